@@ -1,0 +1,40 @@
+"""The servers that jkz offers, and the words that select them."""
+
+import tomllib
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from runa import CommandError
+
+PIPELINE = "jkz-pipeline"
+
+
+@cache
+def catalogue() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text(encoding="utf-8"))
+
+
+def select(words: Iterable[str], names: Collection[str]) -> list[str]:
+    """Those of `names` that the words mean: each is a name, a group or `all`, in any letter case."""
+    meanings = {"all": list(names)}
+    for name, offer in catalogue().items():
+        if "group" in offer:
+            meanings.setdefault(offer["group"], []).extend([name] if name in names else [])
+    meanings |= {name.lower(): [name] for name in names} | {name: [name] for name in names}
+    selected = []
+    for word in words:
+        if word not in meanings and word.lower() not in meanings:
+            raise unknown(word, meanings)
+        selected += meanings[word if word in meanings else word.lower()]
+    return list(dict.fromkeys(selected))
+
+
+def unknown(word: str, choices: Collection[str]) -> CommandError:
+    if (name := word.lower()) in catalogue():
+        return CommandError(f"{name} is not in .mcp.json.", code="not_found", hint=f"Run `jkz servers add {name}`.")
+    near = get_close_matches(word, choices, n=1)
+    hint = f"Did you mean {near[0]}?" if near else "`jkz servers list` shows the names."
+    return CommandError(f'There is no server "{word}".', code="not_found", hint=hint)

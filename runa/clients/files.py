@@ -1,0 +1,180 @@
+"""A client's file of servers. It is the user's, and holds other people's entries."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from runa import CommandError
+from runa.clients.masking import literals, mask
+
+_MARK = "\ufeff"
+_MAX_BYTES = 1024 * 1024
+_LOCK_SECONDS = 20
+_KEYS = ("mcpservers", "mcp_servers", "mcp-servers", "servers")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What an edit did, or would do.
+
+    Attributes:
+        changed: The names whose entries were written or taken out.
+        kept: The names left alone because the file's entry is not the one given.
+        diff: The changed lines, with any keys that were pasted into the file masked.
+    """
+
+    changed: list[str]
+    kept: list[str]
+    diff: str
+
+
+class ServerFile:
+    """The servers under `key` in a file of JSON (with comments or without) or, by its suffix, TOML.
+
+    A missing or empty file declares none. Every method raises `CommandError` for a file that it cannot read or write.
+    """
+
+    def __init__(self, path: Path, key: str = "mcpServers") -> None:
+        self.path = path
+        self.key = key
+
+    def entries(self) -> dict[str, Any]:
+        """Each server's entry as written, with no variable expanded."""
+        with self._errors():
+            return self._entries(self._read().removeprefix(_MARK))
+
+    def add(self, entries: Mapping[str, dict[str, Any]], *, force: bool = False, dry_run: bool = False) -> Edit:
+        """Declare servers. Another entry under the same name is kept, unless `force` is true."""
+
+        def plan(found: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+            other = [name for name in entries if name in found and _essence(found[name]) != _essence(entries[name])]
+            writes = {name: entry for name, entry in entries.items() if name not in found or (force and name in other)}
+            return writes, [] if force else other
+
+        return self._edit(plan, dry_run)
+
+    def remove(self, names: Iterable[str], *, dry_run: bool = False) -> Edit:
+        """Take out those of the servers that are declared."""
+        wanted = list(names)
+        return self._edit(lambda found: ({name: None for name in wanted if name in found}, []), dry_run)
+
+    @property
+    def _syntax(self) -> ModuleType:
+        return import_module("runa.clients.toml" if self.path.suffix == ".toml" else "runa.clients.jsonc")
+
+    def _edit(self, plan: Callable[[dict[str, Any]], tuple[dict[str, Any], list[str]]], dry_run: bool) -> Edit:
+        def attempt() -> tuple[Edit, str]:
+            stored = self._read()
+            before = stored.removeprefix(_MARK)
+            writes, kept = plan(self._entries(before))
+            after = self._apply(before, writes)
+            return Edit(list(writes), kept, self._diff(before, after)), _MARK * stored.startswith(_MARK) + after
+
+        with self._errors():
+            edit, text = attempt()
+            if dry_run or not edit.changed:
+                return edit
+            target = Path(os.path.realpath(self.path))
+            with _locked(target):
+                edit, text = attempt()
+                if edit.changed:
+                    _write(target, text)
+            return edit
+
+    def _apply(self, text: str, writes: dict[str, Any]) -> str:
+        expected = {name: entry for name, entry in self._entries(text).items() if name not in writes}
+        for name, entry in writes.items():
+            if entry is None:
+                text = self._syntax.drop(text, self.key, name)
+            else:
+                text, expected[name] = self._syntax.put(text, self.key, name, entry), entry
+        if self._entries(text) != expected:
+            raise self._invalid("its layout does not allow a safe edit", "Make this change by hand.")
+        return text
+
+    def _entries(self, text: str) -> dict[str, Any]:
+        data = self._syntax.parse(text)
+        if not isinstance(data, dict) or not isinstance(data.get(self.key, {}), dict):
+            raise self._invalid(f'"{self.key}" must map names to servers', f'Write {{"{self.key}": {{"NAME": ...}}}}.')
+        if self.key not in data and (other := next((key for key in data if key.lower() in _KEYS), None)):
+            raise self._invalid(f'it has "{other}" where this client reads "{self.key}"', "Rename that key.")
+        return dict(data.get(self.key, {}))
+
+    def _read(self) -> str:
+        if not self.path.exists():
+            return ""
+        if self.path.stat().st_size > _MAX_BYTES:
+            raise self._invalid("it is larger than 1 MiB", "Check that this is the right file.")
+        return self.path.read_bytes().decode()
+
+    def _diff(self, before: str, after: str) -> str:
+        from difflib import unified_diff
+
+        # Without lines of context, which would show the neighbours' entries.
+        lines = unified_diff(before.splitlines(), after.splitlines(), str(self.path), str(self.path), n=0, lineterm="")
+        hidden = {value: "***" for entry in self._entries(before).values() for value in literals(entry)}
+        return mask("\n".join(lines), hidden)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        from runa.clients.syntax import Malformed
+
+        try:
+            yield
+        except Malformed as error:
+            raise self._invalid(str(error), "Correct it and try again. The file was not changed.") from None
+        except UnicodeDecodeError:
+            raise self._invalid("it is not UTF-8 text", "Save it as UTF-8.") from None
+        except RecursionError:
+            raise self._invalid("it is nested too deeply", "Check that this is the right file.") from None
+        except OSError as error:
+            hint = "Check that it is a file, and that you may read and write it and its folder."
+            raise CommandError(f"{self.path}: {error.strerror}.", code="file_error", hint=hint) from None
+
+    def _invalid(self, cause: str, hint: str) -> CommandError:
+        return CommandError(f"{self.path}: {cause.rstrip('.')}.", code="invalid_config", hint=hint)
+
+
+def _essence(entry: Any) -> Any:
+    """An entry without the defaults that some clients spell out when they save it."""
+    if not isinstance(entry, dict):
+        return entry
+    return {key: value for key, value in entry.items() if value not in ([], {}) and (key, value) != ("type", "stdio")}
+
+
+@contextmanager
+def _locked(target: Path) -> Iterator[None]:
+    # A soft lock deletes its file on release, so nothing is left in the user's repository.
+    from filelock import SoftFileLock, Timeout
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = SoftFileLock(f"{target}.runa-lock", timeout=_LOCK_SECONDS)
+    try:
+        with lock:
+            yield
+    except Timeout:
+        hint = f"Try again. If nothing else is running, delete {lock.lock_file}."
+        raise CommandError(f"Another process is editing {target}.", code="busy", hint=hint) from None
+
+
+def _write(target: Path, text: str) -> None:
+    draft = target.with_name(f"{target.name}.runa-new")
+    if target.exists():
+        target.open("ab").close()  # A rename would get past a read-only mode.
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,163 @@
+"""Change one member of a JSON text that may have comments and trailing commas, and leave every other character.
+
+Pygments finds the comments and `json` reads a copy in which they are blanked, so offsets agree between the two.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from pygments.lexers.data import JsonLexer
+
+from runa.clients.syntax import Malformed, comments, line_end
+
+_SPACE = " \t\r\n"
+_STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]|\\.)*"|[\[{,]\s*,|(,)(?=\s*[\]}])')
+
+
+class _Member(NamedTuple):
+    name: str
+    start: int
+    value: int
+    end: int
+    comma: int | None
+
+
+def parse(text: str) -> Any:
+    return _Document(text).data()
+
+
+def put(text: str, key: str, name: str, entry: dict[str, Any]) -> str:
+    """Set `key.name`. A new member goes last, in the layout of its neighbours."""
+    if not text.strip():
+        return json.dumps({key: {name: entry}}, indent=2, ensure_ascii=False) + "\n"
+    document = _Document(text)
+    if document.root == len(text):
+        return put(text.rstrip(_SPACE) + document.newline + "{}" + document.newline, key, name, entry)
+    section = document.find(document.root, key)
+    if section is None:
+        return document.append(document.root, key, {name: entry})
+    member = document.find(section.value, name)
+    return document.replace(member, entry) if member else document.append(section.value, name, entry)
+
+
+def drop(text: str, key: str, name: str) -> str:
+    """Take `key.name` out: the exact reverse of adding it. Comments inside it stay behind."""
+    document = _Document(text)
+    section = document.find(document.root, key)
+    member = section and document.find(section.value, name)
+    return document.remove(section.value, member) if section and member else text
+
+
+class _Document:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.newline = line_end(text)
+        self.comments = comments(text + "\n", JsonLexer())
+        characters = list(text)
+        for start, comment in self.comments.items():
+            characters[start : start + len(comment)] = re.sub(r"[^\n]", " ", comment)
+        self.bare = "".join(characters)
+        self.strict = _STRING_OR_LAST_COMMA.sub(lambda found: " " if found[1] else found[0], self.bare)
+        self.root = self._skip(0)
+
+    def data(self) -> Any:
+        try:
+            return json.loads(self.strict) if self.root < len(self.text) else {}
+        except json.JSONDecodeError as error:
+            reason = error.msg.removesuffix(" at").removesuffix(" starting")
+            raise Malformed(f"line {error.lineno}, column {error.colno}: {reason}") from None
+
+    def find(self, brace: int, name: str) -> _Member | None:
+        found = [member for member in self._members(brace) if member.name == name]
+        if len(found) > 1:
+            line = self.text.count("\n", 0, found[1].start) + 1
+            raise Malformed(f'line {line}: "{name}" is there twice')
+        return found[0] if found else None
+
+    def append(self, brace: int, name: str, value: Any) -> str:
+        members = self._members(brace)
+        close = self._read(brace)[1] - 1
+        gap = self._space_before(close)
+        # A comment at the end of the last line stays on that line, with any spaces that follow it.
+        at = close - len(gap) + (len(re.split(r"\r?\n", gap)[0]) if "\n" in gap else 0)
+        if not members:
+            outer = self._indent(brace)
+            member = self._on_new_line(name, value, outer + self._step())
+            return self.text[:at] + member + ("" if "\n" in gap else self.newline + outer) + self.text[at:]
+        last = members[-1]
+        if "\n" in gap or "\n" in self._space_before(last.start):
+            member = self._on_new_line(name, value, self._indent(last.start))
+        else:
+            member = " " + json.dumps({name: value}, ensure_ascii=False)[1:-1]
+        if last.comma is not None:
+            return self.text[:at] + member + "," + self.text[at:]
+        return self.text[: last.end] + "," + self.text[last.end : at] + member + self.text[at:]
+
+    def replace(self, member: _Member, value: Any) -> str:
+        indent = self._indent(member.start)
+        kept = "".join(comment + self.newline + indent for comment in self._comments(member.value, member.end))
+        name = self.text[member.start : member.value]
+        return self.text[: member.start] + kept + name + self._render(value, indent) + self.text[member.end :]
+
+    def remove(self, brace: int, member: _Member) -> str:
+        members = self._members(brace)
+        end = member.end if member.comma is None else member.comma + 1
+        head, tail = self._close_up(member.start, end), self.text[end:]
+        if len(members) == 1 and not head[brace + 1 :].strip() and tail.lstrip().startswith("}"):
+            return head[: brace + 1] + tail.lstrip()
+        if member.comma is None and len(members) > 1 and (comma := members[-2].comma):
+            head = head[:comma] + head[comma + 1 :]
+        return head + tail
+
+    def _close_up(self, start: int, end: int) -> str:
+        """What stands before `end` once the member at `start` is gone."""
+        rest = self.text[end:].partition("\n")[0].strip()
+        fresh_line = self.newline + self._indent(start)
+        if kept := self._comments(start, end):
+            return self.text[:start] + fresh_line.join(kept) + (fresh_line if rest else "")
+        gap = self._space_before(start)
+        above = self.text[: start - len(gap)]
+        after_comment = any("//" in text for text in self._comments(above.rfind("\n") + 1, start))
+        if rest.startswith("/") or (rest and after_comment):
+            return self.text[:start]
+        return above + (gap[: gap.rindex("\n")].removesuffix("\r") if "\n" in gap else "")
+
+    def _members(self, brace: int) -> list[_Member]:
+        members = []
+        start = self._skip(brace + 1)
+        while self.bare[start] != "}":
+            name, colon = self._read(start)
+            value = self._skip(self._skip(colon) + 1)
+            end = self._read(value)[1]
+            following = self._skip(end)
+            comma = following if self.bare[following] == "," else None
+            members.append(_Member(name, start, value, end, comma))
+            start = following if comma is None else self._skip(comma + 1)
+        return members
+
+    def _read(self, start: int) -> tuple[Any, int]:
+        return json.JSONDecoder().raw_decode(self.strict, start)
+
+    def _skip(self, start: int) -> int:
+        return len(self.bare) - len(self.bare[start:].lstrip(_SPACE))
+
+    def _comments(self, start: int, end: int) -> list[str]:
+        return [comment for at, comment in self.comments.items() if start <= at < end]
+
+    def _space_before(self, end: int) -> str:
+        return self.text[len(self.text[:end].rstrip(_SPACE)) : end]
+
+    def _indent(self, at: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, at) + 1 : at]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _step(self) -> str:
+        members = self._members(self.root)
+        return (self._indent(members[0].start) if members else "") or "  "
+
+    def _render(self, value: Any, indent: str) -> str:
+        return json.dumps(value, indent=self._step(), ensure_ascii=False).replace("\n", self.newline + indent)
+
+    def _on_new_line(self, name: str, value: Any, indent: str) -> str:
+        return f"{self.newline}{indent}{json.dumps(name, ensure_ascii=False)}: {self._render(value, indent)}"

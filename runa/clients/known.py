@@ -1,0 +1,141 @@
+"""The clients that runa can set up: where each keeps its servers, how it spells an entry, and what it limits."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from runa import CommandError
+from runa.clients.files import ServerFile
+
+ClientName = Literal["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a client refuses or cuts short, where one is known. A limit that has changed is given at its lowest.
+
+    Attributes:
+        tool_name: How it spells a tool's full name, and the most characters that this may have.
+        description_bytes: For each tool's description, and for the server's instructions.
+        result_tokens: For one result.
+        tools: From all servers together.
+        start_seconds: Until the tools are listed.
+        call_seconds: For one call.
+        references: Whether a schema may hold `$ref`.
+        underscores: Whether a server's name may hold `_`.
+    """
+
+    tool_name: tuple[str, int] | None = None
+    description_bytes: int | None = None
+    result_tokens: int | None = None
+    tools: int | None = None
+    start_seconds: int | None = None
+    call_seconds: int | None = None
+    references: bool = True
+    underscores: bool = True
+
+
+@dataclass(frozen=True)
+class Client:
+    """One client.
+
+    Attributes:
+        title: Its name for people.
+        location: A project file's path from the project's root, or a function that finds a per-user file.
+        key: Where the servers stand in that file.
+        reference: How it spells a variable's reference, with `%s` for the name; None if it expands none.
+        workspace: What stands before a path in the project, for a client that may start servers elsewhere.
+        typed: Whether it wants `"type": "stdio"`.
+        url_key: The field for a Streamable HTTP address.
+    """
+
+    title: str
+    location: str | Callable[[], Path]
+    key: str = "mcpServers"
+    reference: str | None = None
+    workspace: str = ""
+    typed: bool = False
+    url_key: str = "url"
+    limits: Limits = Limits()
+
+    @property
+    def per_user(self) -> bool:
+        return callable(self.location)
+
+    def file(self) -> ServerFile:
+        return ServerFile(self.location() if callable(self.location) else Path(self.location), self.key)
+
+    def stdio_entry(self, argv: list[str], variables: list[str]) -> dict[str, Any]:
+        entry: dict[str, Any] = {"type": "stdio"} if self.typed else {}
+        entry |= {"command": argv[0], "args": argv[1:]}
+        if not variables:
+            return entry
+        if self is CODEX:
+            return entry | {"env_vars": variables}
+        hint = "Leave out --env, and give the app its settings as flags after `--`."
+        return entry | {"env": {name: self._refer(name, hint) for name in variables}}
+
+    def http_entry(self, url: str, token_variable: str) -> dict[str, Any]:
+        if self is CODEX:
+            return {"url": url, "bearer_token_env_var": token_variable}
+        token = self._refer(token_variable, "Its file takes no URL either. Leave out --url to run the app locally.")
+        return {"type": "http", self.url_key: url, "headers": {"Authorization": f"Bearer {token}"}}
+
+    def _refer(self, variable: str, hint: str) -> str:
+        if self.reference is None:
+            message = f"{self.title} cannot read {variable} from the environment, and runa never writes a value."
+            raise CommandError(message, code="unsupported", hint=hint)
+        return self.reference % variable
+
+
+def _desktop_file() -> Path:
+    from platformdirs import user_config_path
+
+    # On Linux the builds are unofficial, and differ in the folder's case.
+    names = ("Claude", "claude") if sys.platform == "linux" else ("Claude",)
+    files = [user_config_path(name, False, roaming=True) / "claude_desktop_config.json" for name in names]
+    return max(files, key=lambda file: (file.exists(), file.parent.exists()))
+
+
+def _codex_file() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml"
+
+
+CODEX = Client("Codex", _codex_file, "mcp_servers", limits=Limits(start_seconds=10, call_seconds=60))
+CLIENTS: dict[ClientName, Client] = {
+    "claude-code": Client(
+        "Claude Code",
+        ".mcp.json",
+        reference="${%s}",
+        limits=Limits(tool_name=("mcp__{server}__{tool}", 64), description_bytes=2048, result_tokens=25_000),
+    ),
+    "claude-desktop": Client("Claude Desktop", _desktop_file),
+    "cursor": Client(
+        "Cursor",
+        ".cursor/mcp.json",
+        reference="${env:%s}",
+        workspace="${workspaceFolder}/",
+        typed=True,
+        limits=Limits(tool_name=("{server}{tool}", 60)),
+    ),
+    "vscode": Client(
+        "VS Code",
+        ".vscode/mcp.json",
+        "servers",
+        reference="${env:%s}",
+        workspace="${workspaceFolder}/",
+        typed=True,
+        limits=Limits(tools=128),
+    ),
+    "codex": CODEX,
+    "gemini": Client(
+        "Gemini CLI",
+        ".gemini/settings.json",
+        reference="${%s}",
+        url_key="httpUrl",
+        limits=Limits(tool_name=("mcp_{server}_{tool}", 63), references=False, underscores=False),
+    ),
+}

@@ -1,0 +1,13 @@
+"""The `runa` command, which is itself a runa app."""
+
+from importlib.metadata import version
+
+from runa import App
+from runa.tool import install
+
+app = App(
+    "runa",
+    version=version("runa-jkz"),
+    description="Tools for the authors and users of runa apps.",
+    commands=[install],
+)
