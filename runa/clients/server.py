@@ -17,7 +17,11 @@ _FOREIGN = re.compile(r"\$?\{(?:env|input):(?P<name>[^}]*)\}|\$\{(?:workspaceFol
 _BARE = re.compile(r"(?:Bearer )?(?P<whole>\$(?P<unix>[A-Z_][A-Z0-9_]*)|%(?P<windows>[A-Z_][A-Z0-9_]*)%)")
 _REMOTE = ("http", "streamable-http", "sse")
 _SHAPES = {"type": str, "command": str, "url": str, "args": list, "env": dict, "headers": dict}
-_WORDS = {str: "text", list: "a list of texts", dict: "an object whose values are texts"}
+_WORDS = {
+    str: ("a string", "Put its value in quotes."),
+    list: ("a list of strings", 'Write a list, as in ["--port", "8000"].'),
+    dict: ("an object of strings", 'Put each value in quotes, as in {"PORT": "8000"}.'),
+}
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,8 @@ class Server:
     def _mistakes(self) -> Iterator[tuple[str, str]]:
         if not isinstance(self.entry, dict):
             yield "The entry is not an object.", 'Write {"command": ...} or {"type": "http", "url": ...}.'
-        elif wrong := [key for key, kind in _SHAPES.items() if not _fits(self.entry.get(key, kind()), kind)]:
-            yield from ((f'"{key}" is not {_WORDS[_SHAPES[key]]}.', "Put each value in quotes.") for key in wrong)
+        elif wrong := [(key, kind) for key, kind in _SHAPES.items() if not _fits(self.entry.get(key, kind()), kind)]:
+            yield from ((f'"{key}" is not {_WORDS[kind][0]}.', _WORDS[kind][1]) for key, kind in wrong)
         else:
             yield from _transport_mistakes(self.entry)
             yield from _syntax_mistakes(self._texts(*_SHAPES), self._texts("env", "headers"))
