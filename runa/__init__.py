@@ -1,0 +1,24 @@
+"""Write a function once: people run it as a command, and agents call it as an MCP tool."""
+
+from runa.app import App
+from runa.core.command import command
+from runa.core.context import Context
+from runa.core.errors import CommandError, DefinitionError
+from runa.core.extensions import Call, Route
+from runa.core.parameters import Param
+from runa.core.results import File
+from runa.core.tokens import Token, TokenStore
+
+__all__ = [
+    "App",
+    "Call",
+    "CommandError",
+    "Context",
+    "DefinitionError",
+    "File",
+    "Param",
+    "Route",
+    "Token",
+    "TokenStore",
+    "command",
+]

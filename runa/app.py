@@ -1,0 +1,116 @@
+"""`App`: a set of commands, and the ways to run them. Each surface is imported only when it is used."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType, ModuleType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from runa.core.command import Command
+from runa.core.definition import Definition
+from runa.core.extensions import Middleware, Route, Source
+from runa.core.runtime import Runtime
+from runa.core.tokens import TokenStore
+
+if TYPE_CHECKING:
+    from runa.http.gate import Gate
+
+
+class App:
+    """A program that is a command line, and an MCP server on stdio and on HTTP.
+
+    Args:
+        name: The program's name. In upper case, it starts the names of its variables.
+        version: For `--version`, and the MCP server's identity.
+        description: For `--help`, and the MCP server's identity.
+        commands: Decorated functions, or modules that define them. By default, the module that creates the app.
+        groups: Help text for nested names.
+        mcp_name: The server's name, if it is not the program's.
+        mcp_version: The server's version, if it is not the program's.
+        instructions: Tells agents how the tools fit together.
+        settings: A pydantic model or a dataclass, whose fields become global options and variables.
+        sources: Functions that find settings elsewhere, such as in a file.
+        middleware: Functions that wrap every call, outermost first.
+        resources: For each type that can be injected, the function or generator that opens it.
+        tokens: A token store, or a function that opens one. By default, a file in the user's state folder.
+        background: Functions that a server runs at its start and then again, each with the seconds between runs.
+        routes: More routes for the HTTP server.
+        metrics: A function that gives more metric families for `/metrics`.
+        max_calls: How many calls a server runs at once. Past that, a caller gets `busy`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        version: str | None = None,
+        description: str | None = None,
+        commands: Iterable[Callable[..., Any] | ModuleType] | None = None,
+        groups: Mapping[str, str] | None = None,
+        mcp_name: str | None = None,
+        mcp_version: str | None = None,
+        instructions: str | None = None,
+        settings: type | None = None,
+        sources: Iterable[Source] = (),
+        middleware: Iterable[Middleware] = (),
+        resources: Mapping[Any, Callable[..., Any]] | None = None,
+        tokens: TokenStore | Callable[..., TokenStore] | None = None,
+        background: Mapping[Callable[..., Any], float] | None = None,
+        routes: Iterable[Route] = (),
+        metrics: Callable[..., Iterable[Any]] | None = None,
+        max_calls: int = 256,
+    ) -> None:
+        self.name = name
+        self._definition = Definition(
+            name=name,
+            version=version,
+            description=description,
+            holders=[sys._getframe(1).f_globals] if commands is None else list(commands),
+            groups={group.replace("_", "-"): text for group, text in (groups or {}).items()},
+            mcp_name=mcp_name or name,
+            mcp_version=mcp_version or version or "0.0.0",
+            instructions=instructions,
+            settings=settings,
+            sources=list(sources),
+            middleware=list(middleware),
+            resources=dict(resources or {}),
+            tokens=tokens,
+            background=dict(background or {}),
+            routes=list(routes),
+            metrics=metrics,
+            max_calls=max_calls,
+        )
+
+    @property
+    def commands(self) -> Mapping[str, Command]:
+        """The commands by the name that people type. Each has `name`, `tool`, `scope`, `mcp` and `function`."""
+        return MappingProxyType(self._definition.commands)
+
+    def schema(self) -> dict[str, Any]:
+        """The settings and every command, on both surfaces, as JSON data."""
+        from runa.core.describe import describe
+
+        return describe(self._definition)
+
+    def asgi(self, *, allow_hosts: Iterable[str] = ()) -> "Gate":
+        """The HTTP server as an ASGI app. An app that mounts it passes its `lifespan` on."""
+        from runa.http.gate import Gate
+
+        return Gate(Runtime(self._definition), allow_hosts)
+
+    def run(self, argv: Sequence[str] | None = None) -> NoReturn:
+        """Run the command line, and exit."""
+        gc.disable()  # Imports make no garbage, and looking for it would take a fifth of the start.
+        try:
+            from runa.cli.main import main
+
+            status = main(self._definition, list(sys.argv[1:] if argv is None else argv))
+        except KeyboardInterrupt:
+            status = 130
+        finally:
+            gc.freeze()  # Spares the interpreter a last search of everything as it exits.
+            gc.enable()
+        sys.exit(status)
+
+    def __call__(self) -> NoReturn:
+        self.run()

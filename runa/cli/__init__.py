@@ -1,0 +1,1 @@
+"""The command line: Typer parses, and everything else is left to the call path."""

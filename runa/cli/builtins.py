@@ -1,0 +1,95 @@
+"""The commands that every app has: `serve` and `token`."""
+
+import re
+import sys
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from runa.cli.terminal import Terminal
+from runa.core.command import Command, command, options_of
+from runa.core.context import Context
+from runa.core.errors import CommandError, invalid
+from runa.core.scopes import Scope
+from runa.core.tokens import Token, TokenStore
+
+GROUPS = {"token": "Manage the bearer tokens of the HTTP server."}
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@command(mcp=False)
+def serve(
+    ctx: Context, *, http: bool = False, host: str = "127.0.0.1", port: int = 8000, allow_host: list[str] | None = None
+) -> None:
+    """Serve the commands as MCP tools, on stdio or HTTP.
+
+    Args:
+        http: Serve Streamable HTTP at /mcp, behind bearer tokens.
+        host: The address to listen on.
+        port: The port to listen on. 0 picks a free one.
+        allow_host: Another name by which clients reach the server, such as a proxy's.
+    """
+    assert isinstance(ctx, Terminal)
+    if http:
+        ctx.serve(host=host, port=port, allow_hosts=allow_host or ())
+    elif (host, port, allow_host) != ("127.0.0.1", 8000, None):
+        raise invalid("--host, --port and --allow-host are for the HTTP server.", "Add --http.")
+    else:
+        ctx.serve_stdio()
+
+
+@command("token create", mcp=False)
+def create(tokens: TokenStore, name: str, *, scope: Scope, expires: str | None = None) -> str:
+    """Make a token, and print its secret once.
+
+    Args:
+        name: Who holds it. Logs and commands see this name as the caller.
+        scope: The most that it may do.
+        expires: How long it lasts, such as 90m, 12h or 30d. By default, until it is revoked.
+    """
+    from secrets import token_urlsafe
+
+    if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
+        raise invalid("NAME: expected up to 64 letters, digits and the marks _ . @ -")
+    now = datetime.now(UTC)
+    secret = "runa_" + token_urlsafe(32)
+    tokens.add(Token(name, scope, Token.digest_of(secret), now, now + _duration(expires) if expires else None))
+    if sys.stdout.isatty():
+        print(f"The {scope} token {name}. Copy it now, since it cannot be shown again:", file=sys.stderr)
+    return secret
+
+
+def _duration(text: str) -> timedelta:
+    if not (match := re.fullmatch(r"([1-9]\d{0,4})([smhdw])", text.strip().lower())):
+        raise invalid("--expires: expected a number up to 99999 and one of s, m, h, d and w, such as 30d")
+    return timedelta(**{_UNITS[match[2]]: int(match[1])})
+
+
+@command("token list", mcp=False)
+def list_tokens(tokens: TokenStore) -> list:  # type: ignore[type-arg]
+    """Show the tokens, without their secrets."""
+    return [_listed(token) for token in tokens.all()]
+
+
+def _listed(token: Token) -> dict[str, Any]:
+    created, expires = (moment and moment.isoformat(timespec="seconds") for moment in (token.created, token.expires))
+    return {"name": token.name, "scope": token.scope, "created": created, "expires": expires, "expired": token.expired}
+
+
+@command("token revoke", mcp=False)
+def revoke(tokens: TokenStore, name: str) -> str:
+    """End a token. Running servers refuse it from its next request.
+
+    Args:
+        name: The token's name.
+    """
+    if not tokens.revoke(name):
+        # The name is not repeated, in case it is the secret.
+        raise CommandError("No token has that name.", code="not_found", hint="`token list` shows the names.")
+    return f"Revoked {name}."
+
+
+COMMANDS = {
+    options.name: Command(function, options)
+    for function in (serve, create, list_tokens, revoke)
+    if (options := options_of(function))
+}

@@ -1,0 +1,141 @@
+"""From an argument list to an exit status."""
+
+import gc
+import os
+import sys
+from contextlib import ExitStack
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import typer
+
+from runa.cli import builtins, render
+from runa.cli.inputs import gathered, value_of
+from runa.cli.terminal import Terminal
+from runa.cli.tree import GLOBAL, OWN, SETTING, Group, Line
+from runa.core.command import Command
+from runa.core.definition import Definition
+from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
+from runa.core.output import stdout_to_stderr
+from runa.core.results import Result
+from runa.core.runtime import Runtime
+
+CLOSED_PIPE = 141
+SERVE = builtins.COMMANDS["serve"]
+
+
+def main(app: Definition, argv: list[str], replaced: dict[Any, Any] | None = None) -> int:
+    words = list(takewhile(lambda word: word != "--", argv))
+    try:
+        try:
+            return _run(app, _parse(app, argv), replaced)
+        finally:
+            sys.stdout.flush()
+    except DefinitionError as error:
+        print(f"DefinitionError: {error}", file=sys.stderr)
+        return 1
+    except CommandError as error:
+        render.show_error(error, json_format="--json" in words, debug="--debug" in words)
+        return error.exit_code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain as it flushes on exit.
+        return CLOSED_PIPE
+
+
+def _parse(app: Definition, argv: list[str]) -> Line:
+    if any(name.startswith("_") and name.endswith("_COMPLETE") for name in os.environ):
+        from typer.completion import completion_init  # type: ignore[attr-defined]
+
+        completion_init()
+    root = Group(app, "", app.commands | builtins.COMMANDS)
+    try:
+        line = root.main(argv, standalone_mode=False, max_content_width=110)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        raise invalid(error.format_message(), _see_help(context) if context else None) from None
+    if not isinstance(line, Line):
+        sys.exit(line)
+    return line
+
+
+def _see_help(context: Any) -> str:
+    return f"See `{context.command_path} --help`."
+
+
+def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None) -> int:
+    options = line.values(GLOBAL)
+    command = line.command or (SERVE if "mcp" in options else None)
+    if command is None or options.keys() & {"help", "version"}:
+        return _inform(app, line, options)
+    flags = {name: value_of(app.fields.parameters[name], words) for name, words in line.values(SETTING).items()}
+    runtime = Runtime(app, flags=flags, yes="yes" in options, debug="debug" in options, replaced=replaced)
+    signature = app.signature(command)
+    given, names = gathered(signature.parameters.values(), line.values(OWN))
+    json_format = "json" in options and command is not SERVE
+    try:
+        result = _call(runtime, command, given, options.get("remote"), json_format=json_format)
+    except InvalidArguments as error:
+        raise InvalidArguments(error.problems, names, _see_help(line.context)) from None
+    try:
+        if json_format:
+            sys.stdout.buffer.write(render.as_json(result).encode() + b"\n")
+        else:
+            render.show(result, command.options.view, wrapped=signature.returns.wrapped)
+        return int(command.options.exit_code(result.value)) if command.options.exit_code else 0
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        raise runtime.failure(error) from None
+
+
+def _call(runtime: Runtime, command: Command, given: dict[str, Any], url: str | None, *, json_format: bool) -> Result:
+    context = Terminal(runtime)
+    with ExitStack() as stack:
+        if json_format:
+            stack.enter_context(stdout_to_stderr())
+        stack.callback(runtime.close)
+        stack.callback(context.clear)
+        if url := os.environ.get(f"{runtime.app.prefix}_REMOTE") if url is None else url:
+            from runa.cli.remote import call_remote
+
+            return call_remote(runtime, url, command, given, context)
+        runtime.prepare(command)
+        gc.freeze()
+        gc.enable()
+        call = partial(runtime.call, command, given, context)
+        try:
+            return context.within(command.options.timeout, call) if command.options.timeout else call()
+        except InternalError as error:
+            if error.broken_pipe and not json_format and _stdout_is_closed():
+                raise BrokenPipeError from None
+            raise
+
+
+def _stdout_is_closed() -> bool:
+    """Tells a reader that has gone from a broken connection of the command's own."""
+    import select
+
+    if not hasattr(select, "poll"):
+        return not sys.stdout.isatty()
+    poller = select.poll()
+    poller.register(1, 0)
+    return bool(poller.poll(0))
+
+
+def _inform(app: Definition, line: Line, options: dict[str, Any]) -> int:
+    if "version" in options:
+        print(f"{app.name} {app.version or '(no version)'}")
+    elif options.keys() & {"install", "show"}:
+        from typer import completion
+
+        callback = completion.install_callback if "install" in options else completion.show_callback
+        callback(line.context, line.context.command.own[0], True)
+    elif "help" in options:
+        print(line.context.get_help())
+    elif "json" in options:
+        raise invalid("A command is missing.", _see_help(line.context))
+    else:
+        print(line.context.get_help(), file=sys.stderr)
+        return 2
+    return 0

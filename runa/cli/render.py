@@ -1,0 +1,155 @@
+"""Results and errors for people. Data is printed literally, and rich is imported only for a table or a view."""
+
+import itertools
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from runa.core.errors import CommandError, InternalError
+from runa.core.output import printable
+from runa.core.results import File, Result
+
+_PIPE_WIDTH = 120
+
+
+def show(result: Result, view: Callable[[Any], object] | None, *, wrapped: bool) -> None:
+    if result.kind == "none":
+        return
+    if view:
+        _print(view(result.value))
+    elif result.kind == "text":
+        _write(result.text)
+    elif result.kind == "files":
+        _deliver(result.value)
+    elif hasattr(result.value, "__rich__") or hasattr(result.value, "__rich_console__"):
+        _print(result.value)
+    else:
+        for indent, block in _blocks(result.data["result"] if wrapped else result.data, ""):
+            _print(block, indent, unbounded=True)
+
+
+def as_json(result: Result) -> str:
+    if result.kind == "files":
+        return json.dumps([_file_data(part) if isinstance(part, File) else part for part in result.value])
+    return json.dumps(result.text, ensure_ascii=False) if result.kind == "text" else result.text
+
+
+def show_error(error: CommandError, *, json_format: bool, debug: bool) -> None:
+    if debug and isinstance(error, InternalError):
+        sys.stderr.write(printable(error.traceback))
+    if json_format:
+        text = json.dumps({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    elif error.code == "exited":  # It has said whatever it had to say.
+        return
+    else:
+        hint = "Add --debug for the traceback." if isinstance(error, InternalError) and not debug else error.hint
+        title = "Error" if error.code == "failed" else f"Error ({error.code})"
+        message = error.message.replace("\n", "\n  ")
+        text = printable(f"{title}: {message}" + (f"\n{hint}" if hint else ""))
+    print(text, file=sys.stderr)
+
+
+def _write(text: str) -> None:
+    sys.stdout.write(text if text.endswith("\n") else text + "\n")
+
+
+def _blocks(data: Any, indent: str) -> Iterator[tuple[str, object]]:
+    """JSON data as lines and tables, each with its indentation."""
+    if isinstance(data, dict) and data:
+        width = max((len(key) for key, value in data.items() if not _nests(value)), default=0)
+        for key, value in data.items():
+            if _nests(value):
+                yield indent, f"{key}:"
+                yield from _blocks(value, indent + "  ")
+            else:
+                yield indent, f"{key + ':':{width + 2}}" + _cell(value).replace("\n", "\n" + " " * (width + 2))
+    elif isinstance(data, list) and data and all(isinstance(row, dict) and row for row in data):
+        yield indent, _table(data)
+    else:
+        for item in data if isinstance(data, list) and data else [data]:
+            yield indent, "(none)" if item in ([], {}) else _cell(item)
+
+
+def _nests(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(item, dict | list) for item in value) or len(_cell(value)) > 60
+    return isinstance(value, dict) and bool(value)
+
+
+def _cell(value: Any) -> str:
+    if value is None or value in ([], {}):
+        return "-"
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        return ", ".join(map(_cell, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _table(rows: list[dict[str, Any]]) -> object:
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    for key in columns:
+        numeric = all(type(row.get(key)) in (int, float, type(None)) for row in rows)
+        table.add_column(printable(key), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(printable(_cell(row.get(key))) for key in columns))
+    return table
+
+
+def _print(block: Any, indent: str = "", *, unbounded: bool = False) -> None:
+    """In a pipe an `unbounded` table keeps each row on one line."""
+    if block is None:
+        return
+    block = _drawn(block, len(indent), unbounded=unbounded) if not isinstance(block, str) else printable(block)
+    _write("\n".join((indent + line).rstrip() for line in block.rstrip("\n").split("\n")))
+
+
+def _drawn(renderable: Any, margin: int, *, unbounded: bool) -> str:
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+
+    width = None if sys.stdout.isatty() else 10_000 if unbounded else _PIPE_WIDTH
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    segments = console.render(renderable, console.options.update(width=console.width - margin))
+    with console.capture() as captured:
+        console.print(Segments(Segment(printable(each.text), each.style) for each in segments if not each.control))
+    return captured.get()
+
+
+def progress_bar() -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    bar.add_task("", total=None)
+    bar.start()
+    return bar
+
+
+def _deliver(parts: list[File | str]) -> None:
+    if len(parts) == 1 and isinstance(parts[0], File) and not sys.stdout.isatty():
+        sys.stdout.flush()
+        sys.stdout.buffer.write(parts[0].data)
+        return
+    for part in parts:
+        _write(f"Saved {_save(part)}" if isinstance(part, File) else part)
+
+
+def _save(file: File) -> Path:
+    """Into the working directory, whatever the name says, and never over another file."""
+    name = Path(printable(Path(file.name.replace("\\", "/")).name).lstrip(".") or "result")
+    paths = (name.with_stem(f"{name.stem}-{number}") if number > 1 else name for number in itertools.count(1))
+    path = next(path for path in paths if not path.exists() and not path.is_symlink())
+    with path.open("xb") as target:
+        target.write(file.data)
+    return path
+
+
+def _file_data(file: File) -> dict[str, str]:
+    from base64 import b64encode
+
+    return {"name": file.name, "media_type": file.media_type, "data": b64encode(file.data).decode()}

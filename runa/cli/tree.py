@@ -1,0 +1,169 @@
+"""The command tree as Typer sees it. Only the command that is run gets built, so 500 start as fast as two."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from typer.core import TyperCommand, TyperGroup
+
+from runa.cli import builtins
+from runa.cli.options import NEGATIVE, Argument, Option, explained, repeats
+from runa.core.command import Command
+from runa.core.definition import Definition
+from runa.core.errors import suggestion
+
+# Typer keeps all values by name. These prefixes keep a command's parameters apart from settings and runa's options.
+OWN, SETTING, GLOBAL = "own_", "setting_", "runa_"
+
+
+class Line(NamedTuple):
+    """A parsed command line. With no command, `context` is that of the group at which it ended."""
+
+    command: Command | None
+    context: Any
+
+    def values(self, prefix: str) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        context = self.context
+        while context:
+            found = {name: value for name, value in context.params.items() if value is not None} | found
+            context = context.parent
+        return {name.removeprefix(prefix): value for name, value in found.items() if name.startswith(prefix)}
+
+
+class _Node:
+    """What groups and commands share: the global options, and the layout of help."""
+
+    app: Definition
+    own: list[Any]
+
+    @cached_property
+    def shared(self) -> list[Option]:
+        taken = {flag for param in self.own for flag in param.opts}
+        settings = [each for each in self.app.fields.parameters.values() if each.param.flag and each.flag not in taken]
+        return [
+            *(Option.of(SETTING + each.name, each, taken) for each in settings),
+            Option(GLOBAL + "json", "--json", text="Print the result, or the error, as JSON."),
+            Option(GLOBAL + "yes", "--yes", text="Agree to confirmations without being asked."),
+            Option(GLOBAL + "debug", "--debug", text="Show the traceback of an unexpected error."),
+            Option(GLOBAL + "help", "--help", text="Show this help."),
+        ]
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [*self.own, *self.shared]
+
+    def explain(self, param: Any) -> str:
+        if param.parameter is None:
+            return str(param.help)
+        from runa.core.describe import settings
+
+        setting = settings(self.app)[param.parameter.name]
+        return explained(param, setting["schema"], setting["variable"])
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections = {
+            "Arguments": [param for param in self.own if isinstance(param, Argument)],
+            "Options": [param for param in self.own if isinstance(param, Option)],
+            "Global options": self.shared,
+        }
+        for title, params in sections.items():
+            if params:
+                with formatter.section(title):
+                    formatter.write_dl([(param.heading(), self.explain(param)) for param in params])
+
+
+class Leaf(_Node, TyperCommand):
+    allow_extra_args = True  # Typer's refusal would repeat them, and one may be a secret.
+
+    def __init__(self, app: Definition, name: str, command: Command) -> None:
+        TyperCommand.__init__(self, name, short_help=command.summary, add_help_option=False, rich_markup_mode=None)
+        self.app, self.command = app, command
+
+    @cached_property
+    def own(self) -> list[Any]:  # type: ignore[override]
+        parameters = self.app.signature(self.command).parameters.values()
+        positional = [each for each in parameters if each.positional]
+        # One argument can take any number of words: `*args`, or else the last list.
+        many = next((each for each in reversed(positional) if repeats(each)), None)
+        taken = {each.flag for each in parameters}
+        return [
+            Argument(OWN + each.name, each, many=each is many)
+            if each.positional
+            else Option.of(OWN + each.name, each, taken)
+            for each in parameters
+        ]
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [NEGATIVE + arg if re.match(r"-\.?\d", arg) else arg for arg in args])
+
+    def invoke(self, ctx: Any) -> Line:
+        if ctx.args and not ctx.params[GLOBAL + "help"]:
+            count = len(ctx.args)
+            ctx.fail(f"Got {count} argument{'s' * (count > 1)} too many. Put quotes around a value that has spaces.")
+        return Line(self.command, ctx)
+
+    def format_help_text(self, ctx: Any, formatter: Any) -> None:
+        self.help = self.app.signature(self.command).documentation[0]
+        super().format_help_text(ctx, formatter)
+
+    def explain(self, param: Any) -> str:
+        if not param.name.startswith(OWN):
+            return super().explain(param)
+        described = self.app.signature(self.command).documentation[1].get(param.parameter.name)
+        return explained(param, param.parameter.schema(described), param.parameter.param.env)
+
+
+class Group(_Node, TyperGroup):
+    def __init__(self, app: Definition, path: str, commands: Mapping[str, Command]) -> None:
+        """`commands` are those below `path`, by the rest of their names."""
+        text = {**builtins.GROUPS, **app.groups}.get(path) if path else app.description
+        name = path.rpartition(" ")[2] or app.name
+        TyperGroup.__init__(self, name=name, help=text, add_help_option=False, rich_markup_mode=None)
+        self.app, self.path, self.below = app, path, commands
+        self.own = [] if path else _root_options(app)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(dict.fromkeys(name.partition(" ")[0] for name in self.below))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> "Leaf | Group | None":
+        word = cmd_name.replace("_", "-")
+        if word in self.below:
+            return Leaf(self.app, word, self.below[word])
+        inner = {name[len(word) + 1 :]: each for name, each in self.below.items() if name.startswith(word + " ")}
+        return Group(self.app, f"{self.path} {word}".strip(), inner) if inner else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        found = self.get_command(ctx, args[0])
+        if found is None and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}; {suggestion(args[0], self.list_commands(ctx))}")
+        return found and found.name, found, args[1:]
+
+    def invoke(self, ctx: Any) -> Any:
+        final = any(ctx.params.get(GLOBAL + name) for name in ("help", "version"))
+        if final or not ctx._protected_args:
+            return Line(None, ctx)
+        if ctx.params.get(GLOBAL + "mcp"):
+            ctx.fail("--mcp serves every command, and takes the name of none.")
+        return super().invoke(ctx)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        nodes: list[Any] = [self.get_command(ctx, word) for word in self.list_commands(ctx)]
+        with formatter.section("Commands"):
+            formatter.write_dl([(node.name, node.get_short_help_str(200) or _listed(node)) for node in nodes])
+        super().format_options(ctx, formatter)
+
+
+def _listed(node: Leaf | Group) -> str:
+    return ", ".join(node.list_commands(None)) if isinstance(node, Group) else ""
+
+
+def _root_options(app: Definition) -> list[Option]:
+    remote = f"Run the command on this app's HTTP server, with the token in {app.prefix}_TOKEN."
+    return [
+        Option(GLOBAL + "mcp", "--mcp", text="Serve the commands as MCP tools on stdio."),
+        Option(GLOBAL + "remote", "--remote", value="<url>", text=f"{remote} [env: {app.prefix}_REMOTE]"),
+        Option(GLOBAL + "version", "--version", text="Show the version."),
+        Option(GLOBAL + "install", "--install-completion", text="Install completion for the current shell."),
+        Option(GLOBAL + "show", "--show-completion", text="Print the completion script for the current shell."),
+    ]

@@ -1,0 +1,1 @@
+"""What a command is, and the one path that every call takes. Nothing here knows a surface."""

@@ -1,0 +1,86 @@
+"""Check a result against its JSON schema, compiled for pydantic's engine: `jsonschema` would double a large call."""
+
+from typing import Any
+
+from pydantic_core import SchemaValidator, ValidationError
+
+from runa.core.schemas import Schema
+from runa.core.shapes import Shape
+
+_SCALARS: dict[str, Schema] = {
+    "string": {"type": "str", "regex_engine": "python-re"},
+    "integer": {"type": "int"},
+    "number": {"type": "float", "allow_inf_nan": False},
+    "boolean": {"type": "bool"},
+}
+_LIMITS = {
+    "minimum": "ge",
+    "exclusiveMinimum": "gt",
+    "maximum": "le",
+    "exclusiveMaximum": "lt",
+    "minLength": "min_length",
+    "maxLength": "max_length",
+    "minItems": "min_length",
+    "maxItems": "max_length",
+}
+_WITH_ZONE = r"(?i)T.*(Z|[+-]\d\d:\d\d)$"
+
+
+class Checker:
+    def __init__(self, shape: Shape) -> None:
+        self.open = False
+        """Whether some part of the schema allows any value, so that this check says nothing about it."""
+        self._shape = shape
+        definitions = [self._compile(body) | {"ref": name} for name, body in shape.definitions.items()]
+        root: Any = {"type": "definitions", "schema": self._compile(shape.schema), "definitions": definitions}
+        self._validator = SchemaValidator(root)
+
+    def check(self, data: Any) -> None:
+        try:
+            self._validator.validate_python(data, strict=True)
+        except ValidationError as error:
+            problem = self._shape.problem(error.errors(), data, ("result",))
+            problem.text = problem.text.replace("a date and time", "a date and time with a time zone,")
+            raise problem from None
+
+    def _compile(self, schema: Schema) -> Schema:
+        limits = {name: schema[key] for key, name in _LIMITS.items() if key in schema}
+        match schema:
+            case {"$ref": reference}:
+                return {"type": "definition-ref", "schema_ref": reference.rpartition("/")[2]}
+            case {"anyOf": options}:
+                return {"type": "union", "choices": [self._compile(option) for option in options]}
+            case {"enum": values}:
+                return {"type": "literal", "expected": values}
+            case {"type": "null"}:
+                return {"type": "none"}
+            case {"type": "string", "format": "date-time"}:
+                return _SCALARS["string"] | {"pattern": _WITH_ZONE}
+            case {"type": str(kind)} if kind in _SCALARS:
+                return _SCALARS[kind] | limits
+            case {"type": "array", "prefixItems": items}:
+                fixed = {"type": "tuple", "items_schema": [self._compile(item) for item in items]}
+                return {"type": "function-before", "function": {"type": "no-info", "function": _tuple}, "schema": fixed}
+            case {"type": "array"}:
+                return {"type": "list", "items_schema": self._compile(schema.get("items", {}))} | limits
+            case {"type": "object", "properties": _}:
+                return self._record(schema)
+            case {"type": "object"}:
+                values = schema.get("additionalProperties")
+                return {"type": "dict", "values_schema": self._compile(values if isinstance(values, dict) else {})}
+        self.open = True
+        return {"type": "any"}
+
+    def _record(self, schema: Schema) -> Schema:
+        required = schema.get("required", ())
+        fields = {
+            name: {"type": "typed-dict-field", "schema": self._compile(inner), "required": name in required}
+            for name, inner in schema["properties"].items()
+        }
+        extra = schema.get("additionalProperties")
+        self.open |= bool(extra)
+        return {"type": "typed-dict", "fields": fields, "extra_behavior": "forbid" if extra is False else "ignore"}
+
+
+def _tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

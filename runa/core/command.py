@@ -1,0 +1,108 @@
+"""`@command`, and what it records. Declaring is cheap: no type is looked at until a command is used."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, overload
+
+from runa.core.errors import DefinitionError
+from runa.core.scopes import SCOPES, Scope
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MAX_TOOL_NAME = 64
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]*( [A-Za-z0-9][\w.-]*)*", re.ASCII)
+
+
+class Options(NamedTuple):
+    name: str
+    scope: Scope | None = None
+    mcp: bool = True
+    destructive: bool | None = None
+    idempotent: bool | None = None
+    confirm: str | None = None
+    timeout: float | None = None
+    view: Callable[[Any], object] | None = None
+    exit_code: Callable[[Any], int] | None = None
+
+
+class Command:
+    """A function as an app exposes it. `name` is what people type, and `tool` what agents call."""
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        self.function = function
+        self.options = options
+        self.name = options.name.replace("_", "-")
+        self.tool = self.name.replace("-", "_").replace(" ", "_")
+        self.scope: Scope = options.scope or "admin"
+        self.mcp = options.mcp
+        self.built_in = self.name.partition(" ")[0] in ("serve", "token")
+
+    @cached_property
+    def summary(self) -> str:
+        """The docstring's first paragraph, without the cost of parsing the rest."""
+        return " ".join(re.split(r"\n\s*\n|\n\s*Args:", (self.function.__doc__ or "").strip())[0].split())
+
+
+@overload
+def command(name: F, /) -> F: ...
+@overload
+def command(
+    name: str | None = None,
+    *,
+    scope: Scope = ...,
+    mcp: bool = True,
+    destructive: bool | None = None,
+    idempotent: bool | None = None,
+    confirm: str | None = None,
+    timeout: float | None = None,
+    view: Callable[[Any], object] | None = None,
+    exit_code: Callable[[Any], int] | None = None,
+) -> Callable[[F], F]: ...
+def command(name: Any = None, **options: Any) -> Any:
+    """Declare a function as a command and an MCP tool. The function itself is returned.
+
+    Args:
+        name: The command's name, by default the function's. Spaces nest it: "config get".
+        scope: The least scope that a token needs to call it over HTTP. The default is "admin".
+        mcp: False keeps it for people: it is neither listed nor callable over MCP.
+        destructive: The tool's `destructiveHint`.
+        idempotent: The tool's `idempotentHint`.
+        confirm: A question to ask first, such as "Delete {name}?".
+        timeout: Seconds after which the caller gets the error `timeout`.
+        view: Turns the result into text or a rich renderable, for people.
+        exit_code: Turns the result into the command line's exit status.
+    """
+
+    def declare(function: F) -> F:
+        given = name if isinstance(name, str) else function.__name__.strip("_")
+        declared = Options(" ".join(given.split()), **options)
+        if fault := _fault(declared):
+            raise DefinitionError(f"{label(function)}: {fault}")
+        function.__dict__["__runa__"] = declared
+        return function
+
+    return declare(name) if callable(name) else declare
+
+
+def _fault(options: Options) -> str | None:
+    if options.scope is not None and options.scope not in SCOPES:
+        return f"unknown scope {options.scope!r}. Use 'read', 'write' or 'admin'."
+    if not _NAME.fullmatch(options.name):
+        return f"{options.name!r} is no name for a tool. Give @command one of ASCII letters, digits, '_' and '-'."
+    if len(options.name) > MAX_TOOL_NAME:
+        return f"its tool name has {len(options.name)} characters. Give @command one of at most {MAX_TOOL_NAME}."
+    if options.timeout is not None and not options.timeout > 0:
+        return "timeout must be a number of seconds above 0."
+    if not isinstance(options.confirm, str | None):
+        return 'confirm must be the question to ask, such as "Delete {name}?".'
+    return None
+
+
+def options_of(value: object) -> Options | None:
+    options = getattr(value, "__dict__", {}).get("__runa__") if callable(value) else None
+    return options if isinstance(options, Options) else None
+
+
+def label(function: Callable[..., Any]) -> str:
+    return f"{getattr(function, '__qualname__', function)}()"

@@ -1,0 +1,70 @@
+"""An app's public surface as JSON data."""
+
+from typing import Any
+
+from runa.core.command import Command
+from runa.core.definition import Definition
+from runa.core.parameters import Parameter, documented
+from runa.core.schemas import published
+
+FORMAT = 1
+
+
+def describe(app: Definition) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "name": app.name,
+        "version": app.version,
+        "description": app.description,
+        "mcp_name": app.mcp_name,
+        "settings": settings(app),
+        "commands": {name: _command(app, command) for name, command in app.commands.items()},
+    }
+
+
+def tool(app: Definition, command: Command) -> dict[str, Any]:
+    """A command as `tools/list` shows it."""
+    signature = app.signature(command)
+    hints = {
+        "readOnlyHint": command.scope == "read" or None,
+        "destructiveHint": command.options.destructive,
+        "idempotentHint": command.options.idempotent,
+    }
+    entry = {
+        "name": command.tool,
+        "description": signature.documentation[0],
+        "inputSchema": signature.input_schema(),
+        "outputSchema": signature.returns.output_schema(),
+        "annotations": {key: value for key, value in hints.items() if value is not None},
+    }
+    return {key: value for key, value in entry.items() if value}
+
+
+def settings(app: Definition) -> dict[str, Any]:
+    _, described = documented(app.settings.__doc__) if app.settings else ("", {})
+    found = {}
+    for name, parameter in app.fields.parameters.items():
+        schema = parameter.schema(described.get(name))
+        if name in app.fields.secret:
+            schema.pop("default", None)
+        found[name] = {
+            "flags": _flags(parameter) if parameter.param.flag else [],
+            "variable": app.fields.variable(name),
+            "required": parameter.required,
+            "schema": published({"properties": {name: schema}}, inputs=True)["properties"][name],
+        }
+    return found
+
+
+def _command(app: Definition, command: Command) -> dict[str, Any]:
+    parameters = app.signature(command).parameters
+    line = {
+        name: {"flags": [] if each.positional else _flags(each), "variable": each.param.env, "file": each.param.file}
+        for name, each in parameters.items()
+    }
+    confirms = command.options.confirm is not None
+    return {"scope": command.scope, "mcp": command.mcp, "confirms": confirms, "cli": line, "tool": tool(app, command)}
+
+
+def _flags(parameter: Parameter) -> list[str]:
+    return [flag for flag in (parameter.flag, parameter.param.short) if flag]

@@ -1,0 +1,78 @@
+"""Failures as data. Each surface words them at the last moment."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+Path = tuple[str | int, ...]
+
+
+class DefinitionError(Exception):
+    """An app or a command is declared wrongly. The message names the function and the fix."""
+
+
+class CommandError(Exception):
+    """An expected failure: `code` is for programs, `hint` says what to do, `exit_code` is for the command line."""
+
+    def __init__(self, message: str, *, code: str = "failed", hint: str | None = None, exit_code: int = 1) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code
+        self.hint = hint
+        self.exit_code = exit_code
+
+
+class Problem(Exception):
+    """What is wrong with one value, and where. It never holds the value, which may be a secret."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self.path = path
+        self.text = text
+
+    def worded(self, names: Mapping[str, str]) -> str:
+        first, *rest = self.path
+        place = names.get(str(first), str(first)[:80])
+        place += "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in rest)
+        return f"{place}: {self.text}"
+
+
+class InvalidArguments(CommandError):
+    """Input that does not fit. `names` says what the caller calls each argument, where that is not its JSON key."""
+
+    def __init__(
+        self, problems: Sequence[Problem], names: Mapping[str, str] | None = None, hint: str | None = None
+    ) -> None:
+        self.problems = problems[:10]
+        message = "\n".join(problem.worded(names or {}) for problem in self.problems)
+        super().__init__(message, code="invalid_arguments", hint=hint, exit_code=2)
+
+
+class InternalError(CommandError):
+    """An exception that the command did not expect, with its traceback as text."""
+
+    def __init__(self, error: BaseException, redact: Callable[[str], str]) -> None:
+        import traceback
+
+        super().__init__(redact(f"{type(error).__name__}: {error}").removesuffix(": "), code="internal_error")
+        self.traceback = redact("".join(traceback.format_exception(error)))
+        self.broken_pipe = isinstance(error, BrokenPipeError)
+
+
+def invalid(message: str, hint: str | None = None) -> CommandError:
+    return CommandError(message, code="invalid_arguments", hint=hint, exit_code=2)
+
+
+def timed_out(seconds: float) -> CommandError:
+    return CommandError(
+        f"No result within {seconds:g} seconds. The work may still have happened.",
+        code="timeout",
+        hint="Check its effect before you try again.",
+    )
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a mistyped name."""
+    from difflib import get_close_matches
+
+    names = list(known)
+    if nearest := get_close_matches(word[:80].lower(), names, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"expected one of {', '.join(names[:30])}" if names else "none is expected"

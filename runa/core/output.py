@@ -1,0 +1,49 @@
+"""Text on its way to a terminal or a log, and keeping standard output clear."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def printable(text: str) -> str:
+    """Without the characters that would move a terminal's cursor or reorder what it shows."""
+    return re.sub(_CONTROLS, "", text)
+
+
+def log(text: str) -> None:
+    """One entry on stderr. Later lines are indented, so that a caller's text cannot pass for an entry."""
+    with suppress(OSError):  # A server outlives whoever read its log.
+        sys.stderr.write(printable(text).rstrip().replace("\n", "\n  ") + "\n")
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Divert prints, child processes' output, and whatever is still buffered from before."""
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        sys.stdout.flush()
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, 1)
+        os.close(original)
+
+
+def claim_pipes() -> tuple[int, int]:
+    """Take standard input and output for the protocol, and leave the rest of the process nothing and stderr.
+
+    They are never given back: the process ends with the server, and what it prints as it exits must not leak either.
+    """
+    pipes = os.dup(0), os.dup(1)
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    sys.stdout.flush()
+    return pipes

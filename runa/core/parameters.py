@@ -1,0 +1,159 @@
+"""One value that a caller or an operator supplies: a function's parameter, or a field of the settings."""
+
+import inspect
+import json
+import sys
+import types
+import typing
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, get_args, get_origin
+
+from runa.core.errors import DefinitionError
+from runa.core.schemas import Schema, nullable
+from runa.core.shapes import NoSchema, Shape
+
+EMPTY: Any = inspect.Parameter.empty
+_SWITCH = {"1": True, "yes": True, "on": True, "0": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Param:
+    """How a parameter appears on the command line: `Annotated[str, Param(short="-e")]`. MCP callers see none of it.
+
+    Attributes:
+        short: A short flag, such as "-e".
+        env: A variable that gives the value when the flag is left out.
+        file: Read the text from a file for `@path`, and from standard input for `-`.
+        name: Another flag than the parameter's name, such as "--from".
+        positional: Make an optional parameter a positional argument.
+        flag: For a setting, False leaves it with a variable and no flag.
+    """
+
+    short: str | None = None
+    env: str | None = None
+    file: bool = False
+    name: str | None = None
+    positional: bool = False
+    flag: bool = True
+
+
+class Parameter:
+    def __init__(self, owner: str, name: str, annotation: Any, default: Any, *, leading: bool = False) -> None:
+        """`leading` says that the parameter stands before `*`."""
+        self.name = name
+        self.variadic = False
+        self.description: str | None = None
+        self.default = default
+        self.factory: Callable[[], Any] | None = None
+        self.param = Param()
+        self._owner = owner
+        self.annotation = self._unwrap(annotation)
+        self.required = self.default is EMPTY and not self.factory and type(None) not in _members(self.annotation)
+        self.positional = self.param.positional or (
+            leading and self.default is EMPTY and not (self.factory or self.param.name or self.param.short)
+        )
+        self.flag = "--" + (self.param.name or name).strip("-_").replace("_", "-")
+
+    def _unwrap(self, annotation: Any) -> Any:
+        """Take runa's and pydantic's markers off an annotation, and keep its constraints."""
+        if annotation is EMPTY:
+            annotation = type(self.default) if isinstance(self.default, int | float) else str
+        members = _members(annotation, bare=False)
+        if len(members) == 2 and type(None) in members:
+            return self._unwrap(next(member for member in members if member is not type(None))) | None
+        base, *markers = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+        if _is_field(self.default):
+            markers.append(self.default)
+            self.default = EMPTY
+        markers = [inner for marker in markers for inner in (self._adopt(marker) if _is_field(marker) else [marker])]
+        self.param = next((marker for marker in markers if isinstance(marker, Param)), self.param)
+        constraints = [marker for marker in markers if not isinstance(marker, Param)]
+        return Annotated[base, *constraints] if constraints else base
+
+    def _adopt(self, field: Any) -> list[Any]:
+        from pydantic import Field
+
+        self.description = field.description or self.description
+        self.factory = field.default_factory or self.factory
+        if not field.is_required() and not field.default_factory:
+            self.default = field.default
+        rest = {
+            key: value for key in ("discriminator", "examples", "json_schema_extra") if (value := getattr(field, key))
+        }
+        return [*field.metadata, *([Field(**rest)] if rest else [])]
+
+    @cached_property
+    def shape(self) -> Shape:
+        try:
+            return Shape(self.annotation, "validation")
+        except NoSchema as error:
+            raise DefinitionError(f"{self._owner}, parameter {self.name!r}: {error}") from None
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        """The JSON types that it takes, null aside."""
+        return {option.get("type", "string") for option in self.shape.options} - {"null"}
+
+    def omits(self, value: object) -> bool:
+        """Clients fill a parameter that they mean to leave out with null, or with "" whatever its type."""
+        if value is None:
+            return not self.required or not nullable(self.shape.schema)
+        return value == "" and not self.required and not any(map(takes_empty_text, self.shape.options))
+
+    def fallback(self) -> Any:
+        return self.factory() if self.factory else None if self.default is EMPTY else self.default
+
+    def from_variable(self, text: str) -> Any:
+        return _SWITCH.get(text.strip().lower(), text) if self.kinds == {"boolean"} else text
+
+    def schema(self, description: str | None) -> Schema:
+        schema = dict(self.shape.schema)
+        if description := self.description or description:
+            schema["description"] = description
+        if self.default is not EMPTY and self.default is not None and '"password"' not in json.dumps(schema):
+            with suppress(ValueError):  # A default that JSON cannot carry still applies.
+                schema["default"] = json.loads(json.dumps(self.shape.write(self.default), allow_nan=False))
+        return schema
+
+
+def takes_empty_text(option: Schema) -> bool:
+    plain = option.get("type", "string") == "string" and option.get("format", "password") == "password"
+    return plain and "" in option.get("enum", [""])
+
+
+def _is_field(value: object) -> bool:
+    fields = sys.modules.get("pydantic.fields")
+    return fields is not None and isinstance(value, fields.FieldInfo)
+
+
+def _members(annotation: Any, *, bare: bool = True) -> tuple[Any, ...]:
+    if bare and get_origin(annotation) is Annotated:
+        annotation = get_args(annotation)[0]
+    return get_args(annotation) if get_origin(annotation) in (typing.Union, types.UnionType) else (annotation,)
+
+
+def resolved(annotation: Any, owner: Any) -> Any:
+    """An annotation of a function or class, evaluated if it was postponed."""
+    if isinstance(annotation, type):
+        return annotation
+    namespace = getattr(inspect.unwrap(owner), "__globals__", None) or vars(sys.modules[owner.__module__])
+    holder = types.SimpleNamespace(__annotations__={"value": annotation})
+    try:
+        return typing.get_type_hints(holder, namespace, include_extras=True)["value"]
+    except (NameError, AttributeError) as error:
+        raise DefinitionError(
+            f"{owner.__qualname__}: cannot evaluate the annotation {annotation!r} ({error}). "
+            "Import or define its types at the top of the module."
+        ) from None
+
+
+def documented(docstring: str | None) -> tuple[str, dict[str, str]]:
+    """A docstring's description, and that of each parameter or attribute."""
+    from docstring_parser import parse
+
+    parsed = parse(docstring or "")
+    fields = {field.arg_name.lstrip("\\*"): " ".join((field.description or "").split()) for field in parsed.params}
+    return (parsed.description or "").strip(), fields

@@ -1,0 +1,130 @@
+"""Turn what a function returned into a result that keeps to the published schema."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, NoReturn, get_args
+
+from runa.core.errors import CommandError, Path, Problem
+from runa.core.schemas import Schema, published
+from runa.core.shapes import Shape
+
+Kind = Literal["none", "text", "json", "structured", "files"]
+
+
+@dataclass(frozen=True)
+class File:
+    """An image, a sound or any other file, as a command's result. The media type defaults to that of the name."""
+
+    name: str
+    data: bytes
+    media_type: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.media_type:
+            from mimetypes import guess_type
+
+            object.__setattr__(self, "media_type", guess_type(self.name)[0] or "application/octet-stream")
+
+
+class Result(NamedTuple):
+    kind: Kind
+    value: Any = None
+    """What the function returned; for `files`, a list of files and text."""
+    data: Any = None
+    """The same as JSON data, wrapped in an object if the schema wraps it."""
+    text: str = "null"
+    """`data` as JSON text, or for `text` the text itself."""
+
+
+class Returns:
+    """A return annotation. One with no schema leaves the kind of result to the value."""
+
+    def __init__(self, annotation: Any) -> None:
+        members = {*get_args(annotation), type(None)}
+        self._text = annotation is str
+        untyped = annotation in (inspect.Signature.empty, Any, object, dict, list, str, type(None), NoReturn)
+        self.typed = not (
+            untyped or members == {str, type(None)} == set(get_args(annotation)) or _has_files(annotation)
+        )
+        self.shape = Shape(annotation if self.typed else Any, "serialization")
+        self.wrapped = self.typed and self.shape.schema.get("type") != "object"
+
+    def output_schema(self) -> Schema | None:
+        if not self.typed:
+            return None
+        schema = self.shape.schema
+        if self.wrapped:
+            schema = {"type": "object", "properties": {"result": schema}, "required": ["result"]}
+        return published(schema | ({"$defs": self.shape.definitions} if self.shape.definitions else {}), inputs=False)
+
+    def result(self, value: Any) -> Result:
+        try:
+            return self._typed(value) if self.typed else self._untyped(value)
+        except Problem as problem:
+            message = problem.worded({})
+        except (ValueError, TypeError) as error:
+            message = f"result: cannot be written as JSON in UTF-8 ({str(error).splitlines()[0][:200]})"
+        raise CommandError(
+            f"The command ran, but its result is not valid. {message}",
+            code="invalid_result",
+            hint="This is a fault in the command, and calling again will not mend it.",
+        )
+
+    def _untyped(self, value: Any) -> Result:
+        if isinstance(value, str):
+            value.encode()
+            return Result("text", value, value, value)
+        if value is None:
+            return Result("none")
+        if self._text:
+            raise Problem(("result",), "expected text")
+        parts = value if isinstance(value, list) else [value]
+        if any(isinstance(part, File) for part in parts) and all(isinstance(part, File | str) for part in parts):
+            return Result("files", parts)
+        _refuse_non_finite(value, ("result",))
+        return _as_json("json", value, self.shape.write(value))
+
+    def _typed(self, value: Any) -> Result:
+        data = self.shape.write(value)
+        self._checker.check(data)
+        if self._checker.open:
+            _refuse_non_finite(value, ("result",))
+        return _as_json("structured", value, {"result": data} if self.wrapped else data)
+
+    @cached_property
+    def _checker(self) -> Any:
+        from runa.core.checker import Checker
+
+        return Checker(self.shape)
+
+
+def _as_json(kind: Kind, value: Any, data: Any) -> Result:
+    from pydantic_core import to_json
+
+    return Result(kind, value, data, to_json(data).decode())
+
+
+def _has_files(annotation: Any) -> bool:
+    return annotation is File or any(map(_has_files, get_args(annotation)))
+
+
+def _refuse_non_finite(value: Any, path: Path) -> None:
+    """Where no type is declared, pydantic would write NaN as null."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Problem(path, "expected a finite number")
+    if len(path) > 200:
+        raise Problem(path[:1], "refers to itself, or is nested more than 200 levels deep")
+    if isinstance(value, Mapping):
+        inner: Any = ((str(key), item) for key, item in value.items())
+    elif isinstance(value, list | tuple | set | frozenset):
+        inner = enumerate(value)
+    elif is_dataclass(value) or hasattr(value, "__pydantic_fields__"):
+        inner = ((name, getattr(value, name)) for name in getattr(value, "__dict__", getattr(value, "__slots__", ())))
+    else:
+        return
+    for step, item in inner:
+        if not isinstance(item, str | int | None):
+            _refuse_non_finite(item, (*path, step))

@@ -1,0 +1,157 @@
+"""JSON schemas: the small dialect that runa publishes, and how a schema reads in plain words."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+Schema = dict[str, Any]
+
+KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_ANY = ["string", "number", "boolean", "object", "array", "null"]
+_NOUNS = {
+    "string": "text",
+    "integer": "an integer",
+    "number": "a finite number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a JSON object",
+    "date": "a date such as 2026-01-31",
+    "date-time": "a date and time such as 2026-01-31T09:30:00Z",
+    "time": "a time such as 09:30",
+    "duration": "a duration such as PT1H30M",
+    "decimal": "a decimal number",
+    "path": "a path",
+    "file-path": "the path of a file that exists",
+    "directory-path": "the path of a folder that exists",
+    "password": "text",
+    "uri": "a URL",
+    "uuid": "a UUID",
+}
+_LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
+    "pattern": "matching {}",
+    "minItems": "at least {} items",
+    "maxItems": "at most {} items",
+}
+
+
+def kind_of(value: object) -> str:
+    return KINDS.get(type(value), "null")
+
+
+def mapped(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+    """A copy with `change` applied to each schema directly inside. Properties and defaults are not keywords."""
+    copy = dict(schema)
+    for key, value in schema.items():
+        if key in ("properties", "patternProperties", "$defs"):
+            copy[key] = {name: change(inner) for name, inner in value.items()}
+        elif key in ("anyOf", "oneOf", "allOf", "prefixItems"):
+            copy[key] = [change(inner) for inner in value]
+        elif key in ("items", "additionalProperties", "propertyNames", "contentSchema") and isinstance(value, dict):
+            copy[key] = change(value)
+    return copy
+
+
+def flattened(schema: Schema) -> Schema:
+    """Inline the references, but for those of recursive models, and drop what clients trip over."""
+    definitions = schema.get("$defs", {})
+    recursive = _recursive(definitions)
+
+    def flat(node: Schema, *, root: bool = False) -> Schema:
+        name = node.get("$ref", "").rpartition("/")[2]
+        if name in definitions and (root or name not in recursive):
+            return flat(definitions[name] | {key: node[key] for key in node.keys() - {"$ref"}})
+        node = mapped({key: node[key] for key in node if key not in ("title", "discriminator", "$defs")}, flat)
+        if "const" in node:
+            node["enum"] = [node.pop("const")]
+        if "oneOf" in node:
+            node["anyOf"] = node.pop("oneOf")
+        return node
+
+    kept = {name: flat(definitions[name]) for name in recursive}
+    return flat(schema, root=True) | ({"$defs": kept} if kept else {})
+
+
+def _recursive(definitions: Schema) -> list[str]:
+    reach = {name: set(re.findall(r'"#/\$defs/([^"]+)"', json.dumps(body))) for name, body in definitions.items()}
+    for middle in reach:
+        for reached in reach.values():
+            if middle in reached:
+                reached |= reach[middle]
+    return [name for name in reach if name in reach[name]]
+
+
+def published(schema: Schema, *, inputs: bool) -> Schema:
+    """The schema as clients get it: every array has typed items, and an input that may be null is just optional."""
+    schema = mapped(schema, lambda inner: published(inner, inputs=inputs))
+    if schema.get("type") == "array" and not schema.get("items"):
+        kinds = list({json.dumps(item): item for item in schema.get("prefixItems", ())}.values())
+        schema["items"] = {"type": _ANY} if not kinds or {} in kinds else either(kinds)
+    if schema.get("format") in ("time", "decimal"):  # Validators want a zone in a `time`, and know no `decimal`.
+        del schema["format"]
+    if inputs and "properties" in schema:
+        properties = schema["properties"]
+        required = [name for name in schema.pop("required", ()) if not nullable(properties[name])]
+        schema["properties"] = {name: _without_null(inner) for name, inner in properties.items()}
+        schema |= {"required": required} if required else {}
+    return schema
+
+
+def _without_null(schema: Schema) -> Schema:
+    rest = {key: value for key, value in schema.items() if value is not None}
+    if others := [branch for branch in schema.get("anyOf", ()) if branch.get("type") != "null"]:
+        del rest["anyOf"]
+        return either(others) | rest
+    return rest if rest.keys() & {"type", "enum", "$ref", "anyOf"} else {"type": _ANY} | rest
+
+
+def either(schemas: list[Schema]) -> Schema:
+    return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+
+
+def branches(schema: Schema, definitions: Schema) -> list[Schema]:
+    """The alternatives that a schema allows, each with one `type`, or with none if it allows anything."""
+    if "$ref" in schema:
+        return branches(definitions.get(schema["$ref"].rpartition("/")[2], {}), definitions)
+    if "anyOf" in schema:
+        return [branch for inner in schema["anyOf"] for branch in branches(inner, definitions)]
+    kinds = schema.get("type") or list(dict.fromkeys(map(kind_of, schema.get("enum", ()))))
+    return [schema | {"type": kind} for kind in kinds] if kinds and isinstance(kinds, list) else [schema]
+
+
+def nullable(schema: Schema) -> bool:
+    return any(branch.get("type") == "null" for branch in branches(schema, {}))
+
+
+def child(schema: Schema, step: str | int) -> Schema:
+    """The schema of one item or property."""
+    if isinstance(step, int):
+        fixed = schema.get("prefixItems", ())
+        inner = fixed[step] if step < len(fixed) else schema.get("items")
+    elif step in schema.get("properties", ()):
+        inner = schema["properties"][step]
+    else:
+        inner = next(iter(schema.get("patternProperties", {}).values()), schema.get("additionalProperties"))
+    return inner if isinstance(inner, dict) else {}
+
+
+def described(options: list[Schema]) -> str:
+    """Alternatives in words, to follow "expected"."""
+    words = [_words(option) for option in options if option.get("type") != "null"]
+    return " or ".join(dict.fromkeys(words)) or "null"
+
+
+def _words(schema: Schema) -> str:
+    if "enum" in schema:
+        return "one of " + ", ".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
+    form = schema.get("format", schema.get("type"))
+    noun = _NOUNS.get(form, f"a valid {form}") if form else "a JSON value"
+    limits = ", ".join(text.format(schema[key]) for key, text in _LIMITS.items() if key in schema)
+    return f"{noun} ({limits})" if limits else noun

@@ -1,0 +1,124 @@
+"""The operator's values: from a flag, then a variable, then the app's sources, then the default."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from runa.core.context import Context
+from runa.core.decode import missing
+from runa.core.errors import CommandError, DefinitionError, Problem, invalid, suggestion
+from runa.core.extensions import Source
+from runa.core.parameters import EMPTY, Parameter, resolved
+
+
+class Fields:
+    """The fields of a settings class, which is a pydantic model or a dataclass."""
+
+    def __init__(self, model: Any, prefix: str) -> None:
+        self.model = model
+        self.parameters: dict[str, Parameter] = {}
+        self.secret: set[str] = set()
+        self._prefix = prefix
+        if hasattr(model, "model_fields"):
+            for name, field in model.model_fields.items():
+                self._add(name, field.annotation, field, shown=field.repr)
+        elif dataclasses.is_dataclass(model):
+            for field in dataclasses.fields(model):
+                default = EMPTY if field.default is dataclasses.MISSING else field.default
+                parameter = self._add(field.name, resolved(field.type, model), default, shown=field.repr)
+                if field.default_factory is not dataclasses.MISSING:
+                    parameter.factory, parameter.required = field.default_factory, False
+        elif model is not None:
+            raise DefinitionError(f"settings={model!r}: give the class of a pydantic model or of a dataclass.")
+
+    def _add(self, name: str, annotation: Any, default: Any, *, shown: bool) -> Parameter:
+        self.secret |= set() if shown else {name}
+        return self.parameters.setdefault(name, Parameter(self.model.__qualname__, name, annotation, default))
+
+    def variable(self, name: str) -> str:
+        return self.parameters[name].param.env or f"{self._prefix}_{name.upper()}"
+
+
+class Settings:
+    """The values for one run of an app."""
+
+    def __init__(self, fields: Fields, sources: Sequence[Source], flags: Mapping[str, Any]) -> None:
+        self.origins: dict[str, str] = {}
+        self.secrets: list[str] = []
+        self._fields = fields
+        self._sources = sources
+        self._flags = flags
+        self._names: dict[str, str] = {}
+
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """The values of flags and variables. A mistake in one is raised here, before anything runs."""
+        values: dict[str, Any] = {}
+        for name, parameter in self._fields.parameters.items():
+            variable = self._fields.variable(name)
+            if name in self._flags:
+                self._take(values, name, self._flags[name], "flag", parameter.flag)
+            elif text := os.environ.get(variable):
+                self._take(values, name, parameter.from_variable(text), "variable", variable)
+        return values
+
+    def load(self, context: Context) -> Any:
+        values = dict(self.given)
+        for source in self._sources:
+            origin, found = source(dict(values), context)
+            for name, value in found.items():
+                if name not in self._fields.parameters:
+                    problem = Problem((name,), f"unknown setting; {suggestion(name, self._fields.parameters)}")
+                    raise _refusal(problem, {name: f"{name} in {origin}"})
+                if name not in values:
+                    self._take(values, name, value, origin, f"{name} in {origin}")
+        for name, parameter in self._fields.parameters.items():
+            if name not in values:
+                self._default(values, parameter)
+        return self._build(values)
+
+    def _take(self, values: dict[str, Any], name: str, value: Any, origin: str, called: str) -> None:
+        parameter = self._fields.parameters[name]
+        if name in self._fields.secret:
+            self.secrets.append(str(value))
+        if not parameter.omits(value):
+            self.origins[name], self._names[name] = origin, called
+            # A model runs its own validators, once, when it is built.
+            read = parameter.shape.read if dataclasses.is_dataclass(self._fields.model) else parameter.shape.decode
+            try:
+                values[name] = read(value, (name,), self.secrets)
+            except Problem as problem:
+                raise _refusal(problem, self._names) from None
+
+    def _default(self, values: dict[str, Any], parameter: Parameter) -> None:
+        name = parameter.name
+        if parameter.required:
+            called = (f"{parameter.flag} or " if parameter.param.flag else "") + self._fields.variable(name)
+            raise _refusal(missing((name,), parameter.shape.options), {name: called})
+        self.origins[name] = "default"
+        if parameter.default is EMPTY and not parameter.factory:
+            values[name] = None
+
+    def _build(self, values: dict[str, Any]) -> Any:
+        model: Any = self._fields.model
+        if not hasattr(model, "model_fields"):
+            return model(**values)
+        from pydantic import ValidationError
+
+        try:
+            return model.model_validate(values, strict=False, by_name=True, by_alias=False)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0]) if first["loc"] else ""
+            if name in self._fields.parameters:
+                inner = first | {"loc": first["loc"][1:]}
+                problem = self._fields.parameters[name].shape.problem([inner], values.get(name), (name,))
+            else:
+                problem = Problem(("settings",), str(first.get("ctx", {}).get("error", "not valid together")))
+            raise _refusal(problem, self._names) from None
+
+
+def _refusal(problem: Problem, names: Mapping[str, str]) -> CommandError:
+    return invalid(problem.worded(names))

@@ -1,0 +1,95 @@
+"""What a command takes and returns, read from its function on first use."""
+
+import inspect
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property
+from string import Formatter
+from typing import Any
+
+from runa.core.command import Command, label
+from runa.core.decode import missing
+from runa.core.errors import DefinitionError, InvalidArguments, Problem, suggestion
+from runa.core.parameters import Parameter, documented, resolved
+from runa.core.results import Returns
+from runa.core.schemas import Schema, published
+from runa.core.shapes import NoSchema
+
+
+class Signature:
+    def __init__(self, command: Command, injectable: Container[Any]) -> None:
+        self.command = command
+        self.label = label(command.function)
+        self.parameters: dict[str, Parameter] = {}
+        self.injected: dict[str, Any] = {}
+        self._signature = inspect.signature(command.function)
+        for name, declared in self._signature.parameters.items():
+            annotation = resolved(declared.annotation, command.function)
+            if isinstance(annotation, type) and annotation in injectable:
+                self.injected[name] = annotation
+            else:
+                self.parameters[name] = self._parameter(declared, annotation)
+        self._check_question()
+
+    def _parameter(self, declared: inspect.Parameter, annotation: Any) -> Parameter:
+        if declared.kind is declared.VAR_KEYWORD:
+            raise DefinitionError(f"{self.label}: **{declared.name} has no schema. Take a dict parameter instead.")
+        leading = declared.kind is not declared.KEYWORD_ONLY
+        parameter = Parameter(self.label, declared.name, annotation, declared.default, leading=leading)
+        if declared.kind is declared.VAR_POSITIONAL:
+            parameter.annotation = list[parameter.annotation]  # type: ignore[name-defined]
+            parameter.variadic, parameter.required, parameter.factory = True, False, list
+        return parameter
+
+    def _check_question(self) -> None:
+        for _, field, _, _ in Formatter().parse(self.command.options.confirm or ""):
+            if field is not None and field.partition(".")[0].partition("[")[0] not in self.parameters:
+                raise DefinitionError(f"{self.label}: confirm names {{{field}}}, which is not one of its parameters.")
+
+    @cached_property
+    def returns(self) -> Returns:
+        try:
+            return Returns(resolved(self._signature.return_annotation, self.command.function))
+        except NoSchema as error:
+            raise DefinitionError(f"{self.label}, return type: {error}") from None
+
+    @cached_property
+    def documentation(self) -> tuple[str, dict[str, str]]:
+        return documented(self.command.function.__doc__)
+
+    def input_schema(self) -> Schema:
+        _, described = self.documentation
+        schema: Schema = {
+            "type": "object",
+            "properties": {name: each.schema(described.get(name)) for name, each in self.parameters.items()},
+            "required": [name for name, each in self.parameters.items() if each.required],
+            "additionalProperties": False,
+        }
+        for parameter in self.parameters.values():
+            for name, definition in parameter.shape.definitions.items():
+                if schema.setdefault("$defs", {}).setdefault(name, definition) != definition:
+                    raise DefinitionError(f"{self.label}: two recursive types are named {name}. Rename one.")
+        return published(schema, inputs=True)
+
+    def validate(self, given: Mapping[str, Any], secrets: list[str]) -> dict[str, Any]:
+        """Every parameter's Python value, or all that is wrong with what was given."""
+        unknown = [name for name in given if name not in self.parameters][:10]
+        problems = [Problem((name,), f"unknown argument; {suggestion(name, self.parameters)}") for name in unknown]
+        arguments = {}
+        for name, parameter in self.parameters.items():
+            if name in given and not parameter.omits(given[name]):
+                try:
+                    arguments[name] = parameter.shape.read(given[name], (name,), secrets)
+                except Problem as problem:
+                    problems.append(problem)
+            elif parameter.required:
+                problems.append(missing((name,), parameter.shape.options))
+            else:
+                arguments[name] = parameter.fallback()
+        if problems:
+            raise InvalidArguments(problems)
+        return arguments
+
+    def call(self, arguments: Mapping[str, Any], provide: Callable[[Any], Any]) -> Any:
+        values = {**arguments, **{name: provide(kind) for name, kind in self.injected.items()}}
+        bound = inspect.BoundArguments(self._signature, values)  # type: ignore[arg-type]
+        return self.command.function(*bound.args, **bound.kwargs)

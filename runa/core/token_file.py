@@ -1,0 +1,96 @@
+"""The default token store: one JSON file in the user's state folder."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from runa.core.errors import CommandError
+from runa.core.scopes import SCOPES
+from runa.core.tokens import Token
+
+FORMAT = 1
+
+
+class TokenFile:
+    def __init__(self, app: str) -> None:
+        self._path = user_state_path(app, appauthor=False) / "tokens.json"
+
+    def add(self, token: Token) -> None:
+        with self._editing() as tokens:
+            if any(other.name == token.name for other in tokens):
+                hint = "Choose another name, or revoke that token first."
+                raise CommandError(f"There is a token named {token.name} already.", code="conflict", hint=hint)
+            tokens.append(token)
+
+    def find(self, digest: str) -> Token | None:
+        return self._read().get(digest)
+
+    def all(self) -> list[Token]:
+        return list(self._read().values())
+
+    def revoke(self, name: str) -> bool:
+        with self._editing() as tokens:
+            before = len(tokens)
+            tokens[:] = [token for token in tokens if token.name != name]
+            return len(tokens) < before
+
+    def _read(self) -> dict[str, Token]:
+        # Reading each time costs little, and unlike a timestamp it cannot miss a revocation.
+        try:
+            return _parsed(self._path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise self._unavailable("read", error) from None
+
+    @contextmanager
+    def _editing(self) -> Iterator[list[Token]]:
+        from filelock import FileLock
+
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(self._path.with_suffix(".lock"), timeout=30):
+                tokens = self.all()
+                yield tokens
+                self._write(tokens)
+        except OSError as error:
+            raise self._unavailable("write", error) from None
+
+    def _write(self, tokens: list[Token]) -> None:
+        target = self._path.resolve()
+        handle, draft = tempfile.mkstemp(dir=target.parent)  # Mode 0600.
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            records = [token._asdict() for token in tokens]
+            json.dump({"format": FORMAT, "tokens": records}, file, indent=2, default=datetime.isoformat)
+            file.flush()
+            os.fsync(handle)
+        Path(draft).replace(target)
+
+    def _unavailable(self, action: str, error: Exception) -> CommandError:
+        cause = f"no key {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
+        hint = "Mend the file or its permissions. Deleting it revokes every token."
+        return CommandError(f"Cannot {action} {self._path}: {cause}.", code="store_unavailable", hint=hint)
+
+
+@lru_cache(maxsize=1)
+def _parsed(content: bytes) -> dict[str, Token]:
+    document = json.loads(content)
+    if document["format"] != FORMAT:
+        raise ValueError("it is from a newer version of this program")
+    return {record["digest"]: _token(record) for record in document["tokens"]}
+
+
+def _token(record: dict[str, Any]) -> Token:
+    if record["scope"] not in SCOPES:
+        raise ValueError(f"{record['name']} has an unknown scope")
+    created = datetime.fromisoformat(record["created"])
+    expires = datetime.fromisoformat(record["expires"]).astimezone(created.tzinfo) if record["expires"] else None
+    return Token(record["name"], record["scope"], record["digest"], created, expires)

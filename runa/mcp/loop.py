@@ -1,0 +1,25 @@
+"""A server's event loop, and its end."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    factory = None
+    if find_spec("uvloop"):
+        from uvloop import new_event_loop as factory
+    with asyncio.Runner(loop_factory=factory) as runner:
+        return runner.run(main)
+
+
+def exit_after(seconds: float, status: int) -> None:
+    """End the process then, if a stuck command, resource or thread has kept it from ending by itself."""
+    timer = threading.Timer(seconds, os._exit, [status])
+    timer.daemon = True
+    timer.start()

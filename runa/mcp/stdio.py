@@ -1,0 +1,126 @@
+"""Serve on stdio, and stop in good order: answer the running calls, close the resources, and exit whatever is stuck.
+
+The SDK frames and parses the messages. It is handed files of runa's own, because with its own it reads on a shared
+thread pool, takes lines of any length, and drops the running calls' answers when the input ends.
+"""
+
+import asyncio
+import json
+import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from mcp.server.stdio import stdio_server
+from mcp_types import INVALID_REQUEST, PARSE_ERROR
+from pydantic_core import from_json
+
+from runa.mcp.loop import exit_after, run
+from runa.mcp.server import Server
+
+MAX_LINE = 16 * 2**20
+DRAIN_SECONDS = 2
+EXIT_SECONDS = 4.2
+_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{0,80}")'
+
+
+class _Wire:
+    """Both ends of the pipe, as the files that the SDK expects. It knows which requests are still unanswered."""
+
+    def __init__(self, source: int, sink: int) -> None:
+        self.status = 0
+        self._source = os.fdopen(source, "rb")
+        self._sink = os.fdopen(sink, "wb")
+        self._loop = asyncio.get_running_loop()
+        self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._unanswered: set[object] = set()
+        self._stopping = False
+        threading.Thread(target=self._read, name="runa stdin", daemon=True).start()
+
+    def _read(self) -> None:
+        with suppress(OSError, RuntimeError):
+            while line := self._source.readline(MAX_LINE + 1):
+                if len(line) > MAX_LINE:
+                    self._loop.call_soon_threadsafe(self._too_long, line[:200] + self._rest_of(line))
+                elif line.strip():
+                    self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
+        self.stop(0)
+
+    def _rest_of(self, part: bytes) -> bytes:
+        """Skip to the end of a line, and give its last bytes."""
+        while not part.endswith(b"\n") and (more := self._source.readline(2**20)):
+            part = part[-200:] + more
+        return part[-200:]
+
+    def stop(self, status: int) -> None:
+        """Called from a signal handler or any thread."""
+        if not self._stopping:
+            self._stopping, self.status = True, status
+            exit_after(EXIT_SECONDS, status)
+            with suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(self._lines.put_nowait, None)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while (line := await self._lines.get()) is not None:
+            line = line.removeprefix(b"\xef\xbb\xbf")
+            try:
+                self._note(from_json(line))
+            except ValueError as error:
+                self._refuse(line[:200] + line[-200:], PARSE_ERROR, f"The line is not valid JSON: {error}.")
+            else:
+                yield line
+        deadline = self._loop.time() + DRAIN_SECONDS
+        while self._unanswered and self._loop.time() < deadline:
+            await asyncio.sleep(0.005)
+
+    def _note(self, message: Any) -> None:
+        match message:
+            case {"method": _, "id": int(key) | str(key)}:
+                self._unanswered.add(key)
+            case {"method": "notifications/cancelled", "params": {"requestId": int(key) | str(key)}}:
+                self._unanswered.discard(key)
+
+    def _too_long(self, ends: bytes) -> None:
+        self._refuse(ends, INVALID_REQUEST, "The line is over the limit of 16 MiB.")
+
+    def _refuse(self, ends: bytes, code: int, message: str) -> None:
+        # A client waits for good unless the refusal has its id, which clients put first or last.
+        found = re.match(rb"\s*\{[^{]*?" + _ID, ends) or re.search(_ID + rb"[^}]*\}\s*$", ends)
+        error = {"code": code, "message": message}
+        self._send(json.dumps({"jsonrpc": "2.0", "id": found and json.loads(found[1]), "error": error}) + "\n")
+
+    async def write(self, text: str) -> None:
+        message = from_json(text)
+        if "method" not in message:
+            self._unanswered.discard(message.get("id"))
+        self._send(text)
+
+    async def flush(self) -> None:
+        """Each message is flushed as it is written."""
+
+    def _send(self, text: str) -> None:
+        try:
+            self._sink.write(text.encode())
+            self._sink.flush()
+        except OSError:  # The client has gone.
+            self._unanswered.clear()
+            self.stop(0)
+
+
+def serve(server: Server, source: int, sink: int) -> None:
+    if status := run(_serve(server, source, sink)):
+        sys.exit(status)
+
+
+async def _serve(server: Server, source: int, sink: int) -> int:
+    wire: Any = _Wire(source, sink)
+    signal.signal(signal.SIGINT, lambda *_: wire.stop(130))
+    signal.signal(signal.SIGTERM, lambda *_: wire.stop(0))
+    # FastMCP's own `run_stdio_async` does the same, but takes no files.
+    async with server._lifespan_manager(), stdio_server(wire, wire) as streams:
+        await server._mcp_server.run(*streams, server._mcp_server.create_initialization_options())
+    return int(wire.status)
