@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from itertools import takewhile
@@ -25,11 +26,17 @@ CLOSED_PIPE = 141
 SERVE = builtins.COMMANDS["serve"]
 
 
-def main(app: Definition, argv: list[str], replaced: dict[Any, Any] | None = None) -> int:
+def main(
+    app: Definition,
+    argv: list[str],
+    replaced: dict[Any, Any] | None = None,
+    terminal: Callable[[Runtime], Terminal] = Terminal,
+) -> int:
+    """Tests replace resources, and the person at the terminal."""
     words = list(takewhile(lambda word: word != "--", argv))
     try:
         try:
-            return _run(app, _parse(app, argv), replaced)
+            return _run(app, _parse(app, argv), replaced, terminal)
         finally:
             sys.stdout.flush()
     except DefinitionError as error:
@@ -63,7 +70,7 @@ def _see_help(context: Any) -> str:
     return f"See `{context.command_path} --help`."
 
 
-def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None) -> int:
+def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None, terminal: Callable[[Runtime], Terminal]) -> int:
     options = line.values(GLOBAL)
     command = line.command or (SERVE if "mcp" in options else None)
     if command is None or options.keys() & {"help", "version"}:
@@ -74,7 +81,7 @@ def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None) -> int:
     given, names = gathered(signature.parameters.values(), line.values(OWN))
     json_format = "json" in options and command is not SERVE
     try:
-        result = _call(runtime, command, given, options.get("remote"), json_format=json_format)
+        result = _call(terminal(runtime), command, given, options.get("remote"), json_format=json_format)
     except InvalidArguments as error:
         raise InvalidArguments(error.problems, names, _see_help(line.context)) from None
     try:
@@ -89,8 +96,8 @@ def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None) -> int:
         raise runtime.failure(error) from None
 
 
-def _call(runtime: Runtime, command: Command, given: dict[str, Any], url: str | None, *, json_format: bool) -> Result:
-    context = Terminal(runtime)
+def _call(context: Terminal, command: Command, given: dict[str, Any], url: str | None, *, json_format: bool) -> Result:
+    runtime = context._runtime
     with ExitStack() as stack:
         if json_format:
             stack.enter_context(stdout_to_stderr())
@@ -101,8 +108,9 @@ def _call(runtime: Runtime, command: Command, given: dict[str, Any], url: str | 
 
             return call_remote(runtime, url, command, given, context)
         runtime.prepare(command)
-        gc.freeze()
-        gc.enable()
+        if not gc.isenabled():  # As `App.run` left it, for the imports that are now done.
+            gc.freeze()
+            gc.enable()
         call = partial(runtime.call, command, given, context)
         try:
             return context.within(command.options.timeout, call) if command.options.timeout else call()

@@ -93,9 +93,9 @@ def single_value(parameter: Parameter, index: int = 0) -> list[Schema]:
 def _label(parameter: Parameter, *, repeated: bool = True) -> str:
     if repeats(parameter) and not repeated:
         return "<json>"
-    words = []
+    words: list[str] = []
     for option in single_value(parameter):
-        kind = option.get("format", option.get("type", "value"))
+        kind = option.get("format") or option.get("type") or "value"
         words += [_text(value) for value in option["enum"]] if "enum" in option else [_LABELS.get(kind, kind)]
     return f"<{'|'.join(dict.fromkeys(words))}>"
 

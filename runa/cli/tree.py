@@ -62,7 +62,7 @@ class _Node:
         return explained(param, setting["schema"], setting["variable"])
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections = {
+        sections: dict[str, list[Any]] = {
             "Arguments": [param for param in self.own if isinstance(param, Argument)],
             "Options": [param for param in self.own if isinstance(param, Option)],
             "Global options": self.shared,
@@ -137,7 +137,7 @@ class Group(_Node, TyperGroup):
         found = self.get_command(ctx, args[0])
         if found is None and not ctx.resilient_parsing:
             ctx.fail(f"No such command {args[0]!r}; {suggestion(args[0], self.list_commands(ctx))}")
-        return found and found.name, found, args[1:]
+        return found.name if found else None, found, args[1:]
 
     def invoke(self, ctx: Any) -> Any:
         final = any(ctx.params.get(GLOBAL + name) for name in ("help", "version"))

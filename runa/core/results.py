@@ -13,6 +13,11 @@ from runa.core.shapes import Shape
 
 Kind = Literal["none", "text", "json", "structured", "files"]
 
+OUTCOME = "runa/outcome"
+"""A client that puts this key in a call's `_meta` gets it back, with what it takes to rebuild the result or error."""
+PERSON = "runa/person"
+"""In the `_meta` of a question to which a client's `--yes` is no answer."""
+
 
 @dataclass(frozen=True)
 class File:
@@ -93,6 +98,14 @@ class Returns:
         if self._checker.open:
             _refuse_non_finite(value, ("result",))
         return _as_json("structured", value, {"result": data} if self.wrapped else data)
+
+    def restored(self, data: Any) -> Any:
+        """The value that a server's JSON data was made from, as far as its type can be rebuilt."""
+        if not self.typed:
+            return data
+        data = data.get("result") if self.wrapped and isinstance(data, dict) else data
+        self._checker.check(data)
+        return self.shape.restore(data)
 
     @cached_property
     def _checker(self) -> Any:

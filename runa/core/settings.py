@@ -49,7 +49,7 @@ class Settings:
         self.secrets: list[str] = []
         self._fields = fields
         self._sources = sources
-        self._flags = flags
+        self.flags = flags
         self._names: dict[str, str] = {}
 
     @cached_property
@@ -58,8 +58,8 @@ class Settings:
         values: dict[str, Any] = {}
         for name, parameter in self._fields.parameters.items():
             variable = self._fields.variable(name)
-            if name in self._flags:
-                self._take(values, name, self._flags[name], "flag", parameter.flag)
+            if name in self.flags:
+                self._take(values, name, self.flags[name], "flag", parameter.flag)
             elif text := os.environ.get(variable):
                 self._take(values, name, parameter.from_variable(text), "variable", variable)
         return values

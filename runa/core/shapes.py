@@ -82,6 +82,13 @@ class Shape:
             return to_jsonable_python(value, inf_nan_mode="constants")
         return self.adapter.dump_python(value, mode="json", by_alias=True, warnings=False)
 
+    def restore(self, data: Any) -> Any:
+        """The reverse of `write`. A type that does not read back what it writes stays JSON data."""
+        try:
+            return data if self._plain else self.adapter.validate_json(json.dumps(data), extra="ignore", by_name=True)
+        except ValueError:
+            return data
+
     def problem(self, errors: list[Any], value: Any, path: Path) -> Problem:
         """pydantic's complaint in runa's words. Of a union's complaints, the deepest is about the likeliest member."""
         located = [(*self._locate(error, value), error) for error in errors[:50]]

@@ -91,5 +91,5 @@ class Signature:
 
     def call(self, arguments: Mapping[str, Any], provide: Callable[[Any], Any]) -> Any:
         values = {**arguments, **{name: provide(kind) for name, kind in self.injected.items()}}
-        bound = inspect.BoundArguments(self._signature, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, values)
         return self.command.function(*bound.args, **bound.kwargs)

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
 import uvicorn
@@ -38,7 +38,8 @@ class _Uvicorn(uvicorn.Server):
 
 
 def serve(gate: Gate, host: str, port: int, ready: Callable[[str], object] | None) -> None:
-    AppStatus.disable_automatic_graceful_drain()  # Or a signal would cut the running calls' answers at once.
+    # Or a signal would cut the running calls' answers at once.
+    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     with _listen(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
@@ -71,8 +72,6 @@ def _announce(gate: Gate, url: str, ready: Callable[[str], object] | None, stdou
     log(f"Serving {gate._runtime.app.name} at {url}/mcp")
     threading.Thread(target=_advise, args=(gate,), daemon=True).start()  # The store may be slow to answer.
     if ready:
-        from contextlib import redirect_stdout
-
         with redirect_stdout(stdout):
             ready(url)
 

@@ -18,6 +18,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from runa.core.context import Context, Question, Surface, declined, unconfirmed
 from runa.core.errors import CommandError
+from runa.core.results import PERSON
 from runa.core.tokens import Token
 
 ANSWER_SECONDS = 300
@@ -95,7 +96,8 @@ async def ask(question: Question, request: fastmcp.Context, surface: Surface, ag
     agreed.append(digest(question.text))
     if modern:
         form = ElicitRequest(params=ElicitRequestFormParams(message=question.text, requested_schema=FORM))
-        return InputRequiredResult(input_requests={"confirm": form}, request_state=json.dumps(agreed))
+        meta: Any = {PERSON: True} if question.person else {}
+        return InputRequiredResult(input_requests={"confirm": form}, request_state=json.dumps(agreed), _meta=meta)
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
             answer = await request.session.elicit_form(question.text, FORM, request.request_id)
@@ -107,7 +109,7 @@ async def ask(question: Question, request: fastmcp.Context, surface: Surface, ag
 
 def _shows_forms(request: fastmcp.Context) -> bool:
     capabilities = request.session.client_capabilities
-    modes = capabilities and capabilities.elicitation
+    modes = capabilities.elicitation if capabilities else None
     return modes is not None and (modes.form is not None or modes.url is None)  # An empty capability means forms.
 
 

@@ -14,10 +14,7 @@ from mcp_types import (
 )
 
 from runa.core.errors import CommandError, InvalidArguments
-from runa.core.results import File, Result
-
-OUTCOME = "runa/outcome"
-"""A client that puts this key in a call's `_meta` gets it back, with what it takes to rebuild the result or error."""
+from runa.core.results import OUTCOME, File, Result
 
 
 def reply(outcome: Result | CommandError, printed: str, *, detailed: bool) -> CallToolResult:

@@ -14,17 +14,17 @@ from mcp import MCPError
 from mcp.server.request_state import RequestStateSecurity
 
 from runa.core.command import Command
-from runa.core.context import Surface
+from runa.core.context import Question, Surface
 from runa.core.describe import tool
 from runa.core.errors import CommandError, InternalError, invalid, suggestion, timed_out
 from runa.core.output import log
-from runa.core.results import Result
+from runa.core.results import OUTCOME, Result
 from runa.core.runtime import Runtime
 from runa.core.scopes import allows
 from runa.core.tokens import Token
 from runa.mcp import background, prints
-from runa.mcp.context import ANSWER_SECONDS, McpContext, Question, agreed_so_far, ask
-from runa.mcp.replies import OUTCOME, reply
+from runa.mcp.context import ANSWER_SECONDS, McpContext, agreed_so_far, ask
+from runa.mcp.replies import reply
 from runa.mcp.workers import Busy, Workers
 
 TOKEN = "runa.token"

@@ -121,6 +121,6 @@ async def _serve(server: Server, source: int, sink: int) -> int:
     signal.signal(signal.SIGINT, lambda *_: wire.stop(130))
     signal.signal(signal.SIGTERM, lambda *_: wire.stop(0))
     # FastMCP's own `run_stdio_async` does the same, but takes no files.
-    async with server._lifespan_manager(), stdio_server(wire, wire) as streams:
-        await server._mcp_server.run(*streams, server._mcp_server.create_initialization_options())
+    async with server._lifespan_manager(), stdio_server(wire, wire) as (reader, writer):
+        await server._mcp_server.run(reader, writer, server._mcp_server.create_initialization_options())
     return int(wire.status)

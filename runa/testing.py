@@ -1,0 +1,157 @@
+"""Call an app's commands from its tests, through any surface, in the test's own process."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from datetime import UTC, datetime
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from runa.app import App
+from runa.cli import render
+from runa.cli.main import main
+from runa.cli.options import repeats
+from runa.cli.terminal import Terminal
+from runa.core.command import Command
+from runa.core.context import Surface, declined, unconfirmed
+from runa.core.errors import CommandError, suggestion
+from runa.core.parameters import Parameter
+from runa.core.results import Result
+from runa.core.runtime import Runtime
+from runa.core.scopes import Scope
+from runa.core.tokens import Token, TokenStore
+
+__all__ = ["Outcome", "call"]
+
+
+class Outcome(NamedTuple):
+    """What a call gave. `data` is what `--json` prints, and `code` is None unless the call failed."""
+
+    data: Any = None
+    printed: str = ""
+    code: str | None = None
+    message: str | None = None
+    hint: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.code is None
+
+
+def call(
+    app: App,
+    name: str,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    surface: Surface = "cli",
+    scope: Scope = "admin",
+    confirm: bool | None = None,
+    resources: Mapping[Any, Any] | None = None,
+) -> Outcome:
+    """Call one command as a real caller would, with resources that are opened and closed for this call.
+
+    Args:
+        app: The app.
+        name: The command's name, or its tool's.
+        arguments: JSON data, by parameter.
+        surface: "cli" parses a command line, "stdio" speaks MCP, and "http" passes the HTTP server's checks too.
+        scope: Over HTTP, the scope of the caller's token, whose name is "test".
+        confirm: How the person answers a confirmation. With None there is nobody to ask.
+        resources: Values to inject in place of the app's own, by type. The settings' class can be one.
+    """
+    tools = {command.tool: command for command in app.commands.values()}
+    tool = name.replace("-", "_").replace(" ", "_")
+    if tool not in tools:
+        raise LookupError(f"{app.name} has no command {name!r}; {suggestion(name, app.commands)}")
+    terminal = partial(_Person, confirm)
+    if surface == "cli":
+        return _on_command_line(app, tools[tool], arguments or {}, dict(resources or {}), terminal)
+    token = Token("test", scope, Token.digest_of("test"), datetime.now(UTC))
+    runtime = Runtime(
+        app._definition, replaced={TokenStore: SimpleNamespace(find=lambda _: token), **(resources or {})}
+    )
+    printed = io.StringIO()
+    try:
+        result = _over_mcp(runtime, surface, tools[tool], arguments or {}, terminal(runtime), printed)
+    except CommandError as error:
+        return Outcome(None, printed.getvalue(), error.code, error.message, error.hint)
+    return Outcome(json.loads(render.as_json(result)), printed.getvalue())
+
+
+class _Person(Terminal):
+    def __init__(self, answer: bool | None, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._answer = answer
+
+    def _ask(self, text: str, person: bool) -> None:
+        if not self._answer:
+            raise unconfirmed(text, "Pass confirm=True.") if self._answer is None else declined()
+
+
+def _on_command_line(
+    app: App, command: Command, arguments: Mapping[str, Any], resources: dict[Any, Any], terminal: Any
+) -> Outcome:
+    words = _words(app._definition.signature(command).parameters, arguments)
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        main(app._definition, ["--remote=", "--json", *command.name.split(), *words], resources, terminal)
+    if answer := out.detach().getvalue():
+        return Outcome(json.loads(answer), err.getvalue())
+    printed, start, rest = err.getvalue().rpartition('{"error": {"code"')
+    return Outcome(None, printed, **json.loads(start + rest)["error"])
+
+
+def _words(parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]) -> Iterator[str]:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    for name, value in given.items():
+        parameter = parameters.get(name)
+        if parameter is None:
+            yield f"--{name}"
+        elif not parameter.positional and parameter.kinds == {"boolean"} and isinstance(value, bool):
+            yield parameter.flag if value else "--no-" + parameter.flag[2:]
+        elif not parameter.positional:
+            yield from (f"{parameter.flag}={word}" for word in _spelled(parameter, value, many=repeats(parameter)))
+    yield "--"
+    positional = [each for each in parameters.values() if each.positional]
+    for parameter in positional:
+        if parameter.name not in given:
+            return  # A later one would take its place.
+        last_list = parameter is next(filter(repeats, reversed(positional)), None)
+        yield from _spelled(parameter, given[parameter.name], many=last_list)
+
+
+def _spelled(parameter: Parameter, value: Any, *, many: bool) -> Sequence[str]:
+    items = value if many and isinstance(value, list | tuple) else [value]
+    words = [item if isinstance(item, str) else json.dumps(item) for item in items]
+    return ["@" + word if parameter.param.file and word.startswith("@") else word for word in words]
+
+
+def _over_mcp(
+    runtime: Runtime, surface: Surface, command: Command, arguments: Mapping[str, Any], person: Terminal, output: Any
+) -> Result:
+    import httpx2
+    from anyio.from_thread import start_blocking_portal
+
+    from runa.cli.exchange import exchange
+    from runa.cli.remote import over_http
+    from runa.http.gate import Gate
+    from runa.mcp.server import Server
+
+    if not command.mcp:
+        raise CommandError(f"{command.name} is for people only, and is no tool.", code="not_found")
+    lifespan: Any
+    if surface == "http":
+        gate = Gate(runtime)
+        url = httpx2.URL("http://localhost/mcp")
+        lifespan, connect = gate.lifespan(), partial(over_http, url, "test", httpx2.ASGITransport(gate))
+    else:
+        server = Server(runtime, "stdio")
+        lifespan, connect = server._lifespan_manager(), partial(getattr, server, "_mcp_server")
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(lifespan):
+        try:
+            return exchange(portal, connect, runtime.app.signature(command), arguments, person, output)
+        except CommandError as error:
+            failure = error  # Raised through the lifespan, it would come out inside an exception group.
+    raise failure
