@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typing_extensions import TypedDict
 
+from jkz.limits import invalid
 from jkz.project import Project
 from runa import CommandError, Context, Param, command
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from runa.clients import Server
+    from runa.clients import Listing
 
 
 class Listed(TypedDict):
@@ -22,7 +23,7 @@ class Listed(TypedDict):
     missing: list[str]
 
 
-class Listing(TypedDict):
+class Overview(TypedDict):
     servers: list[Listed]
 
 
@@ -61,7 +62,7 @@ class Answer(TypedDict):
     structured: Any
 
 
-def _show_listing(result: Listing) -> "RenderableType":
+def _show_overview(result: Overview) -> "RenderableType":
     from rich.table import Table
     from rich.text import Text
 
@@ -114,14 +115,14 @@ def _show_answer(result: Answer) -> str:
     return "\n".join(blocks) if blocks else json.dumps(result["structured"], indent=2, ensure_ascii=False)
 
 
-@command("servers list", scope="read", mcp=False, view=_show_listing)
-def list_servers(project: Project) -> Listing:
+@command("servers list", scope="read", mcp=False, view=_show_overview)
+def list_servers(project: Project) -> Overview:
     """Show the declared servers and the catalogue, with the keys and programs that each lacks."""
     from jkz.servers import declared, offered
     from jkz.servers.catalogue import catalogue
 
     found = declared(project.root)
-    return Listing(
+    return Overview(
         servers=[
             Listed(
                 name=name,
@@ -184,28 +185,10 @@ async def check_servers(project: Project, ctx: Context, *names: str, timeout: fl
         names: Servers or groups. Default: all that are declared.
         timeout: Seconds that each may take. They start side by side.
     """
-    import asyncio
+    from jkz.servers import chosen, running
 
-    from jkz.servers import chosen
-
-    servers, timeout = chosen(project.root, names or ["all"]), _positive(timeout)
-    waiting = [server.name for server in servers]
-
-    def report() -> None:
-        ctx.progress(
-            len(servers) - len(waiting), len(servers), f"Waiting for {', '.join(waiting)}" if waiting else None
-        )
-
-    async def check(server: "Server") -> Checked:
-        row = await _check(server, timeout)
-        waiting.remove(server.name)
-        report()
-        return row
-
-    report()
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(check(server)) for server in servers]
-    rows = [task.result() for task in tasks]
+    outcomes = await running.probe_all(chosen(project.root, names or ["all"]), _positive(timeout), ctx)
+    rows = [_checked(name, outcome) for name, outcome in outcomes.items()]
     return Checks(ok=all(row["ok"] for row in rows), servers=rows)
 
 
@@ -226,32 +209,30 @@ async def call_server(
         arguments: A JSON object, or @file.json.
         timeout: Seconds for the start and the call together.
     """
-    from jkz.servers import named
+    from jkz.servers import named, running
 
-    result = await named(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))
+    with running.orderly_end():
+        result = await named(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))
     answer = Answer(content=result["content"], structured=result.get("structuredContent"))
     if result.get("isError"):
         raise CommandError(f"{tool} failed: {_show_answer(answer)}", code="tool_error")
     return answer
 
 
-async def _check(server: "Server", timeout: float) -> Checked:
-    try:
-        listing = await server.probe(timeout=timeout)
-    except CommandError as error:
-        return Checked(name=server.name, ok=False, tools=[], seconds=None, cause=error.message, fix=error.hint)
-    tools = [tool["name"] for tool in listing.tools]
-    return Checked(name=server.name, ok=True, tools=tools, seconds=round(listing.seconds, 2), cause=None, fix=None)
+def _checked(name: str, outcome: "Listing | CommandError") -> Checked:
+    if isinstance(outcome, CommandError):
+        return Checked(name=name, ok=False, tools=[], seconds=None, cause=outcome.message, fix=outcome.hint)
+    tools = [tool["name"] for tool in outcome.tools]
+    return Checked(name=name, ok=True, tools=tools, seconds=round(outcome.seconds, 2), cause=None, fix=None)
 
 
 def _at_least_one(names: tuple[str, ...]) -> list[str]:
     if not names:
-        hint = "`jkz servers list` shows the names."
-        raise CommandError("Name a server, a group or all.", code="invalid_arguments", hint=hint, exit_code=2)
+        raise invalid("Name a server, a group or all.", "`jkz servers list` shows the names.")
     return list(names)
 
 
 def _positive(timeout: float) -> float:
     if timeout <= 0:
-        raise CommandError("--timeout must be more than 0 seconds.", code="invalid_arguments", exit_code=2)
+        raise invalid("--timeout must be more than 0 seconds.")
     return timeout

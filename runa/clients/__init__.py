@@ -2,6 +2,6 @@
 
 from runa.clients.files import Edit, ServerFile
 from runa.clients.programs import path_warning
-from runa.clients.server import Server
+from runa.clients.server import Listing, Server
 
-__all__ = ["Edit", "Server", "ServerFile", "path_warning"]
+__all__ = ["Edit", "Listing", "Server", "ServerFile", "path_warning"]

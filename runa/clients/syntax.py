@@ -1,7 +1,7 @@
 """What the editors of JSON and of TOML have in common."""
 
 from pygments.lexer import Lexer
-from pygments.token import Comment
+from pygments.token import Comment, is_token_subtype
 
 
 class Malformed(ValueError):
@@ -11,7 +11,7 @@ class Malformed(ValueError):
 def comments(text: str, lexer: Lexer) -> dict[int, str]:
     """Each comment by its offset, without the line end."""
     tokens = lexer.get_tokens_unprocessed(text)
-    return {start: value.rstrip("\r\n") for start, kind, value in tokens if kind in Comment}
+    return {start: value.rstrip("\r\n") for start, kind, value in tokens if is_token_subtype(kind, Comment)}
 
 
 def line_end(text: str) -> str:

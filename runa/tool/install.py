@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from runa import CommandError, command
 from runa.clients import Edit, path_warning
 from runa.clients.known import CLIENTS, Client, ClientName
+from runa.core.errors import invalid
 from runa.tool.target import Target, load
 
 
@@ -64,9 +65,9 @@ def install(
     chosen, loaded = CLIENTS[client], load(target)
     name = _entry_name(name, loaded, chosen)
     if (arguments or env) if url is not None else token_env:
-        raise _invalid("--token-env needs --url, while --env and the app's own flags need a local app.")
+        raise invalid("--token-env needs --url, while --env and the app's own flags need a local app.")
     if url is not None:
-        variable = _variable(token_env or f"{loaded.app.name.upper().replace('-', '_')}_TOKEN", "--token-env")
+        variable = _variable(token_env or f"{loaded.app._definition.prefix}_TOKEN", "--token-env")
         entry, notes = _remote(chosen, url, variable)
     else:
         entry, notes = _local(chosen, loaded, list(arguments), [_variable(word, "--env") for word in env or []])
@@ -103,7 +104,8 @@ def _result(name: str, path: Path, edit: Edit, dry_run: bool, notes: list[str]) 
 def _local(client: Client, target: Target, flags: list[str], variables: list[str]) -> tuple[dict[str, Any], list[str]]:
     if client.per_user:
         argv = target.argv
-        note = None if flags else f"{client.title} may start it in any folder. Give it paths as flags after `--`."
+        advice = f"{client.title} may start it in any folder. Give the app its settings as flags after `--`."
+        note = advice if target.app._definition.settings and not flags else None
     else:
         argv = target.portable_argv(Path.cwd(), client.workspace)
         note = _python_warning(argv[0]) if argv[0] in ("python", "python3") else _program_warning(argv[0])
@@ -126,7 +128,7 @@ def _python_warning(program: str) -> str | None:
 
 def _remote(client: Client, url: str, variable: str) -> tuple[dict[str, Any], list[str]]:
     if not re.fullmatch(r"https?://[^\s/@?#]+(/\S*)?", url):
-        raise _invalid("--url takes an http or https address, with no user or password.", "Try https://HOST/mcp.")
+        raise invalid("--url takes an http or https address, with no user or password.", "Try https://HOST/mcp.")
     notes = [f"Set {variable} to a token where {client.title} starts."]
     if url.startswith("http:") and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
         notes.append("Over http the token crosses the network unencrypted. Prefer https.")
@@ -134,24 +136,16 @@ def _remote(client: Client, url: str, variable: str) -> tuple[dict[str, Any], li
 
 
 def _entry_name(given: str | None, target: Target, client: Client) -> str:
-    name = target.app.mcp_name if given is None else given
+    name = target.app._definition.mcp_name if given is None else given
     if not client.limits.underscores and "_" in name:
-        raise _invalid(
-            f"{client.title} misreads a server's name that holds _.", f"Use --name {name.replace('_', '-')}."
-        )
+        raise invalid(f"{client.title} misreads a server's name that holds _.", f"Use --name {name.replace('_', '-')}.")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-        raise _invalid(f'"{name}" is not a name that clients accept.', "Give --name with letters, digits, - and _.")
+        raise invalid(f'"{name}" is not a name that clients accept.', "Give --name with letters, digits, - and _.")
     return name
 
 
 def _variable(word: str, flag: str) -> str:
     # Capitals only, and never echoed: anything else may be the secret itself, given by mistake.
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", word):
-        raise _invalid(
-            f"{flag} takes a variable's name in capitals, not its value.", f"Try {flag} MY_TOKEN, with no $."
-        )
+        raise invalid(f"{flag} takes a variable's name in capitals, not its value.", f"Try {flag} MY_TOKEN, with no $.")
     return word
-
-
-def _invalid(message: str, hint: str | None = None) -> CommandError:
-    return CommandError(message, code="invalid_arguments", hint=hint, exit_code=2)

@@ -76,7 +76,7 @@ def _from_file(file: Path, attribute: str) -> Target:
     path = file.resolve()
     spec = spec_from_file_location("runa_target", path)
     if not (path.is_file() and spec and spec.loader):
-        raise CommandError(f"There is no Python file {file}.", code="not_found", hint=_FORMS)
+        raise CommandError(f'There is no Python file "{file}".', code="not_found", hint=_FORMS)
     sys.path.insert(0, str(path.parent))
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
