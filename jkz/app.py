@@ -1,0 +1,50 @@
+"""Wiring only."""
+
+from jkz import __version__, config, workspace
+from jkz.commands import agents, knowledge, operations, people, servers, sessions, setup
+from jkz.project import Project
+from jkz.settings import Settings
+from runa import App
+
+INSTRUCTIONS = """\
+jkz holds the state of a coding pipeline and enforces its rules. You do the work; jkz records it.
+An issue goes ready > planning > building > reviewing > qa > approved. In each phase one agent creates, a second \
+challenges and a third confirms. A failed review or QA goes through fixing. A person approves the plan and the result.
+
+The loop:
+1. get_status lists the open issues. Register a new one with transition_phase(issue, to="ready", title, description).
+2. Each answer about an issue has `next`. Take its first step: do the work that `why` describes, then call `tool` with \
+its `arguments` plus those in `needs`. The answer has the next step.
+3. A step whose `tool` is null is a person's. Tell them its `command`, and never run it yourself. \
+get_status(issue, wait=50) returns when they have acted. On stdio, asking transition_phase for the move at a gate has \
+your client ask the person, if it can.
+4. Your part ends at `approved`. If you cannot go on, move the issue to "blocked" with a `reason`.
+
+Before you work, read the plan and the unresolved findings with get_deliberation_state. query_governed_patterns(role) \
+lists faults that keep coming back, and librarian_query searches the docs and earlier decisions.
+Judge honestly: a challenger's pass needs `evidence`, a fail needs `findings`, and a verdict is final.
+A refusal changes nothing and names the call to make. With a `request_id`, a retry is safe. With a `session`, the \
+issue is yours for 30 minutes. save_session and restore_session carry your notes into the next conversation.
+To keep an idea for later, put <!-- jkz:propose-issue: Title | Description --> in a report.
+If tools answer not_initialized, call init_project."""
+
+app = App(
+    "jkz",
+    version=__version__,
+    description="Holds the state of an AI coding pipeline, and enforces its rules.",
+    commands=[setup, agents, people, sessions, knowledge, operations, servers],
+    groups={
+        "vault": "Keep ideas for later.",
+        "pattern": "Decide which recurring findings agents are told about.",
+        "automation": "Run automations where no server does.",
+        "servers": "Declare and check the project's MCP servers.",
+    },
+    mcp_name="jkz-pipeline",
+    instructions=INSTRUCTIONS,
+    settings=Settings,
+    sources=[config.source],
+    resources={Project: workspace.find_project, workspace.Workspace: workspace.open_workspace},
+    tokens=operations.token_store,
+    background={operations.run_due_automations: 1},
+    metrics=operations.metric_families,
+)

@@ -1,0 +1,1 @@
+"""Programs and built-ins that run on an event, on a schedule or when triggered."""

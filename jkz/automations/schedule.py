@@ -1,0 +1,98 @@
+"""What is due, and running it: queued events in their order, and schedules whose time has come."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+from jkz import clock, paging
+from jkz.automations import runs
+from jkz.automations.runs import Lease
+from jkz.config import Automation
+from jkz.results import Automations, Listed, Run, Runs
+from jkz.store import Record, Transaction
+from jkz.workspace import Actor, Workspace
+from runa import CommandError, Context
+
+
+def tick(workspace: Workspace, actor: Actor, ctx: Context) -> Runs:
+    """Run all that is due, one after another. What another process is running is left to it."""
+    workspace.store.require()
+    return Runs(runs=[run for automation in _due(workspace) for run in _drain(workspace, automation, actor, ctx)])
+
+
+def start_due(workspace: Workspace, surface: str) -> None:
+    """For a server: each automation gets a thread, so that a slow one holds up no other."""
+
+    def drain(automation: Automation) -> None:
+        with suppress(CommandError):  # The store went away. The lease runs out, and a later tick goes on.
+            for _ in _drain(workspace, automation, Actor(automation.name, surface), Context()):
+                pass
+
+    with suppress(CommandError):  # A store that is missing or down is reported by every call, not once a second.
+        for automation in _due(workspace):
+            threading.Thread(target=drain, args=[automation], name=automation.name, daemon=True).start()
+
+
+def page(workspace: Workspace, limit: int | None, cursor: str | None) -> Automations:
+    start = paging.position(cursor, 0)
+    declared = list(workspace.automations.values())[start:][: paging.fetch(limit)]
+    with workspace.store.read() as tx:
+        listed = paging.take(declared, lambda automation: _listed(workspace, tx, automation), limit)
+    return Automations(
+        automations=listed, next_cursor=str(start + len(listed)) if len(declared) > len(listed) else None
+    )
+
+
+def _listed(workspace: Workspace, tx: Transaction, automation: Automation) -> Listed:
+    record, disabled = runs.record_of(tx, automation), runs.why_disabled(workspace, automation)
+    result = record["result"] and json.loads(record["result"])
+    listed = Listed(
+        name=automation.name,
+        trigger=automation.trigger,
+        enabled=not disabled,
+        running=runs.is_running(record),
+        queued=tx.value("SELECT COUNT(*) FROM queued_event WHERE automation = ?", automation.name),
+        last_run=record["last_run"] and clock.stamp(record["last_run"]),
+        run_count=record["run_count"],
+        last_result=result and result | {"output": result["output"][-500:]},
+    )
+    return listed | {"note": disabled} if disabled else listed
+
+
+def _due(workspace: Workspace) -> list[Automation]:
+    """A read, so that an idle server takes no write lock. With nothing to run by itself, it asks nothing at all."""
+    declared = workspace.automations.values()
+    if not (
+        active := [each for each in declared if (each.on or each.every) and not runs.why_disabled(workspace, each)]
+    ):
+        return []
+    with workspace.store.read() as tx:
+        return [automation for automation in active if _is_due(tx, automation)]
+
+
+def _is_due(tx: Transaction, automation: Automation) -> bool:
+    record = runs.record_of(tx, automation)
+    if runs.is_running(record):
+        return False
+    if automation.every:
+        return record["last_run"] is None or bool(clock.now() >= record["last_run"] + automation.every)
+    return _next_event(tx, automation) is not None
+
+
+def _next_event(tx: Transaction, automation: Automation) -> Record | None:
+    return tx.row("SELECT * FROM queued_event WHERE automation = ? ORDER BY id LIMIT 1", automation.name)
+
+
+def _claim(workspace: Workspace, automation: Automation) -> Lease | None:
+    with workspace.store.write() as tx:
+        if not _is_due(tx, automation):
+            return None
+        return runs.take(tx, automation, _next_event(tx, automation) if automation.on else None)
+
+
+def _drain(workspace: Workspace, automation: Automation, actor: Actor, ctx: Context) -> Iterator[Run]:
+    while not ctx.cancelled and (lease := _claim(workspace, automation)):
+        yield runs.run(workspace, lease, actor, ctx)
+        if automation.every:  # A run that takes longer than its period would be due for ever.
+            return

@@ -1,0 +1,11 @@
+"""The one place that reads the time. jkz keeps whole Unix seconds, and shows them in UTC."""
+
+import time
+
+
+def now() -> int:
+    return int(time.time())
+
+
+def stamp(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

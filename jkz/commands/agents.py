@@ -1,0 +1,159 @@
+"""The tools of an agent's loop."""
+
+from typing import Annotated
+
+from jkz.issues import reading, status
+from jkz.issues.reading import State
+from jkz.issues.status import Entry, Status
+from jkz.limits import invalid, short
+from jkz.pipeline.table import IssueType, Phase, Role, Route, Verdict
+from jkz.pipeline.work import Contribution, Finding
+from jkz.views import view
+from jkz.workspace import Workspace, actor
+from runa import Context, Param, command
+
+Text = Annotated[str | None, Param(file=True)]
+
+
+def _session(workspace: Workspace, ctx: Context, given: str | None = None) -> str | None:
+    """A server's own JKZ_SESSION would make all of its HTTP callers one session."""
+    return short("session", given) or (None if ctx.surface == "http" else short("session", workspace.settings.session))
+
+
+@command(scope="read", view=view("issues.status"))
+def get_status(
+    workspace: Workspace,
+    ctx: Context,
+    issue: Annotated[str | None, Param(positional=True)] = None,
+    phase: Phase | None = None,
+    wait: float | None = None,
+    after: int | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Status:
+    """Show the open issues, latest change first, or one issue with its timeline. Each has its `next` step.
+
+    Args:
+        issue: The tracker's key, such as 7 or ENG-42.
+        phase: Only issues in this phase.
+        wait: Wait up to this many seconds (at most 50) for a change.
+        after: With wait: the issue's `version` that you last saw.
+        limit: Most items to return.
+        cursor: The last result's next_cursor.
+    """
+    if issue and phase:
+        raise invalid("`phase` filters the list, and `issue` names one issue.", "Give only one of them.")
+    if wait:
+        status.wait(workspace, issue, wait, after, ctx)
+    session = _session(workspace, ctx)
+    if issue:
+        return status.one(workspace, issue, session=session, limit=limit, cursor=cursor)
+    return status.board(workspace, phase=phase, session=session, limit=limit, cursor=cursor)
+
+
+@command(scope="write", destructive=False, view=view("issues.changed"))
+def transition_phase(
+    workspace: Workspace,
+    ctx: Context,
+    issue: str,
+    to: Phase,
+    reason: str | None = None,
+    title: str | None = None,
+    description: Text = None,
+    issue_type: IssueType | None = None,
+    route: Route | None = None,
+    round: int | None = None,
+    session: str | None = None,
+    take_over: bool = False,
+    request_id: str | None = None,
+) -> Entry:
+    """Move an issue to another phase, or register a new one by moving it to ready.
+
+    Args:
+        issue: The tracker's key, such as 7 or ENG-42.
+        to: The phase to enter.
+        reason: Why. Needed for blocked.
+        title: To register: the title.
+        description: To register: what is wanted.
+        issue_type: To register. Default: feature, which must pass QA.
+        route: To register. Default: standard. quick skips planning and QA.
+        round: The round that you saw. If the issue has moved on, the call is refused.
+        session: A name for yourself. It holds the issue for 30 minutes.
+        take_over: Take the issue from the session that holds it.
+        request_id: A unique id, which makes a retry safe.
+    """
+    from jkz.issues import asking
+    from jkz.issues.inputs import Move, Write
+
+    write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
+    return asking.transition(workspace, write, Move(to, reason, title, description, issue_type, route), ctx)
+
+
+@command(scope="write", destructive=False, view=view("issues.changed"))
+def set_agent(
+    workspace: Workspace,
+    ctx: Context,
+    issue: str,
+    role: Role,
+    verdict: Verdict | None = None,
+    report: Text = None,
+    evidence: Text = None,
+    findings: list[Finding] | None = None,
+    false_positives: list[str] | None = None,
+    pr: str | None = None,
+    commit: str | None = None,
+    model: str | None = None,
+    tokens: int | None = None,
+    round: int | None = None,
+    session: str | None = None,
+    take_over: bool = False,
+    request_id: str | None = None,
+) -> Entry:
+    """Record a role's work: a creator's report, or a judging role's verdict. With only a role, mark it active.
+
+    Args:
+        issue: The tracker's key.
+        role: architect, builder and doctor create; auditor, judge and sentinel challenge; the others confirm.
+        verdict: A judging role's verdict, final for the round.
+        report: A creator's result. The architect's is the plan.
+        evidence: Output that you saw, or file:line citations. Needed for a challenger's pass, and for false_positives.
+        findings: What is wrong. Needed for a fail.
+        false_positives: A confirmer's list of the challenger's finding ids that are wrong.
+        pr: A creator's pull request.
+        commit: A creator's commit.
+        model: The model that did the work.
+        tokens: How many tokens it used.
+        round: The round that you worked on. If the issue has moved on, the call is refused.
+        session: A name for yourself. A creator's holds the issue for 30 minutes.
+        take_over: Take the issue from the session that holds it.
+        request_id: A unique id, which makes a retry safe.
+    """
+    from jkz.issues import agents
+    from jkz.issues.inputs import Write
+
+    write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
+    given = Contribution(
+        role, verdict, report, evidence, findings or [], false_positives or [], pr, commit, model, tokens
+    )
+    return agents.contribute(workspace, write, given, actor(ctx))
+
+
+@command(scope="read", view=view("deliberations.state"))
+def get_deliberation_state(
+    workspace: Workspace,
+    issue: str,
+    role: Role | None = None,
+    round: int | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> State:
+    """Read an issue's description, plan, reports, verdicts and findings, who is awaited, and what is unresolved.
+
+    Args:
+        issue: The tracker's key.
+        role: Only this role's work. The plan is the architect's.
+        round: Only this round.
+        limit: Most items to return.
+        cursor: The last result's next_cursor, or one from `more` for the rest of a long field.
+    """
+    return reading.state(workspace, issue, role=role, round=round, limit=limit, cursor=cursor)

@@ -1,0 +1,121 @@
+"""The commands that only people have. None of them is a tool."""
+
+import sys
+from typing import Annotated
+
+from jkz.events import Log
+from jkz.issues import status
+from jkz.issues.status import Entry
+from jkz.pipeline.table import Action, Phase
+from jkz.views import view
+from jkz.workspace import Workspace, actor
+from runa import Context, Param, command
+
+CHANGED = view("issues.changed")
+
+
+def _act(
+    workspace: Workspace,
+    ctx: Context,
+    action: Action,
+    issue: str,
+    reason: str | None = None,
+    round: int | None = None,
+    to: Phase | None = None,
+) -> Entry:
+    from jkz.issues import people
+
+    return people.act(workspace, action, issue, actor(ctx), round=round, reason=reason, to=to)
+
+
+@command(mcp=False, view=CHANGED)
+def approve(workspace: Workspace, ctx: Context, issue: str, round: int | None = None) -> Entry:
+    """Show what waits at a gate, ask, and move the issue on.
+
+    Args:
+        issue: The tracker's key.
+        round: Approve only if the issue is still in this round. Useful with --yes.
+    """
+    from jkz.issues import people
+    from jkz.views import deliberations
+
+    gate = people.gate(workspace, issue, actor(ctx), round=round)
+    print(deliberations.gate(gate), end="\n\n")
+    sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
+    ctx.confirm(deliberations.question(gate))
+    return _act(workspace, ctx, "approve", issue, round=gate["round"])
+
+
+@command(mcp=False, view=CHANGED)
+def reject(workspace: Workspace, ctx: Context, issue: str, *, reason: str, round: int | None = None) -> Entry:
+    """Fail the round at a gate, or send an approved issue back to be fixed.
+
+    Args:
+        issue: The tracker's key.
+        reason: What is wrong. The agents get it as a finding.
+        round: Reject only if the issue is still in this round.
+    """
+    return _act(workspace, ctx, "reject", issue, reason, round)
+
+
+@command(mcp=False, view=CHANGED)
+def unblock(
+    workspace: Workspace, ctx: Context, issue: str, to: Phase | None = None, reason: str | None = None
+) -> Entry:
+    """Return a blocked issue to the phase it left, with fresh attempts.
+
+    Args:
+        issue: The tracker's key.
+        to: ready, to start again. No other phase than the one it left is allowed.
+        reason: A note for the timeline.
+    """
+    return _act(workspace, ctx, "unblock", issue, reason, to=to)
+
+
+@command(mcp=False, view=CHANGED)
+def complete(workspace: Workspace, ctx: Context, issue: str) -> Entry:
+    """Close an approved issue, once you have merged it.
+
+    Args:
+        issue: The tracker's key.
+    """
+    return _act(workspace, ctx, "complete", issue)
+
+
+@command(mcp=False, view=CHANGED)
+def cancel(workspace: Workspace, ctx: Context, issue: str, reason: str | None = None) -> Entry:
+    """Close an open issue without finishing it.
+
+    Args:
+        issue: The tracker's key.
+        reason: A note for the timeline.
+    """
+    return _act(workspace, ctx, "cancel", issue, reason)
+
+
+@command(mcp=False, view=CHANGED)
+def reopen(workspace: Workspace, ctx: Context, issue: str, reason: str | None = None) -> Entry:
+    """Return a completed or cancelled issue to ready.
+
+    Args:
+        issue: The tracker's key.
+        reason: A note for the timeline.
+    """
+    return _act(workspace, ctx, "reopen", issue, reason)
+
+
+@command(scope="read", mcp=False, view=view("issues.log"))
+def log(
+    workspace: Workspace,
+    issue: Annotated[str | None, Param(positional=True)] = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Log:
+    """Show the latest events: what happened, when, and who did it.
+
+    Args:
+        issue: Only this issue's.
+        limit: Most events to show.
+        cursor: Go on to earlier events.
+    """
+    return status.log(workspace, issue, limit=limit, cursor=cursor)

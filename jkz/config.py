@@ -1,0 +1,118 @@
+"""Reading jkz.toml. A mistake is reported with its key or line."""
+
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jkz import project
+from jkz.limits import invalid
+from jkz.pipeline.table import PHASES
+from jkz.settings import SLO_TARGETS
+from runa import CommandError, Context
+
+BUILT_IN = ("stale-scan", "backup")
+# Agents and clones can write the file, so it must not be able to set these.
+VARIABLES_ONLY = ("auto_approve", "automations_enabled", "approvers", "database_url", "project", "session")
+
+Kinds = Mapping[str, tuple[type, ...]]
+TOP: Kinds = {
+    "name": (str,),
+    "quick_route": (bool,),
+    "distinct_models": (bool,),
+    "slos": (dict,),
+    "automations": (dict,),
+}
+SCHEDULE: Kinds = {"on": (str,), "every": (str,), "enabled": (bool,)}
+PROGRAM: Kinds = {**SCHEDULE, "run": (list,), "timeout": (str,)}
+EXPECTED = {str: "text in quotes", bool: "true or false", dict: "a table", list: "a list", int: "a number"}
+UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+class Automation(NamedTuple):
+    """A built-in has no `run`. `every` and `timeout` are seconds."""
+
+    name: str
+    trigger: str
+    on: str | None
+    every: int | None
+    run: tuple[str, ...]
+    timeout: int
+    enabled: bool
+
+
+def source(known: Mapping[str, Any], ctx: Context) -> tuple[str, dict[str, Any]]:
+    """The file's settings, which rank below flags and variables."""
+    values = _read(project.find(known.get("project"), server=ctx.surface != "cli").root)
+    return project.FILE, {key: value for key, value in values.items() if key != "automations"}
+
+
+def automations(root: Path) -> dict[str, Automation]:
+    declared = {name: {} for name in BUILT_IN} | _read(root).get("automations", {})
+    return {name: _automation(name, table) for name, table in declared.items()}
+
+
+def _read(root: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads((root / project.FILE).read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise invalid(f"{project.FILE} is not UTF-8.", "Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise invalid(f"{project.FILE} cannot be read: {error}.", f"Mend {root / project.FILE}.") from None
+    _check("", values, TOP)
+    _check("slos.", values.get("slos", {}), dict.fromkeys(SLO_TARGETS, (int, float)))
+    for name, target in values.get("slos", {}).items():
+        highest = 1 if name.endswith("_rate") else 1_000_000
+        if not 0 <= target <= highest:
+            raise _mistake(f"slos.{name}", f"must be from 0 to {highest}")
+    return values
+
+
+def _mistake(key: str, what: str, hint: str | None = None) -> CommandError:
+    return invalid(f"{project.FILE}: `{key}` {what}.", hint)
+
+
+def _check(prefix: str, table: Mapping[str, Any], kinds: Kinds) -> None:
+    for key, value in table.items():
+        if key.lower() in VARIABLES_ONLY:
+            hint = f"Remove it, and set JKZ_{key.upper()} in the environment."
+            raise _mistake(prefix + key, "cannot be set in this file, which agents and clones can write", hint)
+        if key not in kinds:
+            raise _mistake(prefix + key, "is not a known key", _choices(key, kinds))
+        if type(value) not in kinds[key]:
+            raise _mistake(prefix + key, f"must be {EXPECTED[kinds[key][0]]}")
+
+
+def _choices(given: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(given.lower(), known, 1)
+    return f"Did you mean `{close[0]}`?" if close else f"It can be one of: {', '.join(known)}."
+
+
+def _automation(name: str, table: Any) -> Automation:
+    key = f"automations.{name}"
+    if not isinstance(table, dict) or not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise _mistake(key, "must be a table, named with up to 64 letters, digits, dots and dashes")
+    _check(f"{key}.", table, SCHEDULE if name in BUILT_IN else PROGRAM)
+    on, every, run = table.get("on"), table.get("every"), table.get("run", [])
+    if on is not None and on not in (events := [f"phase.{phase}" for phase in PHASES]):
+        raise _mistake(f"{key}.on", "is not an event", _choices(on, events))
+    if on and every:
+        raise _mistake(key, "has both `on` and `every`", "Keep one of them.")
+    if name not in BUILT_IN and not (run and all(isinstance(part, str) for part in run)):
+        raise _mistake(f"{key}.run", 'must be a program and its arguments, such as ["./announce.sh", "--loud"]')
+    period = None if every is None else _seconds(f"{key}.every", every)
+    timeout = _seconds(f"{key}.timeout", table.get("timeout", "60s" if run else "10m"))
+    trigger = f"on {on}" if on else f"every {every}" if every else "manual"
+    return Automation(name, trigger, on, period, tuple(run), timeout, table.get("enabled", True))
+
+
+def _seconds(key: str, text: str) -> int:
+    match = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", text.strip().lower())
+    if not match:
+        raise _mistake(key, 'must be a whole number and a unit, such as "90s", "15m", "24h" or "7d"')
+    return int(match[1]) * UNITS[match[2]]

@@ -1,0 +1,59 @@
+"""The effective settings, and which variables are set. Only jkz's own open settings ever show a value."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import Field, fields
+from typing import Any
+
+from jkz import servers
+from jkz.masking import mask
+from jkz.results import Environment, Setting, Variable
+from jkz.settings import SLO_TARGETS
+from jkz.workspace import Workspace
+from runa import CommandError
+
+
+def report(workspace: Workspace, origins: Mapping[str, str], name: str | None = None) -> Environment:
+    workspace.store.require()
+    result = Environment(
+        settings=[_setting(workspace, field, origins) for field in fields(workspace.settings)], variables=[]
+    )
+    try:
+        needed = servers.needed_variables(workspace.project.root)
+    except CommandError as error:
+        needed, result["warning"] = {}, error.message
+    others = {key for key in os.environ if key.startswith("JKZ_")} - {each["variable"] for each in result["settings"]}
+    result["variables"] = [
+        Variable(name=key, set=bool(os.environ.get(key)), needed_by=needed.get(key, []))
+        for key in sorted({*others, *needed})
+    ]
+    return _only(result, name.strip().upper()) if name and name.strip() else result
+
+
+def _setting(workspace: Workspace, field: Field[Any], origins: Mapping[str, str]) -> Setting:
+    given, source = getattr(workspace.settings, field.name), origins.get(field.name, "default")
+    effective = {
+        "project": str(workspace.project.root),
+        "name": workspace.name,
+        "slos": SLO_TARGETS | (workspace.settings.slos or {}),
+    }.get(field.name, given)
+    value: Any = mask(effective) if isinstance(effective, str) else effective
+    return Setting(
+        name=field.name,
+        variable=f"JKZ_{field.name.upper()}",
+        value=value if field.repr else None,
+        source=source,
+        set=source != "default",
+        secret=not field.repr,
+    )
+
+
+def _only(result: Environment, name: str) -> Environment:
+    result["settings"] = [each for each in result["settings"] if name in (each["name"].upper(), each["variable"])]
+    result["variables"] = [each for each in result["variables"] if each["name"].upper() == name]
+    if result["settings"] or result["variables"]:
+        return result
+    if name.startswith("JKZ_"):
+        return result | {"variables": [Variable(name=name[:200], set=False, needed_by=[])]}
+    message = "jkz knows only its own settings, JKZ_* variables, and the variables that .mcp.json names."
+    raise CommandError(message, code="not_found", hint="Leave out `name` to list them.")

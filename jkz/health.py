@@ -1,0 +1,149 @@
+"""What needs a person's attention, and what to do about it. No check calls a network."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from jkz import clock, git, metrics, paging, project, servers
+from jkz.masking import mask
+from jkz.pipeline.holds import IDLE_SECONDS
+from jkz.results import Check, Health, Level
+from jkz.workspace import Workspace
+from runa import CommandError
+
+UNTOUCHED_SECONDS = 4 * 3600
+NAMED = 10
+Outcome = tuple[Level, str, str | None]
+
+
+def report(workspace: Workspace) -> Health:
+    checks = [_run(name, check, workspace) for name, check in CHECKS.items()]
+    levels = {check["status"] for check in checks}
+    return Health(status="error" if "error" in levels else "warn" if "warn" in levels else "ok", checks=checks)
+
+
+def _run(name: str, check: Callable[[Workspace], Outcome], workspace: Workspace) -> Check:
+    try:
+        status, detail, fix = check(workspace)
+    except CommandError as error:
+        if error.code == "not_initialized":
+            raise
+        status, detail, fix = "error", error.message, error.hint
+        if error.code == "store_unavailable" and check is not _store:
+            detail, fix = "The check could not use the store.", "Mend the store first."
+    except Exception as error:
+        status, detail, fix = "error", f"The check broke: {error}", "Mend the cause, and run the report again."
+    return Check(
+        name=name, status=status, detail=paging.excerpt(mask(detail), 800), fix=fix and paging.excerpt(fix, 800)
+    )
+
+
+def _unless(names: list[str], fine: str, trouble: str, fix: str) -> Outcome:
+    if not names:
+        return "ok", fine, None
+    return "warn", f"{trouble}: {', '.join(names[:NAMED])}{' and more' if len(names) > NAMED else ''}.", fix
+
+
+def _issues(workspace: Workspace, where: str, *values: object) -> list[str]:
+    with workspace.store.read() as tx:
+        return [row["key"] for row in tx.rows(f"SELECT key FROM issue WHERE {where} LIMIT {NAMED + 1}", *values)]
+
+
+def _store(workspace: Workspace) -> Outcome:
+    with workspace.store.write() as tx:
+        tx.run("DELETE FROM shelf WHERE 1 = 0")  # changes nothing, but a read-only store refuses it
+    return "ok", f"{workspace.store.dialect.where} can be read and written.", None
+
+
+def _git(workspace: Workspace) -> Outcome:
+    if not git.is_checkout(workspace.project.checkout):
+        return "warn", "The project is not a git repository.", "Run `git init`, if snapshots should hold the git state."
+    try:
+        branch, _, changed = git.status(workspace.project.checkout)
+    except git.GitError as error:
+        return "error", str(error), "Make `git status` work in the project."
+    return "ok", f"On {branch or 'a detached head'}. Changed files: {len(changed)}.", None
+
+
+def _agents(workspace: Workspace) -> Outcome:
+    idle = _issues(workspace, "active_since <= ? ORDER BY active_since", clock.now() - IDLE_SECONDS)
+    fix = "Clear them with `jkz trigger-automation stale-scan`, and start the roles again."
+    return _unless(idle, "No agent is idle.", "Agents have been idle for over 30 minutes on", fix)
+
+
+def _worktrees(workspace: Workspace) -> Outcome:
+    checkout = workspace.project.checkout
+    folders = git.linked_worktrees(checkout) if git.is_checkout(checkout) else []
+    stale = [str(folder) for folder in folders if clock.now() - _last_touched(folder) >= UNTOUCHED_SECONDS]
+    fix = "Finish the work there, or remove each with `git worktree remove`."
+    return _unless(stale, "No worktree is left lying.", "Worktrees untouched for 4 hours", fix)
+
+
+def _last_touched(folder: Path) -> float:
+    if not git.is_checkout(folder):
+        return 0
+    own, times = project.git_folder(folder), [0.0]
+    for path in (own / "HEAD", own / "index", own / "logs/HEAD", *(folder / name for name in git.status(folder)[2])):
+        with suppress(OSError):
+            times.append(path.lstat().st_mtime)
+    return max(times)
+
+
+def _blocked(workspace: Workspace) -> Outcome:
+    blocked = _issues(workspace, "phase = 'blocked' ORDER BY version")
+    fix = "Read why with `jkz get-status ISSUE`, then `jkz unblock ISSUE` or `jkz cancel ISSUE`."
+    return _unless(blocked, "No issue is blocked.", "Blocked", fix)
+
+
+def _approvals(workspace: Workspace) -> Outcome:
+    waiting = _issues(workspace, "waits_for = 'approve' ORDER BY version")
+    fix = "Run `jkz approve ISSUE`, or `jkz reject ISSUE --reason TEXT`."
+    return _unless(waiting, "No approval is waiting.", "Waiting for approval", fix)
+
+
+def _automations(workspace: Workspace) -> Outcome:
+    with workspace.store.read() as tx:
+        rows = tx.rows("SELECT name, result FROM automation WHERE result IS NOT NULL")
+    failed = [
+        row["name"]
+        for row in rows
+        if row["name"] in workspace.automations and json.loads(row["result"])["status"] != "ok"
+    ]
+    fix = "Read the output with `jkz list-automations`, mend the cause, and trigger it again."
+    return _unless(sorted(failed), "No automation has failed.", "The last run failed for", fix)
+
+
+def _slos(workspace: Workspace) -> Outcome:
+    with workspace.store.read() as tx:
+        slos = metrics.slos(workspace, tx).items()
+    missed = [
+        f"{name} ({slo['actual']:g} for {slo['threshold']:g})" for name, slo in slos if slo["status"] == "violation"
+    ]
+    return _unless(
+        missed, "No SLO is missed.", "Missed over 30 days", "See `jkz get-metrics`. jkz.toml sets the targets."
+    )
+
+
+def _mcp_json(workspace: Workspace) -> Outcome:
+    try:
+        servers.declared(workspace.project.root)
+    except CommandError as error:
+        return "error", error.message, error.hint
+    if problems := servers.problems(workspace.project.root):
+        causes, fixes = zip(*problems, strict=True)
+        return "warn", " ".join(causes), " ".join(dict.fromkeys(fixes))
+    return "ok", "Each declared server has its program and its keys.", None
+
+
+CHECKS: dict[str, Callable[[Workspace], Outcome]] = {
+    "store": _store,
+    "git": _git,
+    "idle_agents": _agents,
+    "worktrees": _worktrees,
+    "blocked_issues": _blocked,
+    "approvals": _approvals,
+    "automations": _automations,
+    "slos": _slos,
+    "mcp_json": _mcp_json,
+}

@@ -1,0 +1,41 @@
+"""An agent's transition, with the person asked at a gate.
+
+Only on stdio is the client's user the operator. Over HTTP, whoever holds the token would answer.
+"""
+
+from jkz.issues import agents, people
+from jkz.issues.inputs import Move, Write
+from jkz.issues.status import Entry
+from jkz.pipeline.guards import AtGate
+from jkz.views import deliberations as shown
+from jkz.workspace import Workspace, actor
+from runa import CommandError, Context
+
+
+def transition(workspace: Workspace, write: Write, move: Move, ctx: Context) -> Entry:
+    if ctx.confirmed:  # The call runs again from the top, and may now do only what was agreed to.
+        return _ask(workspace, write, move, ctx)
+    try:
+        return agents.transition(workspace, write, move, actor(ctx))
+    except CommandError as refused:
+        if ctx.surface != "stdio" or not isinstance(refused.__cause__, AtGate):
+            raise
+        try:
+            return _ask(workspace, write, move, ctx)
+        except CommandError as error:
+            raise refused if error.code == "confirmation_required" else error from None
+
+
+def _ask(workspace: Workspace, write: Write, move: Move, ctx: Context) -> Entry:
+    """The question names the round, so an answer about an earlier one does not count."""
+    try:
+        gate = people.gate(workspace, write.issue, actor(ctx), round=write.round)
+    except CommandError as error:
+        if error.__cause__ is None:  # the store's trouble, not the rules'
+            raise
+        gate = None
+    if gate is None or gate["to"] != move.to:
+        message = "The issue changed while the person was being asked, so nothing was approved."
+        raise CommandError(message, code="conflict", hint="get_status shows where it stands.")
+    ctx.confirm(f"{shown.question(gate)}\n\n{shown.gate(gate, shown.ASKED_CHARACTERS)}", person=True)
+    return agents.transition(workspace, write, move, actor(ctx), approved_round=gate["round"])

@@ -1,0 +1,104 @@
+"""Who said what in which round: reports, verdicts and findings."""
+
+import json
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from jkz import clock, paging
+from jkz.pipeline import rounds
+from jkz.pipeline.issue import Issue
+from jkz.pipeline.table import CHALLENGERS
+from jkz.pipeline.work import Finding
+from jkz.store import Record, Transaction, to_json
+from jkz.workspace import Actor
+
+
+class Deliberation(TypedDict):
+    """`more` has a cursor for each field that was cut short."""
+
+    round: int
+    phase: str
+    role: str
+    verdict: str | None
+    report: str | None
+    evidence: str | None
+    findings: list[Finding]
+    false_positives: list[str]
+    model: str | None
+    tokens: int | None
+    caller: str
+    at: str
+    more: NotRequired[dict[str, str]]
+
+
+class Unresolved(Finding):
+    role: str
+    round: int
+
+
+def add(tx: Transaction, issue: Issue, said: Record, actor: Actor, now: int) -> None:
+    """A creator's second report in a round hides its first, which stays in the store."""
+    if not said["verdict"]:
+        tx.run("UPDATE deliberation SET replaced = 1 WHERE issue = ? AND round = ?", issue.key, issue.round)
+    lists = {name: to_json(said.get(name, [])) for name in ("findings", "false_positives")}
+    where = {"at": now, "issue": issue.key, "round": issue.round, "phase": issue.phase, "caller": actor.caller}
+    tx.append("deliberation", {**where, "replaced": 0, **said, **lists})
+
+
+def show(row: Record) -> Deliberation:
+    return Deliberation(
+        round=row["round"],
+        phase=row["phase"],
+        role=row["role"],
+        verdict=row["verdict"],
+        report=row["report"],
+        evidence=row["evidence"],
+        findings=json.loads(row["findings"]),
+        false_positives=json.loads(row["false_positives"]),
+        model=row["model"],
+        tokens=row["tokens"],
+        caller=row["caller"],
+        at=clock.stamp(row["at"]),
+    )
+
+
+def between(tx: Transaction, key: str, first: int, last: int) -> list[Deliberation]:
+    """All that was said in these rounds, whole."""
+    sql = "SELECT * FROM deliberation WHERE issue = ? AND round BETWEEN ? AND ? AND replaced = 0 ORDER BY id"
+    return [show(row) for row in tx.rows(sql, key, first, last)]
+
+
+def standing(said: list[Deliberation]) -> list[Unresolved]:
+    """The findings of one round's fails, less those that the confirmer called false."""
+    dismissed = {name for entry in said for name in entry["false_positives"]}
+    return [
+        {**finding, "role": entry["role"], "round": entry["round"]}
+        for entry in said
+        for finding in entry["findings"]
+        if entry["verdict"] == "fail" and not (entry["role"] in CHALLENGERS and finding["id"] in dismissed)
+    ]
+
+
+def unresolved(tx: Transaction, issue: Issue) -> list[Unresolved]:
+    """This round's standing findings. Until it has any or passes, those of the last failed round."""
+    found = standing(between(tx, issue.key, issue.round, issue.round))
+    if not found and issue.failed_round and rounds.outcome(issue) == "open":
+        return standing(between(tx, issue.key, issue.failed_round, issue.failed_round))
+    return found
+
+
+def diagnosis(tx: Transaction, issue: Issue) -> str:
+    """What was tried: each of the last failed rounds, and the report that followed it."""
+    sql = "SELECT * FROM deliberation WHERE issue = ? AND replaced = 0 ORDER BY id DESC LIMIT 14"
+    said = [show(row) for row in reversed(tx.rows(sql, issue.key))]
+    lines = [line for entry in said if (line := _tried(entry, [e for e in said if e["round"] == entry["round"]]))]
+    return "\n".join([issue.reason or "", *lines[-8:]])
+
+
+def _tried(entry: Deliberation, its_round: list[Deliberation]) -> str | None:
+    faults = [finding["summary"] for finding in standing(its_round) if finding["role"] == entry["role"]]
+    if entry["verdict"] and not faults:
+        return None
+    what = f"found: {'; '.join(faults)}" if faults else f"reported: {entry['report']}"
+    return f"Round {entry['round']}, the {entry['role']} {paging.excerpt(' '.join(what[:1000].split()), 220)}"

@@ -1,0 +1,130 @@
+"""An issue's deliberations in pages that a client will not cut, with a cursor to the rest of each long field."""
+
+import re
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from jkz import limits, paging
+from jkz.issues import deliberations, records
+from jkz.issues.deliberations import Deliberation, Unresolved
+from jkz.pipeline import rounds
+from jkz.store import Record, Transaction
+from jkz.workspace import Workspace
+from runa import CommandError
+
+LONG_FIELDS = ("findings", "false_positives", "evidence", "report")
+_REST = re.compile(rf"([0-9]{{1,18}}):({'|'.join(LONG_FIELDS)}|description|unresolved):([0-9]{{1,9}})")
+
+
+class State(TypedDict):
+    issue: str
+    phase: str
+    round: int
+    outcome: str
+    awaited: list[str]
+    description: str | None
+    unresolved: list[Unresolved]
+    more: dict[str, str]
+    deliberations: list[Deliberation]
+    next_cursor: str | None
+
+
+def state(
+    workspace: Workspace,
+    issue: str,
+    *,
+    role: str | None = None,
+    round: int | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> State:
+    """Oldest first. A cursor from `more` gives only the rest of that field, and `next_cursor` goes on with it."""
+    limits.between("round", round, 1, 10**9)
+    with workspace.store.read() as tx:
+        row = records.fetch(tx, records.key_of(issue))
+        found = records.issue_in(row)
+        result = State(
+            issue=found.key,
+            phase=found.phase,
+            round=found.round,
+            outcome=rounds.outcome(found),
+            awaited=list(rounds.awaited(found)),
+            description=row["description"],
+            unresolved=deliberations.unresolved(tx, found),
+            more={},
+            deliberations=[],
+            next_cursor=None,
+        )
+        if rest := _REST.fullmatch(cursor or ""):
+            return _rest(tx, result, int(rest[1]), rest[2], int(rest[3]))
+        result["more"] = _shorten(result, 0, {"description": 1500, "unresolved": 2500})
+        rows = _rows(tx, found.key, {"role": role, "round": round}, limit, cursor)
+    room = paging.ROOM - paging.size(result)
+    share = max(600, room // max(len(rows), 1) - 500)
+    result["deliberations"] = paging.take(rows, lambda row: _excerpted(row, share), limit, room)
+    result["next_cursor"] = paging.after(rows, result["deliberations"])
+    return result
+
+
+def whole(workspace: Workspace, issue: str) -> list[Deliberation]:
+    """Everything that was said, with nothing cut."""
+    with workspace.store.read() as tx:
+        found = records.load(tx, records.key_of(issue))
+        return deliberations.between(tx, found.key, 1, found.round)
+
+
+def _rows(tx: Transaction, key: str, filters: Record, limit: int | None, cursor: str | None) -> list[Record]:
+    given = {name: value for name, value in filters.items() if value is not None}
+    where = "".join(f" AND {name} = ?" for name in given)
+    sql = f"SELECT * FROM deliberation WHERE issue = ? AND replaced = 0{where} AND id > ? ORDER BY id LIMIT ?"
+    return tx.rows(sql, key, *given.values(), paging.position(cursor, 0), paging.fetch(limit))
+
+
+def _excerpted(row: Record, room: int) -> Deliberation:
+    """Short fields stay whole, and the long ones share what room is left."""
+    entry: Any = deliberations.show(row)
+    rooms = {}
+    for done, name in enumerate(sorted(LONG_FIELDS, key=lambda name: paging.size(entry[name]))):
+        rooms[name] = min(paging.size(entry[name]) + 2, room // (len(LONG_FIELDS) - done))
+        room -= rooms[name]
+    if more := _shorten(entry, row["id"], rooms):
+        entry["more"] = more
+    shown: Deliberation = entry
+    return shown
+
+
+def _shorten(holder: Any, row_id: int, rooms: dict[str, int], start: int = 0) -> dict[str, str]:
+    """Cut each text or list to its room, and give a cursor for each that goes on."""
+    more = {}
+    for name, room in rooms.items():
+        if value := holder[name]:
+            rest = value[start:]
+            holder[name] = paging.head(rest, room) if isinstance(rest, str) else _first(rest, room, start > 0)
+            if len(holder[name]) < len(rest):
+                more[name] = f"{row_id}:{name}:{start + len(holder[name])}"
+    return more
+
+
+def _first(items: list[Any], room: int, at_least_one: bool) -> list[Any]:
+    fitting = paging.take(items, lambda item: item, None, room)
+    return fitting if at_least_one or room > paging.ROOM // 2 or paging.size(fitting) <= room else []
+
+
+def _rest(tx: Transaction, result: Any, row_id: int, field: str, start: int) -> State:
+    holder: Any = result
+    if field in LONG_FIELDS:
+        row = tx.row("SELECT * FROM deliberation WHERE id = ? AND issue = ?", row_id, result["issue"])
+        if row is None:
+            raise CommandError("That cursor is not of this issue.", code="not_found", hint="Call again without it.")
+        holder = dict(deliberations.show(row))
+        result["deliberations"] = [holder]
+        holder |= {name: _blank(holder[name]) for name in LONG_FIELDS if name != field}
+    result |= {name: _blank(result[name]) for name in ("description", "unresolved") if name != field}
+    result["next_cursor"] = _shorten(holder, row_id, {field: paging.ROOM - 1200}, start).get(field)
+    shown: State = result
+    return shown
+
+
+def _blank(value: object) -> list[Any] | None:
+    return [] if isinstance(value, list) else None

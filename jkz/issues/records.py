@@ -1,0 +1,96 @@
+"""An issue's row: its whole state as JSON, beside the columns that queries filter on."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from jkz import events, limits
+from jkz.pipeline import guards
+from jkz.pipeline.issue import Event, Issue
+from jkz.pipeline.table import CLOSED, PHASES
+from jkz.store import Record, Transaction, to_json
+from jkz.workspace import Actor, Workspace
+from runa import CommandError
+
+_KEY = re.compile(r"\w[\w./#:-]{0,99}")
+
+
+def key_of(issue: str) -> str:
+    """`7` and `#7` are one issue, and so are `eng-42` and `ENG-42`. A key is safe in a command without quotes."""
+    key = issue.strip().removeprefix("#").upper()
+    if not _KEY.fullmatch(key):
+        hint = "Give the tracker's key, such as 7 or ENG-42: up to 100 letters, digits and . / # : - with no space."
+        raise limits.invalid("`issue` is not an issue's key.", hint)
+    return key
+
+
+def find(tx: Transaction, key: str) -> Record | None:
+    return tx.row("SELECT state, version, changed_at, description FROM issue WHERE key = ?", key)
+
+
+def fetch(tx: Transaction, key: str) -> Record:
+    if row := find(tx, key):
+        return row
+    hint = f'Register it with transition_phase(issue="{key}", to="ready"), or `jkz transition-phase {key} ready`.'
+    raise CommandError(f"There is no issue {key}.", code="not_found", hint=hint)
+
+
+def issue_in(row: Record) -> Issue:
+    return Issue(**json.loads(row["state"]))
+
+
+def load(tx: Transaction, key: str) -> Issue:
+    return issue_in(fetch(tx, key))
+
+
+def save(
+    workspace: Workspace, tx: Transaction, issue: Issue, happened: Sequence[Event], actor: Actor, now: int
+) -> None:
+    """Store a change with its events. The last event's id becomes the issue's version."""
+    versions = [events.record(tx, event, actor, now, issue.key) for event in happened]
+    row = {**columns(issue), "version": versions[-1], "changed_at": now}
+    if happened[0].kind == "registered":
+        tx.insert("issue", {"key": issue.key, "registered_at": issue.registered_at, **row})
+    else:
+        tx.update("issue", "key", issue.key, row)
+    for event in happened:
+        if event.target:
+            _count(tx, event)
+            _queue(workspace, tx, issue, event)
+
+
+def columns(issue: Issue) -> Record:
+    return {
+        "phase": issue.phase,
+        "closed": int(issue.phase in CLOSED),
+        "waits_for": guards.waits_for(issue),
+        "held_by": issue.held_by,
+        "active_since": min(issue.active.values(), default=None),
+        "left_ready": int(issue.left_ready),
+        "past_review": int(issue.past_review),
+        "review_fixes": issue.fixes.get("reviewing", 0),
+        "qa_fixes": issue.fixes.get("qa", 0),
+        "duration": issue.duration,
+        "state": to_json(vars(issue)),
+    }
+
+
+def counts(tx: Transaction) -> dict[str, int]:
+    """Kept up by each transition, since counting would cost more with every issue."""
+    found = {row["phase"]: row["issues"] for row in tx.rows("SELECT phase, issues FROM phase_count")}
+    return {phase: found.get(phase, 0) for phase in PHASES}
+
+
+def _count(tx: Transaction, event: Event) -> None:
+    sql = "INSERT INTO phase_count VALUES (?, 1) ON CONFLICT (phase) DO UPDATE SET issues = phase_count.issues + 1"
+    tx.run(sql, event.target)
+    if event.source:
+        tx.run("UPDATE phase_count SET issues = issues - 1 WHERE phase = ?", event.source)
+
+
+def _queue(workspace: Workspace, tx: Transaction, issue: Issue, event: Event) -> None:
+    """Whether programs may run is not asked here: a person's shell queues, and the operator's server runs."""
+    for automation in workspace.automations.values():
+        if automation.enabled and automation.on == f"phase.{event.target}":
+            payload = {"issue": issue.key, "title": issue.title, "from": event.source, "to": event.target}
+            tx.append("queued_event", {"automation": automation.name, "payload": to_json(payload)})

@@ -1,0 +1,158 @@
+"""Where issues stand: a page of the board, one issue with its timeline, and waiting for a change."""
+
+import time
+from itertools import islice
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from jkz import clock, events, limits, paging
+from jkz.events import Log, Logged
+from jkz.issues import records
+from jkz.pipeline import guards, holds, moves, rounds
+from jkz.pipeline.issue import Issue
+from jkz.pipeline.steps import Step, steps
+from jkz.pipeline.table import Action, Phase
+from jkz.store import Record, Transaction
+from jkz.workspace import Workspace
+from runa import Context
+
+LONGEST_WAIT = 50
+POLL_SECONDS = 0.15
+
+
+class Entry(TypedDict):
+    """An issue. In a list it has its first step only, and none of the optional fields."""
+
+    issue: str
+    title: str
+    phase: str
+    round: int
+    active_agents: list[str]
+    held_by: str | None
+    waits_for: str | None
+    changed_at: str
+    next: list[Step]
+    version: NotRequired[int]
+    issue_type: NotRequired[str]
+    route: NotRequired[str]
+    description: NotRequired[str | None]
+    outcome: NotRequired[str]
+    awaited: NotRequired[list[str]]
+    attempts: NotRequired[dict[str, int]]
+    pr: NotRequired[str | None]
+    commit: NotRequired[str | None]
+    reason: NotRequired[str]
+    diagnosis: NotRequired[str]
+    actions: NotRequired[list[str]]
+    timeline: NotRequired[list[Logged]]
+
+
+class Status(TypedDict):
+    issues: list[Entry]
+    counts: dict[str, int]
+    next_cursor: str | None
+
+
+def board(
+    workspace: Workspace,
+    *,
+    phase: Phase | None = None,
+    waits_for: Action | None = None,
+    session: str | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Status:
+    """Latest change first: the issues in a phase, those that wait for a person's action, or else all open ones."""
+    column, value = ("phase", phase) if phase else ("waits_for", waits_for) if waits_for else ("closed", 0)
+    sql = (
+        f"SELECT state, version, changed_at FROM issue WHERE {column} = ? AND version < ? ORDER BY version DESC LIMIT ?"
+    )
+    with workspace.store.read() as tx:
+        rows, counts = tx.rows(sql, value, paging.position(cursor), paging.fetch(limit)), records.counts(tx)
+    now = clock.now()
+    issues = paging.take(rows, lambda row: _brief(workspace, records.issue_in(row), row, session, now), limit)
+    return Status(issues=issues, counts=counts, next_cursor=paging.after(rows, issues, "version"))
+
+
+def one(
+    workspace: Workspace, issue: str, *, session: str | None = None, limit: int | None = None, cursor: str | None = None
+) -> Status:
+    """One issue, open or not. `limit` and `cursor` page back through its timeline."""
+    key = records.key_of(issue)
+    with workspace.store.read() as tx:
+        entry = _full(workspace, records.fetch(tx, key), session)
+        log, counts = events.page(tx, key, limit, cursor, paging.ROOM - paging.size(entry)), records.counts(tx)
+    entry["timeline"] = log["events"]
+    return Status(issues=[entry], counts=counts, next_cursor=log["next_cursor"])
+
+
+def after_write(workspace: Workspace, tx: Transaction, key: str, session: str | None = None) -> Entry:
+    """An agent reads this after every write, so its timeline has only the last three events."""
+    entry = _full(workspace, records.fetch(tx, key), session)
+    entry["timeline"] = events.page(tx, key, 3, None)["events"]
+    return entry
+
+
+def log(workspace: Workspace, issue: str | None = None, *, limit: int | None = None, cursor: str | None = None) -> Log:
+    key = records.key_of(issue) if issue else None
+    with workspace.store.read() as tx:
+        if key:
+            records.fetch(tx, key)
+        return events.page(tx, key, limit, cursor)
+
+
+def version(workspace: Workspace, issue: str | None = None) -> int:
+    """A number that grows whenever the issue changes, or with no issue, whenever anything does."""
+    with workspace.store.read() as tx:
+        return int(records.fetch(tx, records.key_of(issue))["version"]) if issue else events.latest(tx)
+
+
+def wait(workspace: Workspace, issue: str | None, seconds: float, seen: int | None, ctx: Context) -> None:
+    """It asks the store, so it sees what any process writes, and it holds no connection in between."""
+    limits.between("wait", seconds, 0, LONGEST_WAIT)
+    start, reported = time.monotonic(), -1
+    seen = version(workspace, issue) if seen is None else seen
+    while version(workspace, issue) == seen and not ctx.cancelled and (waited := time.monotonic() - start) < seconds:
+        if int(waited) > reported:
+            reported = int(waited)
+            ctx.progress(reported, seconds, "Waiting for a change")
+        time.sleep(min(POLL_SECONDS, seconds - waited))
+
+
+def _brief(
+    workspace: Workspace, issue: Issue, row: Record, session: str | None, now: int, most: int | None = 1
+) -> Entry:
+    return Entry(
+        issue=issue.key,
+        title=issue.title,
+        phase=issue.phase,
+        round=issue.round,
+        active_agents=list(issue.active),
+        held_by=holds.holder(issue, now),
+        waits_for=guards.waits_for(issue),
+        changed_at=clock.stamp(row["changed_at"]),
+        next=list(islice(steps(issue, workspace.rules, session, now), most)),
+    )
+
+
+def _full(workspace: Workspace, row: Record, session: str | None) -> Entry:
+    issue = records.issue_in(row)
+    entry = _brief(workspace, issue, row, session, clock.now(), most=None)
+    entry |= {
+        "version": row["version"],
+        "issue_type": issue.issue_type,
+        "route": issue.route,
+        "description": row["description"] and paging.excerpt(row["description"], 500),
+        "outcome": rounds.outcome(issue),
+        "awaited": list(rounds.awaited(issue)),
+        "attempts": dict(issue.attempts.items()),
+        "pr": issue.pr,
+        "commit": issue.commit,
+        "actions": list(moves.actions(issue)),
+    }
+    if issue.reason:
+        entry["reason"] = paging.excerpt(issue.reason, 4000)
+    if issue.diagnosis:
+        entry["diagnosis"] = issue.diagnosis
+    return entry

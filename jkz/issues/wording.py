@@ -1,0 +1,41 @@
+"""Steps and refusals as their caller would type them: a command on the command line, a tool call elsewhere."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jkz.pipeline.issue import Refusal
+from jkz.pipeline.steps import Step
+from runa import CommandError
+
+POSITIONAL = ("issue", "to", "role")
+
+
+def as_command(step: Step) -> str:
+    if step["tool"] is None:
+        return step["command"]
+    words = ["jkz", step["tool"].replace("_", "-")]
+    for name, value in step["arguments"].items():
+        words += [shlex.quote(str(value))] if name in POSITIONAL else [f"--{name}", shlex.quote(str(value))]
+    return " ".join([*words, *(f"--{name} {name.upper()}" for name in step["needs"])])
+
+
+def as_call(step: Step) -> str:
+    if step["tool"] is None:
+        return f"ask a person to run `{step['command']}`"
+    given = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in step["arguments"].items()]
+    return f"{step['tool']}({', '.join([*given, *(f'{name}=...' for name in step['needs'])])})"
+
+
+@contextmanager
+def explained(next_steps: Iterator[Step], surface: str) -> Iterator[None]:
+    """Raise a refusal as an error that also names the step to take. The refusal stays its cause."""
+    try:
+        yield
+    except Refusal as refusal:
+        step = next(next_steps, None)
+        call = f"Next: {as_command(step) if surface == 'cli' else as_call(step)}" if step else ""
+        hint = f"{refusal.hint} {call}".strip() or None
+        exit_code = 2 if refusal.code == "invalid_arguments" else 1
+        raise CommandError(refusal.message, code=refusal.code, hint=hint, exit_code=exit_code) from refusal

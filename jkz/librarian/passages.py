@@ -1,0 +1,46 @@
+"""Cutting a text into bounded passages, and a passage into an excerpt."""
+
+from collections.abc import Collection, Iterator
+
+from jkz import paging, words
+
+LONGEST = 1200
+EXCERPT = 400
+
+
+def split(text: str) -> Iterator[tuple[int, str]]:
+    """Each passage with the number of its first line. A heading starts a new one."""
+    first, lines, size = 1, list[str](), 0
+    for number, line in enumerate(text.split("\n"), 1):
+        for part, piece in enumerate(_pieces(line)):
+            if lines and (part or piece.startswith("#") or size + len(piece) > LONGEST):
+                yield first, "\n".join(lines)
+                first, lines, size = number, [], 0
+            lines.append(piece)
+            size += len(piece) + 1
+    yield first, "\n".join(lines)
+
+
+def _pieces(line: str) -> Iterator[str]:
+    """A long line is cut at a space. Where it has none, the pieces overlap, so that no word's start is lost."""
+    start = 0
+    while len(line) - start > LONGEST:
+        space = line.rfind(" ", start + LONGEST // 2, start + LONGEST)
+        yield line[start : space if space > 0 else start + LONGEST]
+        start = space + 1 if space > 0 else start + LONGEST - words.LONGEST_WORD
+    yield line[start:]
+
+
+def excerpt(passage: str, terms: Collection[str]) -> tuple[int, str]:
+    """How many lines down the best match is, and the text from there."""
+    lines = passage.split("\n")
+    best = max(range(len(lines)), key=lambda place: len({*words.indexed(lines[place])}.intersection(terms)))
+    line = lines[best]
+    start = next((at for at in range(0, len(line), 40) if _holds(line[at : at + 40 + words.LONGEST_WORD], terms)), 0)
+    start = 0 if start < EXCERPT // 3 else start - 20
+    text = " ".join(" ".join([line[start:], *lines[best + 1 :]]).split())
+    return best, ("…" if start else "") + paging.excerpt(text, EXCERPT if text.isascii() else 3 * EXCERPT)
+
+
+def _holds(text: str, terms: Collection[str]) -> bool:
+    return any(word in terms for word in words.indexed(text))

@@ -1,0 +1,49 @@
+"""Answering a question from the index."""
+
+from jkz import git, limits, paging, words
+from jkz.librarian import index, passages
+from jkz.results import Hit, Hits
+from jkz.store import Record, Store
+from jkz.workspace import Workspace
+from runa import Context
+
+DEFAULT_HITS = 10
+
+
+def search(
+    workspace: Workspace, query: str, ctx: Context, *, limit: int | None = None, cursor: str | None = None
+) -> Hits:
+    """Any word may match. Files are those of the caller's own checkout."""
+    terms = words.terms(limits.required("query", limits.long("query", query)))
+    store, start, wanted = (
+        workspace.store,
+        paging.position(cursor, 0),
+        paging.fetch(DEFAULT_HITS if limit is None else limit),
+    )
+    result, shelf = Hits(hits=[], next_cursor=None), index.shelf_of(workspace.project.checkout)
+    try:
+        index.follow_files(store, workspace.project.checkout, ctx)
+    except git.GitError as error:  # Only git knows what it ignores, so without it no file is safe to show.
+        result["warning"], shelf = f"No files were searched. {error}", ""
+    index.follow_vault(store, ctx)
+    index.follow_deliberations(store, ctx)
+    rows = _best(store, terms, shelf, wanted, start) if terms else []
+    result["hits"] = paging.take(rows[: wanted - 1], lambda row: _hit(row, terms, shelf), limit)
+    if len(rows) > len(result["hits"]):
+        result["next_cursor"] = str(start + len(result["hits"]))
+    return result
+
+
+def _best(store: Store, terms: list[str], shelf: str, wanted: int, start: int) -> list[Record]:
+    with store.read() as tx:
+        sql = f"""SELECT shelf, name, line, text FROM ({tx.dialect.matches}) found
+            JOIN passage ON passage.id = found.id JOIN document ON document.key = passage.document
+            WHERE shelf IN (?, ?, ?) ORDER BY cost, name, passage.id LIMIT ? OFFSET ?"""
+        return tx.rows(sql, tx.dialect.any_of(terms), shelf, index.DELIBERATIONS, index.VAULT, wanted, start)
+
+
+def _hit(row: Record, terms: list[str], files_shelf: str) -> Hit:
+    down, excerpt = passages.excerpt(row["text"], terms)
+    return Hit(
+        source=f"{row['name']}:{row['line'] + down}" if row["shelf"] == files_shelf else row["name"], excerpt=excerpt
+    )

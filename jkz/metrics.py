@@ -1,0 +1,143 @@
+"""Throughput, times, verdicts and the SLOs. Each query reads only its window, through an index."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jkz import clock, limits
+from jkz.issues import records
+from jkz.pipeline.table import OPEN
+from jkz.results import Metrics, Period, PhaseTime, Slo, Tally, Throughput
+from jkz.settings import SLO_TARGETS
+from jkz.store import Transaction
+from jkz.workspace import Workspace
+from runa import CommandError
+
+DAY = 86_400
+DEFAULT_DAYS = 30
+MOST_PERIODS = MOST_MODELS = 30
+
+
+def report(workspace: Workspace, days: int = DEFAULT_DAYS) -> Metrics:
+    limits.between("days", days, 1, 36_500)
+    since = max(clock.now() - days * DAY, 0)
+    with workspace.store.read() as tx:
+        return Metrics(
+            days=days,
+            throughput=_throughput(tx, since, days),
+            phases=_phase_times(tx, since),
+            by_role=_tallies(tx, since, "role"),
+            by_model=_tallies(tx, since, "COALESCE(model, 'unknown')"),
+            slos=slos(workspace, tx, days),
+        )
+
+
+def slos(workspace: Workspace, tx: Transaction, days: int = DEFAULT_DAYS) -> dict[str, Slo]:
+    sql = """SELECT
+        COUNT(*) FILTER (WHERE phase IN ('approved', 'completed')) AS finished,
+        COUNT(*) FILTER (WHERE phase IN ('approved', 'completed', 'blocked', 'cancelled')) AS ended,
+        COUNT(*) FILTER (WHERE past_review = 1 AND review_fixes = 0) AS first_passes, SUM(past_review) AS reviewed,
+        SUM(review_fixes + qa_fixes) AS fixes, SUM(left_ready) AS started, MAX(duration) AS longest
+        FROM issue WHERE registered_at >= ?"""
+    found = tx.rows(sql, clock.now() - days * DAY)[0]
+    actual = {
+        "pipeline_completion_rate": _ratio(found["finished"], found["ended"]),
+        "review_first_pass_rate": _ratio(found["first_passes"], found["reviewed"]),
+        "avg_fix_iterations": _ratio(found["fixes"], found["started"]),
+        "max_pipeline_duration_hours": _ratio(found["longest"], 3600),
+    }
+    targets = SLO_TARGETS | (workspace.settings.slos or {})
+    return {name: _slo(value, targets[name], at_least=name.endswith("_rate")) for name, value in actual.items()}
+
+
+def families(workspace: Workspace) -> Iterator[Any]:
+    """For Prometheus. Every label is a phase or an SLO's name, so nothing that a caller sent gets out."""
+    from prometheus_client.core import GaugeMetricFamily
+
+    try:
+        with workspace.store.read() as tx:
+            counts, measured = records.counts(tx), slos(workspace, tx)
+    except CommandError:
+        counts, measured = {}, {}
+    yield GaugeMetricFamily("jkz_store_up", "Whether the store answers.", value=bool(counts))
+    gauges: list[tuple[str, str, str, dict[str, Any]]] = [
+        ("jkz_issues", "Issues by phase.", "phase", counts),
+        ("jkz_slo", "Each SLO over 30 days.", "slo", {name: slo["actual"] for name, slo in measured.items()}),
+        ("jkz_slo_target", "Each SLO's target.", "slo", {name: slo["threshold"] for name, slo in measured.items()}),
+    ]
+    for name, text, label, values in gauges:
+        family = GaugeMetricFamily(name, text, labels=[label])
+        for key, value in values.items():
+            if value is not None:
+                family.add_metric([key], value)
+        yield family
+
+
+def _ratio(part: Any, whole: Any) -> float | None:
+    return int(part) / int(whole) if whole and part is not None else None
+
+
+def _slo(actual: float | None, target: float, *, at_least: bool) -> Slo:
+    if actual is None:
+        return Slo(actual=None, threshold=target, status="no_data")
+    met = actual >= target if at_least else actual <= target
+    return Slo(actual=round(actual, 4), threshold=target, status="ok" if met else "violation")
+
+
+def _throughput(tx: Transaction, since: int, days: int) -> Throughput:
+    """How many issues entered each phase. Periods are whole UTC days, several to one in a long window."""
+    width, first = -(-days // MOST_PERIODS) * DAY, since - since % DAY
+    sql = """SELECT (at - ?) / ? AS period, CASE WHEN source IS NULL THEN kind ELSE target END AS what,
+        COUNT(DISTINCT issue) AS issues FROM event WHERE at >= ? AND target IS NOT NULL GROUP BY 1, 2"""
+    counted = {(row["period"], row["what"]): row["issues"] for row in tx.rows(sql, first, width, since)}
+    periods = [
+        Period(
+            start=clock.stamp(first + period * width)[:10],
+            registered=counted.get((period, "registered"), 0),
+            approved=counted.get((period, "approved"), 0),
+            completed=counted.get((period, "completed"), 0),
+        )
+        for period in range((clock.now() - first) // width + 1)
+    ]
+    sql = "SELECT target, COUNT(DISTINCT issue) AS issues FROM event WHERE at >= ? AND source IS NOT NULL GROUP BY 1"
+    entered = {row["target"]: row["issues"] for row in tx.rows(sql, since)}
+    return Throughput(
+        registered=sum(period["registered"] for period in periods),
+        approved=entered.get("approved", 0),
+        completed=entered.get("completed", 0),
+        blocked=entered.get("blocked", 0),
+        cancelled=entered.get("cancelled", 0),
+        periods=periods,
+    )
+
+
+def _phase_times(tx: Transaction, since: int) -> dict[str, PhaseTime]:
+    """Of the stays that ended in the window."""
+    sql = """SELECT source, COUNT(*) AS visits, SUM(seconds) AS total, MAX(seconds) AS longest
+        FROM event WHERE at >= ? AND source IS NOT NULL GROUP BY 1"""
+    rows = {row["source"]: row for row in tx.rows(sql, since)}
+    return {
+        phase: PhaseTime(
+            visits=row["visits"],
+            mean_hours=round(int(row["total"]) / row["visits"] / 3600, 4),
+            max_hours=round(row["longest"] / 3600, 4),
+        )
+        for phase in OPEN
+        if (row := rows.get(phase))
+    }
+
+
+def _tallies(tx: Transaction, since: int, group: str) -> dict[str, Tally]:
+    sql = f"""SELECT {group} AS name, COUNT(*) FILTER (WHERE verdict = 'pass') AS passes,
+        COUNT(*) FILTER (WHERE verdict = 'fail') AS fails, COUNT(*) FILTER (WHERE kind = 'report') AS reports,
+        COALESCE(SUM(tokens), 0) AS tokens FROM event
+        WHERE at >= ? AND role IS NOT NULL AND (kind != 'active' OR tokens IS NOT NULL)
+        GROUP BY 1 ORDER BY COUNT(*) DESC, MIN(id) LIMIT {MOST_MODELS}"""
+    return {
+        row["name"]: {
+            "pass": row["passes"],
+            "fail": row["fails"],
+            "reports": row["reports"],
+            "tokens": int(row["tokens"]),
+        }
+        for row in tx.rows(sql, since)
+    }

@@ -1,0 +1,67 @@
+"""Pages and excerpts. Clients cut long results, so a default page ends before its JSON reaches 10 KB."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from jkz import limits
+
+ROOM = 9400  # bytes for a page's items, which leaves some for what surrounds them
+DEFAULT_ROWS = 60
+MAX_ROWS = 1000
+END = 2**62  # beyond every id
+
+Row = TypeVar("Row")
+Item = TypeVar("Item")
+
+
+def size(value: object) -> int:
+    """The length of the wordiest JSON that a surface might write for this value."""
+    return len(json.dumps(value))
+
+
+def fetch(limit: int | None) -> int:
+    """How many rows to ask for: one more than a page, which tells whether another follows."""
+    limits.between("limit", limit, 1, MAX_ROWS)
+    return (limit or DEFAULT_ROWS) + 1
+
+
+def position(cursor: str | None, start: int = END) -> int:
+    if not cursor:
+        return start
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise limits.invalid(
+            "`cursor` is not one that jkz gave.", "Pass the last result's `next_cursor`, or leave it out."
+        )
+    return int(cursor)
+
+
+def take(rows: Sequence[Row], show: Callable[[Row], Item], limit: int | None, room: int = ROOM) -> list[Item]:
+    """The first page of `rows`. A caller who names a limit gets that many, whatever their size."""
+    if limit:
+        return [show(row) for row in rows[:limit]]
+    items: list[Item] = []
+    for item in map(show, rows[:DEFAULT_ROWS]):
+        room -= size(item) + 2
+        if room < 0 and items:
+            break
+        items.append(item)
+    return items
+
+
+def after(rows: Sequence[dict[str, int]], items: Sequence[object], column: str = "id") -> str | None:
+    """The cursor of the page that follows `items`, if there is one."""
+    return str(rows[len(items) - 1][column]) if len(rows) > len(items) else None
+
+
+def head(text: str, room: int) -> str:
+    """As much of the text's start as fits in `room` bytes of JSON."""
+    text = text[:room]
+    while text and (used := size(text) - 2) > room:
+        text = text[: len(text) * room // used]
+    return text
+
+
+def excerpt(text: str, room: int) -> str:
+    start = head(text, room)
+    return text if len(start) == len(text) else start + "…"

@@ -1,0 +1,131 @@
+"""Findings that keep coming back, scored by how often they held up and how lately they were seen."""
+
+import json
+import math
+
+from jkz import clock, events, limits, paging, words
+from jkz.digests import text_key
+from jkz.issues import deliberations
+from jkz.pipeline.issue import Event, Issue
+from jkz.pipeline.table import CHALLENGERS, Role
+from jkz.pipeline.work import Contribution
+from jkz.results import Pattern, Patterns, PatternState
+from jkz.store import Record, Store, Transaction, to_json
+from jkz.workspace import Actor
+from runa import CommandError
+
+DECAY_SECONDS = 14 * 86_400
+STEADY = 3  # successes that stop the decay, and issues that verify a pattern
+FAINT = 0.1
+CHARACTERS_PER_TOKEN = 4
+SCORED = f"""SELECT id, text, role, state, successes / (successes + rejections)
+    * CASE WHEN successes >= {STEADY} OR last_seen >= now THEN 1
+      ELSE exp(CAST(last_seen - now AS DOUBLE PRECISION) / {DECAY_SECONDS}) END AS score
+    FROM pattern, (SELECT CAST(? AS BIGINT) AS now) clock"""
+
+
+def learn(tx: Transaction, issue: Issue, given: Contribution, now: int) -> None:
+    """Each finding is a success for its pattern. A false positive turns that success into a rejection."""
+    for finding in given.findings:
+        _raise(tx, given.role, finding["summary"], issue.key, now)
+    if given.false_positives:
+        said = deliberations.between(tx, issue.key, issue.round, issue.round)
+        challenge = next(entry for entry in said if entry["role"] in CHALLENGERS)
+        for finding in challenge["findings"]:
+            if finding["id"] in given.false_positives:
+                _reject(tx, challenge["role"], finding["summary"])
+
+
+def best(
+    store: Store,
+    *,
+    role: Role | None = None,
+    state: PatternState | None = None,
+    query: str | None = None,
+    budget: int | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Patterns:
+    """The whole answer, as JSON, fits the budget. Naming a state shows its faint patterns too."""
+    limits.between("budget", budget, 1, 100_000)
+    now, start = clock.now(), paging.position(cursor, 0)
+    where, wanted = words.containing(query)
+    values: list[object] = [now, state or now, *wanted]
+    if role:
+        where, values = f"{where} AND role = ?", [*values, role]
+    sql = f"""{SCORED} WHERE {"state = ?" if state else "fades_at >= ? AND state != 'deprecated'"}{where}
+        ORDER BY score DESC, successes DESC, last_seen DESC, id LIMIT ? OFFSET ?"""
+    with store.read() as tx:
+        rows = tx.rows(sql, *values, paging.fetch(limit), start)
+    room = (budget or (800 if role in CHALLENGERS else 500)) * CHARACTERS_PER_TOKEN - 45
+    shown = _within(rows[: limit or paging.DEFAULT_ROWS], room)
+    return Patterns(patterns=shown, next_cursor=str(start + len(shown)) if 0 < len(shown) < len(rows) else None)
+
+
+def govern(store: Store, number: int, state: PatternState, actor: Actor) -> Pattern:
+    """A person's decision, which no later finding undoes."""
+    limits.between("id", number, 1, paging.END)
+    with store.write() as tx:
+        if not (row := tx.row(f"{SCORED} WHERE id = ?", clock.now(), number)):
+            hint = "`jkz query-governed-patterns` shows the ids."
+            raise CommandError(f"There is no pattern {number}.", code="not_found", hint=hint)
+        tx.update("pattern", "id", number, {"state": state})
+        events.record(tx, Event("pattern", note=f"{number} is {state}"), actor, clock.now())
+    return _show(row | {"state": state})
+
+
+def _within(rows: list[Record], room: int) -> list[Pattern]:
+    """A first pattern that is too long for the budget is cut, so that it does not hide all the others."""
+    shown: list[Pattern] = []
+    for pattern in map(_show, rows):
+        spare = room - paging.size({**pattern, "text": "…"})
+        if not shown and spare >= 20:
+            pattern["text"] = paging.excerpt(pattern["text"], spare - 2)
+        room -= paging.size(pattern) + 2
+        if room < 0:
+            break
+        shown.append(pattern)
+    return shown
+
+
+def _show(row: Record) -> Pattern:
+    return Pattern(id=row["id"], text=row["text"], role=row["role"], state=row["state"], score=round(row["score"], 4))
+
+
+def _find(tx: Transaction, role: str, text: str) -> Record | None:
+    return tx.row("SELECT * FROM pattern WHERE text_key = ? AND role = ?", text_key(text), role)
+
+
+def _raise(tx: Transaction, role: str, text: str, issue: str, now: int) -> None:
+    known = _find(tx, role, text)
+    old = known or {"seen": 0, "successes": 0, "rejections": 0.0, "issues": "[]", "state": "observed"}
+    seen, issues = old["seen"] + 1, list(dict.fromkeys([*json.loads(old["issues"]), issue]))[:STEADY]
+    earned = "verified" if len(issues) >= STEADY else "candidate" if seen > 1 else "observed"
+    state = old["state"] if old["state"] in ("active", "deprecated") else earned
+    changes = {"seen": seen, "issues": to_json(issues), "state": state}
+    changes |= _tally(old["successes"] + 1, old["rejections"], now)
+    if known:
+        tx.update("pattern", "id", known["id"], changes)
+    else:
+        text = " ".join(text.split())
+        tx.append(
+            "pattern", {"role": role, "text_key": text_key(text), "text": text, "folded": words.fold(text), **changes}
+        )
+
+
+def _reject(tx: Transaction, role: str, text: str) -> None:
+    if row := _find(tx, role, text):
+        weight = 1.5 if role == "sentinel" else 1.0
+        tx.update(
+            "pattern", "id", row["id"], _tally(row["successes"] - 1, row["rejections"] + weight, row["last_seen"])
+        )
+
+
+def _tally(successes: int, rejections: float, last_seen: int) -> Record:
+    """`fades_at` is the last second with a score of 0.1 or more, so that an index can leave faded patterns out."""
+    rate = successes / (successes + rejections)
+    if rate < FAINT:
+        fades_at = 0
+    else:
+        fades_at = paging.END if successes >= STEADY else last_seen + int(DECAY_SECONDS * math.log(rate / FAINT))
+    return {"successes": successes, "rejections": rejections, "last_seen": last_seen, "fades_at": fades_at}

@@ -1,0 +1,31 @@
+"""A session's hold on an issue, and agents that have gone quiet."""
+
+from jkz.pipeline.issue import Event, Issue, Refusal
+
+HOLD_SECONDS = IDLE_SECONDS = 30 * 60
+
+
+def holder(issue: Issue, now: int) -> str | None:
+    return issue.held_by if now < issue.held_until else None
+
+
+def contest(issue: Issue, session: str | None, take_over: bool, now: int) -> list[Event]:
+    """Refuse a write to an issue that another session holds. Taking it over makes an event."""
+    held_by = holder(issue, now)
+    if held_by in (None, session):
+        return []
+    if take_over:
+        return [Event("taken_over", issue.round, note=f"from {held_by}, by {session or 'no session'}")]
+    minutes = -((now - issue.held_until) // 60)
+    message = f"Session {held_by!r} holds issue {issue.key} for {minutes} more min."
+    raise Refusal("contested", message, "If that is you, pass it as `session`. If it has died, pass `take_over`.")
+
+
+def hold(issue: Issue, session: str | None, now: int) -> None:
+    issue.held_by, issue.held_until = session, now + HOLD_SECONDS
+
+
+def clear_idle(issue: Issue, now: int) -> list[Event]:
+    idle = [role for role, since in issue.active.items() if now - since >= IDLE_SECONDS]
+    issue.active = {role: since for role, since in issue.active.items() if role not in idle}
+    return [Event("stale", issue.round, note=f"the {role} was idle") for role in idle]

@@ -1,0 +1,54 @@
+"""The tables that make up a project, as an export holds them. The rest is a cache or a count, and is made again."""
+
+from types import NoneType
+from typing import NamedTuple
+
+
+class Column(NamedTuple):
+    """What a value may be in JSON. `holds` is the type of a text that is itself JSON."""
+
+    kinds: tuple[type, ...]
+    holds: type | None = None
+
+
+TEXT, INTEGER, NUMBER = Column((str,)), Column((int,)), Column((int, float))
+TEXT_OR_NULL, INTEGER_OR_NULL = Column((str, NoneType)), Column((int, NoneType))
+OBJECT, ARRAY = Column((str,), dict), Column((str,), list)
+
+
+def _each(column: Column, names: str) -> dict[str, Column]:
+    return dict.fromkeys(names.split(), column)
+
+
+# Each table's first column is its key.
+TABLES: dict[str, dict[str, Column]] = {
+    "issue": _each(TEXT, "key phase")
+    | _each(INTEGER, "closed version changed_at registered_at left_ready past_review review_fixes qa_fixes")
+    | _each(TEXT_OR_NULL, "waits_for held_by description")
+    | _each(INTEGER_OR_NULL, "active_since duration")
+    | {"state": OBJECT},
+    "event": _each(INTEGER, "id at")
+    | _each(TEXT, "caller surface kind")
+    | _each(TEXT_OR_NULL, "issue source target approval role verdict model note")
+    | _each(INTEGER_OR_NULL, "round seconds tokens"),
+    "deliberation": _each(INTEGER, "id at round replaced")
+    | _each(TEXT, "issue phase role caller")
+    | _each(TEXT_OR_NULL, "verdict model evidence report")
+    | {"tokens": INTEGER_OR_NULL, "findings": ARRAY, "false_positives": ARRAY},
+    "request": {"id": TEXT, "at": INTEGER, "digest": TEXT, "result": OBJECT},
+    "snapshot": _each(INTEGER, "id at latest version") | {"session": TEXT, "body": OBJECT},
+    "idea": _each(INTEGER, "id at")
+    | _each(TEXT, "slug title_key status title body folded")
+    | {"issue": TEXT_OR_NULL, "tags": ARRAY},
+    "pattern": _each(INTEGER, "id seen successes last_seen fades_at")
+    | _each(TEXT, "role text_key state text folded")
+    | {"rejections": NUMBER, "issues": ARRAY},
+    "automation": {
+        "name": TEXT,
+        "run_count": INTEGER,
+        "last_run": INTEGER_OR_NULL,
+        "result": Column((str, NoneType), dict),
+    },
+    "queued_event": {"id": INTEGER, "automation": TEXT, "payload": OBJECT},
+    "token": _each(TEXT, "name scope digest created") | {"expires": TEXT_OR_NULL},
+}

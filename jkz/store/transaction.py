@@ -1,0 +1,64 @@
+"""Running SQL. Queries are written once, as text with `?`: building one with peewee costs more than running it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jkz.store.postgres import Postgres
+    from jkz.store.sqlite import Sqlite
+
+Record = dict[str, Any]
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _marks(amount: int) -> str:
+    return ", ".join("?" * amount)
+
+
+class Transaction:
+    """Names of tables and columns come from jkz's own code. Everything else is a parameter."""
+
+    def __init__(self, dialect: "Sqlite | Postgres") -> None:
+        self.dialect = dialect
+
+    def run(self, sql: str, *values: object) -> int:
+        """Returns how many rows it changed."""
+        return int(self.dialect.execute(sql, values).rowcount)
+
+    def rows(self, sql: str, *values: object) -> list[Record]:
+        cursor = self.dialect.execute(sql, values)
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, self.dialect.decode(row), strict=True)) for row in cursor.fetchall()]
+
+    def row(self, sql: str, *values: object) -> Record | None:
+        rows = self.rows(sql, *values)
+        return rows[0] if rows else None
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.dialect.execute(sql, values).fetchall()
+        return self.dialect.decode(rows[0])[0] if rows else None
+
+    def stream(self, table: str, columns: Sequence[str]) -> Iterator[Record]:
+        """A whole table in the order of its first column, never all in memory."""
+        for row in self.dialect.stream(f"SELECT {', '.join(columns)} FROM {table} ORDER BY 1"):
+            yield dict(zip(columns, self.dialect.decode(row), strict=True))
+
+    def insert(self, table: str, row: Mapping[str, object]) -> None:
+        self.run(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({_marks(len(row))})", *row.values())
+
+    def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        self.dialect.execute_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({_marks(len(columns))})", rows)
+
+    def append(self, table: str, row: Mapping[str, object]) -> int:
+        """Insert a row under the next id. Writers take turns, so ids are in the order of their commits."""
+        values = f"(SELECT COALESCE(MAX(id), 0) + 1 FROM {table}), {_marks(len(row))}"
+        return int(
+            self.value(f"INSERT INTO {table} (id, {', '.join(row)}) VALUES ({values}) RETURNING id", *row.values())
+        )
+
+    def update(self, table: str, column: str, key: object, changes: Mapping[str, object]) -> None:
+        self.run(f"UPDATE {table} SET {' = ?, '.join(changes)} = ? WHERE {column} = ?", *changes.values(), key)

@@ -1,0 +1,170 @@
+"""Export and import as JSON Lines: a header, a line for each row, and a last line that counts them.
+
+Both stream, so their memory does not grow with the project.
+"""
+
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TextIO
+
+from jkz import limits
+from jkz.issues import records
+from jkz.results import Moved
+from jkz.store import Record, Store, Transaction, schema, to_json
+from jkz.store.tables import TABLES, Column
+from runa import CommandError
+
+FORMAT = "jkz-export"
+LONGEST_LINE = 64 * 1024 * 1024
+BATCH_ROWS, BATCH_CHARACTERS = 500, 2_000_000
+Progress = Callable[[float, float, str], object]
+Line = tuple[int, int, Any]  # its number, its length and what it holds
+
+
+def export(store: Store, path: Path, progress: Progress) -> Moved:
+    """One consistent view, while agents go on writing. The file appears only when it is whole."""
+    with store.read() as tx, replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        counts = {table: tx.value(f"SELECT COUNT(*) FROM {table}") for table in TABLES}
+        total = sum(counts.values())
+        print(to_json({"format": FORMAT, "version": schema.VERSION}), file=file)
+        rows = (
+            {"table": table, "row": row} for table, columns in TABLES.items() for row in tx.stream(table, list(columns))
+        )
+        for done, row in enumerate(rows):
+            if done % BATCH_ROWS == 0:
+                progress(done, total, "Exporting")
+            print(json.dumps(row, separators=(",", ":")), file=file)  # ASCII, which no editor can garble
+        print(to_json({"end": FORMAT, "rows": total}), file=file)
+    return Moved(file=str(path), rows=counts)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that only its owner can read, which takes the path's place once it is on disk."""
+    try:
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".jkz-draft-")
+        try:
+            with os.fdopen(descriptor, "wb") as held:
+                yield Path(name)
+                os.fsync(held.fileno())
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise limits.invalid(
+            f"{path} cannot be written: {error.strerror}.", "Check the folder and its free space."
+        ) from None
+
+
+def load(store: Store, path: Path, progress: Progress) -> Moved:
+    """All or nothing, and only into a store that has no data."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file, store.write() as tx:
+            _check_empty(tx)
+            counts, done, size = Counter[str](), 0, path.stat().st_size
+            for table, batch in _batches(_rows(_lines(file))):
+                _insert(tx, table, batch)
+                counts[table], done = counts[table] + len(batch), done + sum(length for _, length, _ in batch)
+                progress(done, max(size, done), "Importing")
+            tx.run("INSERT INTO phase_count SELECT phase, COUNT(*) FROM issue GROUP BY phase")
+    except OSError as error:
+        raise limits.invalid(
+            f"{path} cannot be read: {error.strerror}.", "Name a file that `jkz export` wrote."
+        ) from None
+    return Moved(file=str(path), rows={table: counts[table] for table in TABLES})
+
+
+def _check_empty(tx: Transaction) -> None:
+    tx.run("DELETE FROM automation")  # a running server's schedule is not the project's data
+    if full := [table for table in TABLES if tx.row(f"SELECT 1 AS found FROM {table} LIMIT 1")]:
+        hint = "Import into a new project, or a new database."
+        raise CommandError(f"The store already has data ({', '.join(full)}).", code="conflict", hint=hint)
+
+
+def _bad(number: int | str, what: str, hint: str = "Export the project again.") -> CommandError:
+    return limits.invalid(f"Line {number}: {what}. Nothing was imported.", hint)
+
+
+def _lines(file: TextIO) -> Iterator[Line]:
+    for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
+        if line.strip():
+            try:
+                yield number, len(line), json.loads(line.encode())
+            except (ValueError, RecursionError):
+                raise _bad(number, "it is not a whole line of JSON in UTF-8, so the file is cut or not jkz's") from None
+
+
+def _rows(lines: Iterator[Line]) -> Iterator[Line]:
+    number, _, header = next(lines, (1, 0, None))
+    _check_header(number, header)
+    for count, (number, length, entry) in enumerate(lines):
+        if isinstance(entry, dict) and entry.get("end") == FORMAT:
+            if entry.get("rows") != count:
+                raise _bad(number, f"the export should have {entry.get('rows')} rows, and it has {count}")
+            if extra := next(lines, None):
+                raise _bad(extra[0], "there is more after the export's last line")
+            return
+        _check_row(number, entry)
+        yield number, length, entry
+    raise _bad(number, "the file ends here without the export's last line, so it was cut")
+
+
+def _check_header(number: int, header: Any) -> None:
+    if not isinstance(header, dict) or header.get("format") != FORMAT or type(header.get("version")) is not int:
+        raise _bad(number, "this is not a jkz export", "Name a file that `jkz export` wrote.")
+    if header["version"] > schema.VERSION:
+        what = f"the export is version {header['version']}, from a newer jkz; this one reads up to {schema.VERSION}"
+        raise _bad(number, what, "Upgrade jkz.")
+
+
+def _check_row(number: int, entry: Any) -> None:
+    if not (isinstance(entry, dict) and str(entry.get("table")) in TABLES and isinstance(entry.get("row"), dict)):
+        raise _bad(number, "it is not a row of one of jkz's tables")
+    columns, row = TABLES[entry["table"]], entry["row"]
+    if wrong := sorted(row.keys() ^ columns.keys()) or [
+        name for name in columns if not _fits(row[name], columns[name])
+    ]:
+        raise _bad(number, f"the {entry['table']}'s {wrong[0][:80]!r} is missing, unknown or of the wrong type")
+    if entry["table"] == "issue" and not _is_issue(row):
+        raise _bad(number, "the issue's state is not one that jkz wrote")
+
+
+def _fits(value: Any, column: Column) -> bool:
+    if type(value) not in column.kinds or (isinstance(value, int | float) and not abs(value) < 2**63):
+        return False
+    with suppress(ValueError, RecursionError):
+        return column.holds is None or value is None or type(json.loads(value)) is column.holds
+    return False
+
+
+def _is_issue(row: Record) -> bool:
+    with suppress(TypeError, KeyError, AttributeError):
+        return bool(records.columns(records.issue_in(row))["phase"] == row["phase"])
+    return False
+
+
+def _batches(rows: Iterator[Line]) -> Iterator[tuple[str, list[Line]]]:
+    for table, lines in groupby(rows, key=lambda line: line[2]["table"]):
+        batch, size = [], 0
+        for line in lines:
+            batch.append(line)
+            size += line[1]
+            if len(batch) >= BATCH_ROWS or size >= BATCH_CHARACTERS:
+                yield table, batch
+                batch, size = [], 0
+        if batch:
+            yield table, batch
+
+
+def _insert(tx: Transaction, table: str, batch: list[Line]) -> None:
+    columns = list(TABLES[table])
+    try:
+        tx.insert_many(table, columns, [[entry["row"][name] for name in columns] for _, _, entry in batch])
+    except tx.dialect.duplicate:
+        raise _bad(f"{batch[0][0]} to {batch[-1][0]}", f"a row of {table} is there twice") from None

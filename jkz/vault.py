@@ -1,0 +1,131 @@
+"""Ideas kept for later."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from jkz import clock, events, limits, paging, words
+from jkz.digests import text_key
+from jkz.pipeline.issue import Event
+from jkz.results import Idea, Ideas, IdeaStatus
+from jkz.store import Record, Store, Transaction, to_json
+from jkz.workspace import Actor
+from runa import CommandError
+
+MOST_TAGS = 20
+_MARKER = re.compile(r"<!--\s*jkz:propose-issue:", re.IGNORECASE)
+_REST = re.compile(r"([0-9]{1,18}):body:([0-9]{1,9})")
+
+
+def add(store: Store, title: str, body: str | None, tags: Sequence[str], actor: Actor) -> Idea:
+    title = limits.required("title", limits.short("title", title, limits.TITLE))
+    limits.at_most("tags", len(tags), MOST_TAGS, "tags")
+    tags = list(dict.fromkeys(filter(None, (limits.short("tags", tag) for tag in tags))))
+    with store.write() as tx:
+        if slug := _slug_of_title(tx, title):
+            raise CommandError(
+                "The vault has an idea of that title.", code="conflict", hint=f"See `jkz vault show {slug}`."
+            )
+        return _show(_fetch(tx, _insert(tx, title, limits.long("body", body) or "", tags, None, actor, clock.now())))
+
+
+def add_proposed(tx: Transaction, report: str, issue: str, actor: Actor, now: int) -> None:
+    proposals = list(_proposals(report))
+    limits.at_most("report", len(proposals), limits.FINDINGS, "proposed issues")
+    for title, body in proposals:
+        limits.at_most("a proposed issue's title", len(title), limits.TITLE, "characters")
+        if not _slug_of_title(tx, title):
+            _insert(tx, title, body, [], issue, actor, now)
+
+
+def show(store: Store, slug: str) -> Idea:
+    with store.read() as tx:
+        return _show(_fetch(tx, slug))
+
+
+def set_status(store: Store, slug: str, status: IdeaStatus, actor: Actor) -> Idea:
+    with store.write() as tx:
+        row = _fetch(tx, slug)
+        tx.update("idea", "id", row["id"], {"status": status})
+        events.record(tx, Event("idea", note=f"{row['slug']} is {status}"), actor, clock.now())
+    return _show(row | {"status": status})
+
+
+def remove(store: Store, slug: str, actor: Actor) -> Idea:
+    with store.write() as tx:
+        row = _fetch(tx, slug)
+        tx.run("DELETE FROM idea WHERE id = ?", row["id"])
+        events.record(tx, Event("idea", note=f"{row['slug']} is removed"), actor, clock.now())
+    return _show(row)
+
+
+def page(store: Store, query: str | None, status: IdeaStatus | None, limit: int | None, cursor: str | None) -> Ideas:
+    """Newest first. A cursor from an item's `more` gives the rest of its body."""
+    if rest := _REST.fullmatch(cursor or ""):
+        with store.read() as tx:
+            rows = tx.rows("SELECT * FROM idea WHERE id = ?", int(rest[1]))
+        items = [_excerpted(row, paging.ROOM - paging.size(row["title"] + row["tags"]), int(rest[2])) for row in rows]
+        return Ideas(items=items, next_cursor=items[0].get("more") if items else None)
+    where, values = words.containing(query)
+    if status:
+        where, values = f"{where} AND status = ?", [*values, status]
+    with store.read() as tx:
+        sql = f"SELECT * FROM idea WHERE id < ?{where} ORDER BY id DESC LIMIT ?"
+        rows = tx.rows(sql, paging.position(cursor), *values, paging.fetch(limit))
+    items = paging.take(rows, lambda row: _excerpted(row, 500), limit)
+    return Ideas(items=items, next_cursor=paging.after(rows, items))
+
+
+def _proposals(report: str) -> Iterator[tuple[str, str]]:
+    for after_marker in _MARKER.split(report)[1:]:
+        inside, closed, _ = after_marker.partition("-->")
+        title, _, body = inside.partition("|")
+        if closed and title.strip():
+            yield " ".join(title.split()), body.strip()
+
+
+def _slug_of_title(tx: Transaction, title: str) -> str | None:
+    slug: str | None = tx.value("SELECT slug FROM idea WHERE title_key = ?", text_key(title))
+    return slug
+
+
+def _insert(
+    tx: Transaction, title: str, body: str, tags: Sequence[str], issue: str | None, actor: Actor, now: int
+) -> str:
+    stem = "-".join(words.fold(title).split())[:60].strip("-") or "idea"
+    slugs = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
+    slug = next(slug for slug in slugs if not tx.row("SELECT id FROM idea WHERE slug = ?", slug))
+    # The id is its event's, so a removed idea's id never comes back, and the librarian can tell a new one by it.
+    number = events.record(tx, Event("idea", note=f"{slug} is saved"), actor, now)
+    row = {"id": number, "at": now, "slug": slug, "title_key": text_key(title), "status": "saved", "issue": issue}
+    texts = {"title": title, "tags": to_json(tags), "body": body, "folded": words.fold(" ".join([title, *tags, body]))}
+    tx.insert("idea", row | texts)
+    return slug
+
+
+def _fetch(tx: Transaction, slug: str) -> Record:
+    if row := tx.row("SELECT * FROM idea WHERE slug = ?", slug.strip().casefold()):
+        return row
+    raise CommandError(
+        f"The vault has no idea {slug[:80]!r}.", code="not_found", hint="`jkz list-vault` shows the slugs."
+    )
+
+
+def _show(row: Record) -> Idea:
+    return Idea(
+        slug=row["slug"],
+        title=row["title"],
+        body=row["body"],
+        tags=json.loads(row["tags"]),
+        status=row["status"],
+        issue=row["issue"],
+        saved_at=clock.stamp(row["at"]),
+    )
+
+
+def _excerpted(row: Record, room: int, start: int = 0) -> Idea:
+    idea = _show(row | {"body": paging.head(row["body"][start:], max(room, 500))})
+    if (end := start + len(idea["body"])) < len(row["body"]):
+        idea["more"] = f"{row['id']}:body:{end}"
+    return idea

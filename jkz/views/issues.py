@@ -1,0 +1,100 @@
+"""The board, one issue with its timeline, and the log."""
+
+from textwrap import fill
+
+from jkz.events import Log, Logged
+from jkz.issues.status import Entry, Status
+from jkz.issues.wording import as_command
+from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, section, table, when
+
+HAPPENED = {
+    "approve": "approved",
+    "reject": "rejected",
+    "unblock": "unblocked",
+    "complete": "completed",
+    "cancel": "cancelled",
+    "reopen": "reopened",
+    "exhausted": "out of attempts",
+    "taken_over": "taken over",
+    "active": "started",
+    "report": "reported",
+    "verdict": "",
+    "transition": "",
+}
+
+
+def status(result: Status) -> str:
+    issues = result["issues"]
+    if issues and "timeline" in issues[0]:
+        return paragraphs(_whole(issues[0]), more(result["next_cursor"], "Earlier events"))
+    counts = ", ".join(f"{count} {phase}" for phase, count in result["counts"].items() if count)
+    rows = [(e["issue"], e["phase"], e["round"], _waiting(e), e["held_by"], line(e["title"], 60)) for e in issues]
+    empty = "No issue to show." if counts else 'No issues yet. Register one: jkz transition-phase 1 ready --title "..."'
+    return paragraphs(
+        table("issue, phase, round, next, held by, title", rows, empty), counts, more(result["next_cursor"])
+    )
+
+
+def changed(entry: Entry) -> str:
+    return paragraphs(_heading(entry), _blocked(entry), _next(entry))
+
+
+def log(result: Log) -> str:
+    rows = [(when(e["at"]), e.get("issue"), e.get("round"), _who(e), _what(e)) for e in result["events"]]
+    return paragraphs(
+        table("time, issue, round, by, what", rows, "Nothing has happened yet."), more(result["next_cursor"], "Earlier")
+    )
+
+
+def _waiting(entry: Entry) -> str | None:
+    if entry["waits_for"]:
+        return f"you: {entry['waits_for']}"
+    if entry["active_agents"]:
+        return f"{', '.join(entry['active_agents'])} (working)"
+    arguments = entry["next"][0]["arguments"] if entry["next"] else {}
+    return str(arguments.get("role") or f"move to {arguments['to']}") if arguments else None
+
+
+def _heading(entry: Entry) -> str:
+    outcome = "" if entry["outcome"] == "open" else f", {entry['outcome']}"
+    return f"Issue {entry['issue']}: {line(entry['title'])}\n  {entry['phase']}, round {entry['round']}{outcome}"
+
+
+def _whole(entry: Entry) -> str:
+    details = {
+        "type": f"{entry['issue_type']}, {entry['route']} route",
+        "active": ", ".join(entry["active_agents"]),
+        "awaited": ", ".join(entry["awaited"]),
+        "attempts": ", ".join(f"{kind} {used} of 3" for kind, used in entry["attempts"].items()),
+        "held by": entry["held_by"],
+        "pr": entry["pr"],
+        "commit": entry["commit"],
+    }
+    timeline = columns(((when(e["at"]), f"round {e.get('round')}", _who(e), _what(e)) for e in entry["timeline"]), "  ")
+    description = entry["description"] and quoted(entry["description"])
+    head = f"{_heading(entry)}\n{facts(details)}"
+    return paragraphs(head, description, _blocked(entry), section("Timeline", timeline), _next(entry))
+
+
+def _blocked(entry: Entry) -> str | None:
+    why = entry.get("diagnosis") or entry.get("reason")
+    return section("Blocked because", why and quoted(why))
+
+
+def _next(entry: Entry) -> str | None:
+    steps = (
+        f"  {line(as_command(step))}\n{fill(step['why'], 100, initial_indent='    ', subsequent_indent='    ')}"
+        for step in entry["next"]
+    )
+    return section("Next", "\n".join(steps))
+
+
+def _who(event: Logged) -> str:
+    return f"{event['caller']} ({event['surface']})"
+
+
+def _what(event: Logged) -> str:
+    words = [event.get("role"), HAPPENED.get(event["kind"], event["kind"]), event.get("verdict")]
+    words.append(f"{event['from']} -> {event['to']}" if "from" in event else None)
+    words.append("(approved automatically)" if event.get("approval") == "automatic" else None)
+    return " ".join(filter(None, words)) + (f": {line(event['note'], 100)}" if "note" in event else "")

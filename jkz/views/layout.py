@@ -1,0 +1,62 @@
+"""Lines, quotes and columns. Agents write much of what is shown, so it must not pass for jkz's own lines."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+_JOINERS = "\u200c\u200d"
+
+
+def visible(text: str) -> str:
+    """Control characters, and those that hide or reorder text, are spelled out."""
+    if text.isprintable():
+        return text
+    hides = ("Cc", "Cf", "Zl", "Zp")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hides and c not in _JOINERS else c for c in text)
+
+
+def line(value: object, longest: int | None = None) -> str:
+    text = "-" if value is None else visible(" ".join(str(value).split()))
+    return text if longest is None or len(text) <= longest else text[: longest - 1] + "…"
+
+
+def quoted(text: str, indent: str = "  ") -> str:
+    lines = text.replace("\r\n", "\n").strip("\n").expandtabs(4).split("\n")
+    return "\n".join(f"{indent}| {visible(each)}".rstrip() for each in lines)
+
+
+def columns(rows: Iterable[Sequence[object]], indent: str = "") -> str:
+    cells = [[line(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    padded = ((cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)) for row in cells)
+    return "\n".join((indent + "  ".join(row)).rstrip() for row in padded)
+
+
+def table(header: str, rows: Sequence[Sequence[object]], empty: str) -> str:
+    """`header` is the columns' names, with commas between."""
+    return columns([header.upper().split(", "), *rows]) if rows else empty
+
+
+def facts(values: Mapping[str, object]) -> str:
+    return columns(((f"{name}:", value) for name, value in values.items() if value), "  ")
+
+
+def section(title: str, body: str | None) -> str | None:
+    return f"{title}\n{body}" if body else None
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def more(cursor: str | None, what: str = "More") -> str | None:
+    return f"{what}: add --cursor {cursor}" if cursor else None
+
+
+def when(stamp: str | None) -> str | None:
+    return stamp and stamp[:16].replace("T", " ") + "Z"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -1,0 +1,108 @@
+"""Set-up, metrics, health, settings and automations."""
+
+from collections.abc import Mapping
+
+from jkz.results import Automations, Environment, Health, Initialized, Listed, Metrics, Moved, Run, Runs, Setting, Tally
+from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, table, when
+
+
+def initialized(result: Initialized) -> str:
+    details = {"created": ", ".join(result["created"]), "already there": ", ".join(result["existing"])}
+    start = 'Register an issue: jkz transition-phase 1 ready --title "..."' if "store" in result["created"] else None
+    heading = f"Project {line(result['name'])} in {result['root']}\n{facts(details)}"
+    return paragraphs(heading, *(f"Warning: {warning}" for warning in result["warnings"]), start)
+
+
+def exported(result: Moved) -> str:
+    return f"Exported to {result['file']}\n{facts(result['rows'])}"
+
+
+def imported(result: Moved) -> str:
+    return f"Imported {result['file']}\n{facts(result['rows'])}"
+
+
+def metrics(result: Metrics) -> str:
+    totals = ", ".join(f"{count} {name}" for name, count in result["throughput"].items() if name != "periods")
+    slos = [
+        (
+            name,
+            slo["actual"],
+            f"{'at least' if name.endswith('_rate') else 'at most'} {slo['threshold']:g}",
+            slo["status"],
+        )
+        for name, slo in result["slos"].items()
+    ]
+    times = [(name, t["visits"], _span(t["mean_hours"]), _span(t["max_hours"])) for name, t in result["phases"].items()]
+    return paragraphs(
+        f"The last {result['days']} days: {totals}",
+        table("slo, actual, target, status", slos, ""),
+        table("phase, visits, mean, longest", times, ""),
+        _tallies("role", result["by_role"]),
+        _tallies("model", result["by_model"]),
+    )
+
+
+def _span(hours: float) -> str:
+    return f"{hours:.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"
+
+
+def _tallies(name: str, tallies: Mapping[str, Tally]) -> str:
+    rows = [(key, t["reports"], t["pass"], t["fail"], f"{t['tokens']:,}") for key, t in tallies.items()]
+    return table(f"{name}, reports, pass, fail, tokens", rows, "")
+
+
+def health(result: Health) -> str:
+    rows: list[tuple[str, str, str]] = []
+    for check in result["checks"]:
+        rows.append((check["status"], check["name"], check["detail"]))
+        rows += [("", "", check["fix"])] if check["fix"] else []
+    return paragraphs(columns(rows), f"Status: {result['status']}")
+
+
+def environment(result: Environment) -> str:
+    settings = [(each["name"], each["source"], _value(each)) for each in result["settings"]]
+    variables = [
+        (v["name"], "yes" if v["set"] else "no", ", ".join(v["needed_by"]) or None) for v in result["variables"]
+    ]
+    return paragraphs(
+        table("setting, from, value", settings, ""),
+        table("variable, set, needed by", variables, ""),
+        result.get("warning"),
+    )
+
+
+def _value(setting: Setting) -> str | None:
+    value = setting["value"]
+    if isinstance(value, dict):
+        return ", ".join(f"{name} = {target:g}" for name, target in value.items())
+    if setting["secret"] and setting["set"]:
+        return "(set, and secret)"
+    return str(value).lower() if isinstance(value, bool) else value or None
+
+
+def automations(result: Automations) -> str:
+    listed = result["automations"]
+    rows = [(a["name"], a["trigger"], _state(a), a["queued"], a["run_count"], _last(a)) for a in listed]
+    notes = "\n".join(f"{a['name']}: {a['note']}" for a in listed if "note" in a)
+    failures = (run(last) for a in listed if (last := a["last_result"]) and last["status"] != "ok")
+    return paragraphs(
+        table("name, trigger, state, queued, runs, last run", rows, ""), notes, *failures, more(result["next_cursor"])
+    )
+
+
+def _state(automation: Listed) -> str:
+    return "running" if automation["running"] else "enabled" if automation["enabled"] else "disabled"
+
+
+def _last(automation: Listed) -> str | None:
+    return automation["last_result"] and f"{when(automation['last_run'])} {automation['last_result']['status']}"
+
+
+def run(result: Run) -> str:
+    code = f", exit status {result['exit_code']}" if result["exit_code"] else ""
+    heading = f"{result['name']}: {result['status']} after {result['duration_seconds']:.1f} s{code}"
+    return f"{heading}\n{quoted(result['output'])}" if result["output"].strip() else heading
+
+
+def runs(result: Runs) -> str:
+    return paragraphs(*map(run, result["runs"])) or "Nothing is due."

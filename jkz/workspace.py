@@ -1,0 +1,58 @@
+"""What the subjects work with: one project's files, settings and store, and who is acting."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from jkz import config, project
+from jkz.pipeline.issue import Rules
+from jkz.project import Project
+from jkz.settings import Settings
+from jkz.store import Store
+from runa import Context
+
+
+class Workspace:
+    """Making one reads the automations, once, and leaves the store for its first use."""
+
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self.project, self.settings = project, settings
+        self.rules = Rules(settings.quick_route, settings.distinct_models, settings.auto_approve)
+        self.automations = config.automations(project.root)
+        self.store = Store(project.state, settings.database_url)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.project.root.name
+
+    def close(self) -> None:
+        self.store.close()
+
+
+class Actor(NamedTuple):
+    """Who an event is put down to, and the surface that they came through."""
+
+    caller: str
+    surface: str
+
+
+def actor(ctx: Context) -> Actor:
+    return Actor(ctx.caller or _user(), ctx.surface)
+
+
+def _user() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "local"
+
+
+def find_project(settings: Settings, ctx: Context) -> Project:
+    return project.find(settings.project, server=ctx.surface != "cli")
+
+
+def open_workspace(project: Project, settings: Settings) -> Iterator[Workspace]:
+    with closing(Workspace(project, settings)) as workspace:
+        yield workspace
