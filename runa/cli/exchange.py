@@ -54,7 +54,7 @@ async def _send(connect: Callable[[], Any], tool: str, given: Mapping[str, Any],
     async def report(progress: float, total: float | None, message: str | None) -> None:
         context.progress(progress, total, message)
 
-    async def elsewhere(*_: Any) -> Any:
+    async def elsewhere(context: Any, params: Any) -> Any:
         """Having a callback declares that this client can ask. `exchange` does the asking."""
 
     client = Client(connect(), mode=PROTOCOL, elicitation_callback=elsewhere, validate_tool_results=False)

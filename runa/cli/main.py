@@ -140,7 +140,7 @@ def _inform(app: Definition, line: Line, options: dict[str, Any]) -> int:
         callback = completion.install_callback if "install" in options else completion.show_callback
         callback(line.context, line.context.command.own[0], True)
     elif "help" in options:
-        print(line.context.get_help())
+        render.write(line.context.get_help())
     elif "json" in options:
         raise invalid("A command is missing.", _see_help(line.context))
     else:

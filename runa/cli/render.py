@@ -20,7 +20,7 @@ def show(result: Result, view: Callable[[Any], object] | None, *, wrapped: bool)
     if view:
         _print(view(result.value))
     elif result.kind == "text":
-        _write(result.text)
+        write(result.text)
     elif result.kind == "files":
         _deliver(result.value)
     elif hasattr(result.value, "__rich__") or hasattr(result.value, "__rich_console__"):
@@ -51,7 +51,9 @@ def show_error(error: CommandError, *, json_format: bool, debug: bool) -> None:
     print(text, file=sys.stderr)
 
 
-def _write(text: str) -> None:
+def write(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     sys.stdout.write(text if text.endswith("\n") else text + "\n")
 
 
@@ -104,7 +106,7 @@ def _print(block: Any, indent: str = "", *, unbounded: bool = False) -> None:
     if block is None:
         return
     block = _drawn(block, len(indent), unbounded=unbounded) if not isinstance(block, str) else printable(block)
-    _write("\n".join((indent + line).rstrip() for line in block.rstrip("\n").split("\n")))
+    write("\n".join((indent + line).rstrip() for line in block.rstrip("\n").split("\n")))
 
 
 def _drawn(renderable: Any, margin: int, *, unbounded: bool) -> str:
@@ -136,7 +138,7 @@ def _deliver(parts: list[File | str]) -> None:
         sys.stdout.buffer.write(parts[0].data)
         return
     for part in parts:
-        _write(f"Saved {_save(part)}" if isinstance(part, File) else part)
+        write(f"Saved {_save(part)}" if isinstance(part, File) else part)
 
 
 def _save(file: File) -> Path:

@@ -30,13 +30,18 @@ class Decoder:
     def decode(self, schema: Schema, value: Any, path: Path) -> Any:
         if len(path) > MAX_DEPTH:
             raise Problem(path[:1], f"nested more than {MAX_DEPTH} levels deep")
-        options = branches(schema, self._definitions)
+        options = branches(schema, self._definitions) if schema else [{"type": kind_of(value)}]
+        choosing = sum(option.get("type") != "null" for option in options) > 1
+        if choosing and not any(option.get("type", "string") == "string" for option in options):
+            value = _parsed(value, "{", path)
+        if choosing and isinstance(value, dict):
+            options = _with_its_tags(options, value, path)
         kind = kind_of(value)
         inner: Problem | None = None
         # A value that fits an alternative as it is, is not converted for another.
         for option in sorted(options, key=lambda option: option.get("type", kind) != kind):
             try:
-                if (decoded := self._as(option, value, path, choosing=len(options) > 1)) is not _NO:
+                if (decoded := self._as(option, value, path, choosing=choosing)) is not _NO:
                     return decoded
             except Problem as problem:
                 inner = problem if inner is None or len(problem.path) > len(inner.path) else inner
@@ -100,13 +105,23 @@ class Decoder:
             if item is None and name in properties and name not in required and "type" in inner:
                 continue
             decoded[name] = self.decode(inner, item, (*path, name))
-            if choosing and decoded[name] not in inner.get("enum", [decoded[name]]):
-                raise Problem((*path, name), f"expected {described([inner])}")
         if self._final or choosing:
             for name in required:
                 if name not in decoded:
                     raise missing((*path, name), branches(child(schema, name), self._definitions))
         return decoded
+
+
+def _with_its_tags(options: list[Schema], value: dict[str, Any], path: Path) -> list[Schema]:
+    """Of a union's records, those whose fixed fields, such as `"kind": "dog"`, agree with the value."""
+    for name, item in value.items():
+        tags = [child(option, name).get("enum") for option in options]
+        options = [option for option, tag in zip(options, tags, strict=True) if not tag or str(item) in map(str, tag)]
+        if not options:
+            raise Problem(
+                (*path, name), "expected " + described([{"enum": [each for tag in tags for each in tag or ()]}])
+            )
+    return options
 
 
 def _parsed(value: Any, opening: str, path: Path) -> Any:

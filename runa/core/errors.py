@@ -60,9 +60,10 @@ def invalid(message: str, hint: str | None = None) -> CommandError:
     return CommandError(message, code="invalid_arguments", hint=hint, exit_code=2)
 
 
-def timed_out(seconds: float) -> CommandError:
+def timed_out(seconds: float | None) -> CommandError:
+    when = f"within {seconds:g} seconds" if seconds else "before the server had to stop"
     return CommandError(
-        f"No result within {seconds:g} seconds. The work may still have happened.",
+        f"No result {when}. The work may still have happened.",
         code="timeout",
         hint="Check its effect before you try again.",
     )

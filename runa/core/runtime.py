@@ -74,9 +74,9 @@ class Runtime:
             for middleware in () if command.built_in else reversed(self.app.middleware):
                 proceed = partial(middleware, call, proceed)
             return returns.result(proceed())
-        except (KeyboardInterrupt, Question):
-            raise
         except BaseException as error:
+            if isinstance(error, (KeyboardInterrupt, DefinitionError) if context.surface == "cli" else Question):
+                raise
             failure = self.failure(error, secrets)
         # A clean exit is a success, unless a schema has promised a result.
         if failure.exit_code == 0 and failure.code == "exited" and not returns.typed:
@@ -123,8 +123,6 @@ class Runtime:
             error = declined()
         elif isinstance(error, SystemExit):
             error = _exited(error.code)
-        elif isinstance(error, DefinitionError):
-            error = CommandError(f"DefinitionError: {error}")
         if not isinstance(error, CommandError):
             return InternalError(error, redact)
         error.message, error.hint = redact(str(error.message)), error.hint and redact(error.hint)

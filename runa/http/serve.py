@@ -1,5 +1,6 @@
 """Run the gate on uvicorn."""
 
+import asyncio
 import errno
 import os
 import signal
@@ -23,12 +24,17 @@ DRAIN_SECONDS = 10
 
 class _Uvicorn(uvicorn.Server):
     started_up: Callable[[], object]
+    abandon: Callable[[], object]
     status = 0
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self.started:
             self.started_up()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(DRAIN_SECONDS, self.abandon)
+        await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: Any) -> None:
         """Unlike uvicorn's own, this does not raise the signal again, which would skip the closing of resources."""
@@ -44,9 +50,10 @@ def serve(gate: Gate, host: str, port: int, ready: Callable[[str], object] | Non
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
             gate, lifespan="on", ws="none", log_level="warning", access_log=False, server_header=False,
-            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_graceful_shutdown=DRAIN_SECONDS + 1,
         )  # fmt: skip
         server = _Uvicorn(config)
+        server.abandon = gate._server.abandon
         stdout = os.fdopen(os.dup(1), "w", buffering=1)
         server.started_up = lambda: _announce(gate, url, ready, stdout)
         with stdout, stdout_to_stderr():

@@ -51,7 +51,8 @@ class Server(fastmcp.FastMCP[None]):
         self._surface = surface
         self._observer = observer
         self._workers = Workers(app.max_calls)
-        self._calls: set[McpContext] = set()
+        self._limits: set[asyncio.Timeout] = set()
+        self._stopping = False
         entries = [mcp_types.Tool.model_validate(tool(app, command)) for command in self.commands.values()]
         self._listed = [_Listed(name=each.name, parameters=each.input_schema, entry=each) for each in entries]
         super().__init__(
@@ -73,17 +74,23 @@ class Server(fastmcp.FastMCP[None]):
 
     @asynccontextmanager
     async def _running(self: Any) -> AsyncIterator[None]:
-        self.runtime.loop = asyncio.get_running_loop()
+        self.runtime.loop, self._stopping = asyncio.get_running_loop(), False
         try:
             with prints.routed(), background.running(self.runtime, self._surface):
                 try:
                     yield
                 finally:
-                    for call in list(self._calls):
-                        call._cancel()
+                    self.abandon()
                     await self._settle()
         finally:
             self.runtime.close()
+
+    def abandon(self) -> None:
+        """Give up on the running calls, and tell their callers."""
+        self._stopping = True
+        for limit in self._limits:
+            if not limit.expired():
+                limit.reschedule(0)
 
     async def _settle(self) -> None:
         """A moment for cancelled work to tidy up, before its resources close."""
@@ -144,21 +151,22 @@ class Server(fastmcp.FastMCP[None]):
             prints.printed.set(printed)
             return self.runtime.call(command, arguments, context)
 
-        self._calls.add(context)
+        limit = asyncio.timeout(command.options.timeout)
         try:
-            async with asyncio.timeout(command.options.timeout):
+            async with limit:
+                self._limits.add(limit)
                 return await self._workers.run(work)
         except Busy:
             message = f"The server is running its limit of {self.runtime.app.max_calls} calls. This one did not start."
             raise CommandError(message, code="busy", hint="Try again shortly.") from None
         except TimeoutError:
             context._cancel()
-            raise timed_out(command.options.timeout or 0) from None
+            raise timed_out(None if self._stopping else command.options.timeout) from None
         except asyncio.CancelledError:
             context._cancel()
             raise
         finally:
-            self._calls.discard(context)
+            self._limits.discard(limit)
             if not context.cancelled:
                 await context.flush()
 

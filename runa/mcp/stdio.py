@@ -11,7 +11,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -31,8 +31,9 @@ _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{0,80}")'
 class _Wire:
     """Both ends of the pipe, as the files that the SDK expects. It knows which requests are still unanswered."""
 
-    def __init__(self, source: int, sink: int) -> None:
+    def __init__(self, source: int, sink: int, abandon: Callable[[], None]) -> None:
         self.status = 0
+        self._abandon = abandon
         self._source = os.fdopen(source, "rb")
         self._sink = os.fdopen(sink, "wb")
         self._loop = asyncio.get_running_loop()
@@ -73,7 +74,12 @@ class _Wire:
                 self._refuse(line[:200] + line[-200:], PARSE_ERROR, f"The line is not valid JSON: {error}.")
             else:
                 yield line
-        deadline = self._loop.time() + DRAIN_SECONDS
+        await self._answered(DRAIN_SECONDS)
+        self._abandon()
+        await self._answered(0.1)
+
+    async def _answered(self, seconds: float) -> None:
+        deadline = self._loop.time() + seconds
         while self._unanswered and self._loop.time() < deadline:
             await asyncio.sleep(0.005)
 
@@ -117,7 +123,7 @@ def serve(server: Server, source: int, sink: int) -> None:
 
 
 async def _serve(server: Server, source: int, sink: int) -> int:
-    wire: Any = _Wire(source, sink)
+    wire: Any = _Wire(source, sink, server.abandon)
     signal.signal(signal.SIGINT, lambda *_: wire.stop(130))
     signal.signal(signal.SIGTERM, lambda *_: wire.stop(0))
     # FastMCP's own `run_stdio_async` does the same, but takes no files.

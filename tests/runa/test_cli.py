@@ -1,0 +1,224 @@
+"""What only the command line has: help, completion, files and variables, and output for people."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.processes import Process, Terminal, child_env, until
+
+
+def test_help_lists_commands_groups_and_options(cases):
+    text = cases("--help").stdout
+    for expected in ("A table of cases.", "get-text", "Settings.", "private", "serve", "token", "--mcp", "--json"):
+        assert expected in text
+    assert "get  Be nested." in cases("config", "--help").stdout
+    bare = cases()
+    assert (bare.returncode, bare.stderr) == (2, text)
+    assert cases("--version").stdout == "cases 1.2.3\n"
+
+
+def test_a_commands_help_has_types_defaults_and_variables(cases):
+    text = " ".join((cases("plain", "--help").stdout + cases("get-text", "--help").stdout).split())
+    for expected in (
+        "plain [OPTIONS] TEXT",
+        "--count <int> [default: 3]",
+        "--size <s|m>",
+        "-t, --from <text>",
+        "env: CASES_TEXT",
+    ):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["plian"], "No such command 'plian'; did you mean 'plain'?"),
+        (["config", "gte"], "did you mean 'get'?"),
+        (["plain", "a", "hunter22"], "Got 1 argument too many"),
+        (["plain", "a", "--count"], "requires an argument"),
+        (["plain", "a", "--mcp"], "No such option"),
+        (["--mcp", "plain"], "--mcp serves every command"),
+        (["serve", "--port", "1"], "Add --http."),
+        (["plain", "\udcff"], "TEXT: expected text"),
+    ],
+)
+def test_a_usage_error_names_the_mistake(cases, words, message):
+    done, as_json = cases(*words), cases("--json", *words)
+    assert done.returncode == as_json.returncode == 2
+    assert message in done.stderr
+    assert "hunter22" not in done.stderr
+    assert json.loads(as_json.stderr)["error"]["code"] == "invalid_arguments"
+
+
+def test_global_options_stand_anywhere(cases):
+    assert {
+        cases(*line.split()).stdout for line in ("--json config get", "config --json get", "config get --json")
+    } == {'"all"\n'}
+    assert cases("plain", "--", "--json").stdout == "text='--json', count=3\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [("pl", ["plain"]), ("config g", ["get"]), ("plain --si", ["--size"]), ("plain --size ", ["s", "m"])],
+)
+def test_the_shell_completes_commands_options_and_choices(cases, line, expected):
+    env = {"_CASES.PY_COMPLETE": "complete_bash", "COMP_WORDS": f"cases.py {line}", "COMP_CWORD": len(line.split(" "))}
+    assert cases(env=env).stdout.split() == expected
+
+
+def test_text_comes_from_a_flag_a_variable_a_file_or_stdin(cases):
+    (cases.folder / "saved.txt").write_bytes("\ufeffé\r\nb\r\n".encode())
+    assert cases("get-text", "--from", "@saved.txt").stdout == "é\nb\n"
+    assert cases("get-text", "--from", "-", stdin="\ufeffpiped").stdout == "piped\n"
+    assert cases("get-text", "--from", "@@ada").stdout == "@ada\n"
+    assert cases("get-text", env={"CASES_TEXT": "variable"}).stdout == "variable\n"
+    assert cases("get-text", "-t", "flag", env={"CASES_TEXT": "variable"}).stdout == "flag\n"
+
+
+def test_json_comes_from_a_file(cases):
+    (cases.folder / "one.json").write_text('{"name":\n"Al"}', "utf-8-sig", newline="\r\n")
+    (cases.folder / "many.json").write_text('[{"name": "Al"}, {"name": "Bo"}]')
+    assert cases("records", "--owner", "@one.json").stdout.count("Owner(") == 1
+    assert cases("records", "--owners", "@many.json").stdout.count("Owner(") == 2
+    assert cases("records", "--owners", "@one.json", "--owners", "@one.json").stdout.count("Owner(") == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "No such file"), ("é".encode("utf-16"), "not UTF-8"), (b"x" * (2**24 + 1), "16 MiB")],
+    ids=range(3),
+)
+def test_a_file_that_cannot_be_read_is_named_with_the_cause(cases, tmp_path, content, cause):
+    if content:
+        (tmp_path / "file").write_bytes(content)
+    done = cases("get-text", "--from", f"@{tmp_path / 'file'}")
+    assert done.returncode == 2
+    assert f"--from: cannot read {tmp_path / 'file'}" in done.stderr
+    assert cause in done.stderr
+
+
+def test_results_are_fields_or_a_table(cases):
+    assert cases("reading", "good").stdout == "reading: 1.5\nat:      2026-01-31T00:00:00Z\nextra:   -\ndouble:  3.0\n"
+    assert cases("notes").stdout == "text    stars\na           2\n[red]b      -\n"
+    assert cases("tree").stdout == "value: 1\nchildren:\n  value  children\n      2  -\n"
+    assert cases("quiet").stdout == ""
+    faults = cases("faults", "2")
+    assert (faults.stdout, faults.returncode) == ("2\n", 3)
+
+
+def test_an_error_is_a_message_and_a_hint(cases):
+    done = cases("fail", "expected")
+    assert (done.stdout, done.stderr) == ("", "Error (not_found): No such service.\nList them.\n")
+    assert cases("fail", "exit-3").stderr == ""
+
+
+VIEWS = """
+from dataclasses import dataclass
+from runa import App, CommandError, command
+
+NASTY = "[red]a\\x1b[2J\\x9b\\r\\u202e:smile:"
+
+def table(rows):
+    from rich.table import Table
+    table = Table("name", header_style="red")
+    table.add_row(rows[0])
+    return table
+
+@dataclass
+class Own:
+    text: str
+    def __rich__(self):
+        return self.text + "!"
+
+@command
+def fields() -> dict[str, str]: return {NASTY: NASTY}
+@command
+def rows() -> list[dict[str, str]]: return [{NASTY: NASTY}]
+@command(view=table)
+def viewed() -> list[str]: return [NASTY]
+@command(view=lambda text: text)
+def lines() -> str: return NASTY
+@command
+def own() -> Own: return Own(NASTY)
+@command
+def error(): raise CommandError(NASTY, hint=NASTY)
+@command
+def untouched() -> str: return NASTY
+@command
+def deploy(version: str = "") -> str: return version
+
+app = App("tool", version="9")
+"""
+
+
+@pytest.mark.parametrize("name", ["fields", "rows", "viewed", "lines", "own", "error"])
+def test_data_is_printed_literally_and_without_control_characters(program, name):
+    done = program(VIEWS)(name, stdin=b"")
+    shown = (done.stdout + done.stderr).decode()
+    assert "[red]a[2J:smile:" in shown
+    assert not set(shown) & set("\x1b\x9b\r\u202e")
+
+
+def test_text_is_untouched_and_version_is_a_commands_own_after_its_name(program):
+    tool = program(VIEWS)
+    assert tool("untouched", stdin=b"").stdout.decode() == "[red]a\x1b[2J\x9b\r\u202e:smile:\n"
+    assert tool("deploy", "--version", "1.2").stdout == "1.2\n"
+
+
+def test_a_terminal_that_cannot_show_a_character_gets_its_escape(cases):
+    assert cases("get-text", "-t", "é", env={"PYTHONIOENCODING": "ascii"}).stdout == "\\xe9\n"
+
+
+@pytest.mark.parametrize(("env", "coloured"), [({}, True), ({"NO_COLOR": 1}, False)])
+def test_a_terminal_gets_colour_unless_it_is_turned_off(program, env, coloured):
+    with Terminal([*program(VIEWS).argv, "viewed"], env=env) as terminal:
+        assert terminal.wait() == 0
+        assert ("\x1b[31m" in terminal.screen) == coloured
+
+
+def test_a_file_goes_to_a_pipe_or_is_saved_beside_the_others(cases, tmp_path):
+    assert cases("file", "a.png", stdin=b"").stdout == b"\x00data"
+    assert json.loads(cases("file", "a.png", "--json").stdout) == [
+        {"name": "a.png", "media_type": "image/png", "data": "AGRhdGE="}
+    ]
+    (tmp_path / "a.png").write_text("mine")
+    with Terminal([*cases.argv, "file", "../a.png"], cwd=tmp_path) as terminal:
+        assert (terminal.wait(), terminal.screen) == (0, "Saved a-2.png\n")
+    assert ((tmp_path / "a.png").read_text(), (tmp_path / "a-2.png").read_bytes()) == ("mine", b"\x00data")
+
+
+def test_with_json_all_that_is_printed_before_the_result_goes_to_stderr(work):
+    done = work("noisy", "--json", env={"WORK_NOISY": 1})
+    assert done.stdout == '"child exited with 0"\nnoise at exit\n'
+    assert all(text in done.stderr for text in ("noise at import", "own print", "child read", "raw write"))
+
+
+@pytest.mark.parametrize("words", [["flood", "1000000"], ["count", "1"], ["count", "1", "--json"], ["--help"]])
+def test_a_closed_pipe_ends_a_command_quietly(work, words):
+    with subprocess.Popen(
+        [*work.argv, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=child_env()
+    ) as child:
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize("name", ["hold", "hold-async"])
+def test_an_interrupt_exits_with_130_and_closes_resources(work, name):
+    with Process([*work.argv, name, "a"], cwd=work.folder) as child:
+        until(lambda: work.traces("a-started"))
+        child.process.send_signal(signal.SIGINT)
+        assert (child.wait(), child.log) == (130, "")
+    assert work.traces("closed") == work.traces("opened")
+
+
+def test_a_plain_command_loads_no_heavy_library(program):
+    tool = program(
+        "from runa import App, command\n@command\ndef hi(name: str, n: int = 1) -> str: return name\napp = App('t')"
+    )
+    for words in (["hi", "a"], ["hi", "a", "--json"], ["--help"]):
+        done = tool(*words, env={"PYTHONPROFILEIMPORTTIME": 1})
+        loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+        assert "typer" in loaded
+        assert not loaded & {"fastmcp", "mcp", "starlette", "uvicorn", "pydantic", "pydantic_core", "rich", "asyncio"}

@@ -1,0 +1,140 @@
+"""Declaring commands and apps."""
+
+import socket
+import sys
+from dataclasses import dataclass
+from typing import Annotated
+
+import pytest
+
+from runa import App, DefinitionError, Param, Route, command
+from tests.processes import run
+
+
+def named(name, **options):
+    def function(): ...
+
+    return command(name, **options)(function)
+
+
+def test_a_command_is_still_its_function():
+    def add(a: int, b: int) -> int:
+        return a + b
+
+    assert command(add) is add
+    assert command("math add", scope="read")(add)(1, 2) == 3
+
+
+def test_an_app_describes_its_commands():
+    app = App("tool", commands=[named("config set_all", scope="write"), named("wipe", mcp=False)])
+    seen = [(name, each.tool, each.scope, each.mcp) for name, each in app.commands.items()]
+    assert seen == [("config set-all", "config_set_all", "write", True), ("wipe", "wipe", "admin", False)]
+    assert app.schema()["commands"]["config set-all"]["tool"]["name"] == "config_set_all"
+    assert not App("other", commands=[]).commands
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a", {"scope": "root"}, "unknown scope 'root'"),
+        ("a" * 65, {}, "at most 64"),
+        ("größe", {}, "ASCII"),
+        ("a", {"timeout": 0}, "above 0"),
+        ("a", {"confirm": True}, "the question to ask"),
+    ],
+)
+def test_a_bad_declaration_fails_at_once(name, options, message):
+    with pytest.raises(DefinitionError, match=rf"function\(\): .*{message}"):
+        named(name, **options)
+
+
+@dataclass
+class Settings:
+    region: str = "eu"
+
+
+@command
+def takes_json(json: bool = False): ...
+@command
+def takes_region(*, region: str): ...
+@command
+def renames(quiet: Annotated[bool, Param(name="--yes")] = False): ...
+@command
+def shortens(a: Annotated[int, Param(short="-x")] = 0, b: Annotated[int, Param(short="-x")] = 0): ...
+async def coroutine(): ...
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"commands": [named("config get"), named("config_get")]}, "both have the tool name 'config_get'"),
+        ({"commands": [named("config"), named("config get")]}, "both a group and a command"),
+        ({"commands": [named("serve")]}, "built in"),
+        ({"commands": [named("token rotate")]}, "built in"),
+        ({"commands": [takes_json]}, r"takes_json\(\): 'json' would be --json.*Param\(name="),
+        ({"commands": [takes_region], "settings": Settings}, "--region, which is the flag of 'region' in the settings"),
+        ({"commands": [renames]}, "would be --yes"),
+        ({"commands": [shortens]}, "would be -x"),
+        ({"commands": [print]}, "Decorate it with @command"),
+        ({"commands": [], "settings": dict}, "a pydantic model or of a dataclass"),
+        ({"commands": [], "middleware": [coroutine]}, "not async def"),
+        ({"commands": [], "routes": [Route("/mcp", print, "read")]}, "not built in"),
+        ({"commands": [], "routes": [Route("/a", print, None)]}, "a route's scope"),
+    ],
+)
+def test_a_clash_fails_when_the_app_is_made(options, message):
+    with pytest.raises(DefinitionError, match=message):
+        App("tool", **options)
+
+
+@command
+def takes_socket(connection: socket.socket): ...
+@command
+def gives_socket() -> socket.socket: ...
+@command
+def takes_keywords(**rest): ...
+@command
+def takes_unknown(thing: "Missing"): ...  # noqa: F821
+@command(confirm="Delete {nmae}?")
+def asks(name: str): ...
+
+
+@pytest.mark.parametrize("function", [takes_socket, gives_socket, takes_keywords, takes_unknown, asks])
+def test_a_bad_signature_fails_when_it_is_first_read(function):
+    app = App("tool", commands=[function])
+    with pytest.raises(DefinitionError, match=function.__name__):
+        app.schema()
+
+
+def test_a_type_with_no_schema_stops_its_own_command_and_a_server(program):
+    tool = program(
+        "import socket\nfrom runa import App, command\napp = App('t')\n"
+        "@command\ndef good(json: str) -> str: return json\n"
+        "@command\ndef bad() -> socket.socket: print('ran')\n"
+    )
+    assert tool("good", "fine").stdout == "fine\n"
+    for words in (["bad"], ["--mcp"], ["serve", "--http", "--port", "0"]):
+        done = tool(*words)
+        assert (done.returncode, done.stdout) == (1, "")
+        assert done.stderr.startswith("DefinitionError: bad(), return type:")
+        assert done.stderr.count("\n") == 1
+
+
+def test_an_imported_command_is_exposed_only_when_asked_for(program, tmp_path):
+    (tmp_path / "other.py").write_text("from runa import command\n@command\ndef theirs(): print('theirs')")
+    source = "import other\nfrom other import theirs\nfrom runa import App\napp = App('t'{})"
+    assert program(source.format(""))("theirs").returncode == 2
+    assert program(source.format(", commands=[other]"))("theirs").stdout == "theirs\n"
+
+
+def test_importing_runa_and_making_a_server_change_nothing_in_the_process():
+    source = """
+import gc, os, signal, sys
+def state():
+    return dict(os.environ), gc.isenabled(), gc.get_freeze_count(), *map(signal.getsignal, (2, 15)), sys.stdout
+before = state()
+import runa
+runa.App("t").asgi()
+print(state() == before)
+"""
+    assert run([sys.executable, "-c", source]).stdout == "True\n"

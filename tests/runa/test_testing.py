@@ -1,0 +1,62 @@
+import gc
+import sys
+
+import pytest
+
+from runa import App, CommandError, Context, command
+from runa.testing import Outcome, call
+
+surfaces = pytest.mark.parametrize("surface", ["cli", "stdio", "http"])
+
+
+class Ledger(list):
+    pass
+
+
+@command("entry add", scope="write")
+def add(ledger: Ledger, amount: float, *tags: str, note: str = "", final: bool = True) -> dict[str, float]:
+    print("adding")
+    if not amount:
+        raise CommandError("Nothing to add.", code="empty", hint="Give an amount.")
+    ledger.append((amount, tags, note, final))
+    return {"total": sum(entry[0] for entry in ledger)}
+
+
+@command(scope="read")
+async def wipe(ctx: Context) -> str:
+    ctx.confirm("Wipe?", person=True)
+    return ctx.surface
+
+
+app = App("books", resources={Ledger: lambda: Ledger()})
+
+
+@surfaces
+def test_a_call_gives_the_same_outcome_on_every_surface(surface):
+    ledger, before = Ledger(), (sys.stdout, sys.stderr, gc.get_freeze_count())
+    arguments = {"amount": -2.5, "tags": ["--a", "b"], "note": "-n", "final": False}
+    assert call(app, "entry add", arguments, surface=surface, resources={Ledger: ledger}) == Outcome(
+        {"total": -2.5}, "adding\n"
+    )
+    assert ledger == [(-2.5, ("--a", "b"), "-n", False)]
+    failed = call(app, "entry_add", {"amount": 0}, surface=surface)
+    assert (failed, failed.ok) == (Outcome(None, "adding\n", "empty", "Nothing to add.", "Give an amount."), False)
+    assert call(app, "entry add", {"amount": 1, "typo": 1}, surface=surface).code == "invalid_arguments"
+    assert (sys.stdout, sys.stderr, gc.get_freeze_count()) == before
+
+
+@surfaces
+def test_the_test_answers_for_the_person(surface):
+    assert call(app, "wipe", surface=surface, confirm=True).data == surface
+    assert call(app, "wipe", surface=surface, confirm=False).code == "declined"
+    assert call(app, "wipe", surface=surface).code == "confirmation_required"
+
+
+def test_a_scope_counts_over_http():
+    assert call(app, "entry add", {"amount": 1}, surface="http", scope="read").code == "insufficient_scope"
+    assert call(app, "entry add", {"amount": 1}, surface="http", scope="write").ok
+
+
+def test_a_mistyped_command_is_the_tests_own_error():
+    with pytest.raises(LookupError, match="did you mean 'wipe'"):
+        call(app, "wpie")
