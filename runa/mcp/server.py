@@ -11,6 +11,7 @@ import fastmcp
 import mcp_types
 from fastmcp.tools import Tool
 from mcp import MCPError
+from mcp.server.lowlevel.server import NotificationOptions
 from mcp.server.request_state import RequestStateSecurity
 
 from runa.core.command import Command
@@ -64,6 +65,9 @@ class Server(fastmcp.FastMCP[None]):
             dereference_schemas=False,
             request_state_security=self._state_security(),
         )
+        # The tools never change, so no client should hold a stream open to hear of it.
+        self._mcp_server.notification_options = NotificationOptions()
+        del self._mcp_server._request_handlers["subscriptions/listen"]
 
     def _state_security(self) -> RequestStateSecurity:
         variable = f"{self.runtime.app.prefix}_STATE_KEY"

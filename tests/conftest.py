@@ -1,0 +1,15 @@
+import os
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.markexpr == "not outside":
+        terminalreporter.line(
+            "Left out: the tests that need PostgreSQL, nginx, Node, uv or a browser. `.ci/run` has them."
+        )
+
+
+def pytest_sessionfinish(session):
+    """CI installs all that the tests need, so there a skipped test is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = 1
