@@ -93,7 +93,7 @@ def _show_added(result: Added) -> str:
 def _show_removed(result: Removed) -> str:
     lines = {
         "Would remove {}." if result["dry_run"] else "Removed {}.": result["removed"],
-        "Kept {}; to remove one of these, name it.": result["kept"],
+        "Kept (remove these by name): {}.": result["kept"],
     }
     return "\n".join(_show_edit(result, lines))
 
@@ -206,7 +206,7 @@ async def call_server(
     Args:
         server: The server's name in .mcp.json.
         tool: The tool's name.
-        arguments: A JSON object, or @file.json.
+        arguments: The tool's arguments, as one object.
         timeout: Seconds for the start and the call together.
     """
     from jkz.servers import named, running

@@ -53,7 +53,8 @@ class _Document:
     def __init__(self, text: str) -> None:
         self.text = text
         self.newline = line_end(text)
-        self.comments = comments(text + "\n", JsonLexer())
+        # The lexer ends a line comment only at a line feed.
+        self.comments = comments(re.sub(r"\r(?!\n)", "\n", text) + "\n", JsonLexer())
         characters = list(text)
         for start, comment in self.comments.items():
             characters[start : start + len(comment)] = re.sub(r"[^\n]", " ", comment)

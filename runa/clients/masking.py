@@ -8,13 +8,19 @@ from urllib.parse import quote
 
 # Masking "1" or "true" would garble the text, and nothing so short is a key.
 _SHORTEST = 6
+_LIKE_A_KEY = 16
+_SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie", re.IGNORECASE)
 
 
 def literals(entry: Any) -> list[str]:
-    """What an entry spells out in its variables and headers, where a reference would have been safer."""
+    """The values in an entry's variables and headers that may be pasted keys, by their name or their length."""
     sections = [entry.get(key) for key in ("env", "headers", "http_headers")] if isinstance(entry, dict) else []
-    values = [value for section in sections if isinstance(section, dict) for value in section.values()]
-    return [value.removeprefix("Bearer ") for value in values if isinstance(value, str) and "${" not in value]
+    pairs = [pair for section in sections if isinstance(section, dict) for pair in section.items()]
+    return [
+        value.removeprefix("Bearer ")
+        for name, value in pairs
+        if isinstance(value, str) and "${" not in value and (_SECRET_NAME.search(name) or len(value) >= _LIKE_A_KEY)
+    ]
 
 
 def mask(text: str, hidden: Mapping[str, str]) -> str:

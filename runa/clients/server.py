@@ -74,8 +74,8 @@ class Server:
         self._require_ready()
         from runa.clients.connection import call_tool
 
-        result: dict[str, Any] = self._masked(await call_tool(self, tool, arguments, timeout))
-        return result
+        result = await call_tool(self, tool, arguments, timeout)
+        return {key: self._masked(value) for key, value in result.items()}
 
     def _require_ready(self) -> None:
         if problems := self.problems():

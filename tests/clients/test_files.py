@@ -167,6 +167,10 @@ def test_a_file_that_cannot_be_read_is_refused_and_left_alone(tmp_path, name, co
     assert (file.path.read_bytes(), list(tmp_path.iterdir())) == (content, [file.path])
 
 
+def test_a_comment_ends_at_a_lone_carriage_return(tmp_path):
+    assert saved(tmp_path / "a.json", '// mine\r{"mcpServers": {"a": {}}}\r').entries() == {"a": {}}
+
+
 def test_a_link_and_its_targets_mode_survive(tmp_path):
     real = saved(tmp_path / "real.json", "{}").path
     real.chmod(0o640)
