@@ -10,9 +10,12 @@ from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.extensions import Middleware, Route, Source
 from runa.core.runtime import Runtime
+from runa.core.scopes import Scope
 from runa.core.tokens import TokenStore
 
 if TYPE_CHECKING:
+    from typer import Typer
+
     from runa.http.gate import Gate
 
 
@@ -80,6 +83,22 @@ class App:
             metrics=metrics,
             max_calls=max_calls,
         )
+
+    @staticmethod
+    def from_typer(
+        typer_app: "Typer", name: str | None = None, *, scopes: Mapping[str, Scope | None] | None = None, **options: Any
+    ) -> "App":
+        """Give an existing Typer program `--mcp`, `serve` and `token`. Its own command line stays as it is.
+
+        Args:
+            typer_app: The program.
+            name: By default the Typer app's name, or else that of the package or file that calls this.
+            scopes: By command, such as {"users list": "read"}. The default is "admin". None keeps one for people.
+            options: Any of `App`'s other options.
+        """
+        from runa.adopt.app import Adopted
+
+        return Adopted(typer_app, name, scopes or {}, options, sys._getframe(1).f_globals)
 
     @property
     def commands(self) -> Mapping[str, Command]:

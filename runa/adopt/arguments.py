@@ -1,0 +1,120 @@
+"""A Typer parameter as a tool's argument: its type for the schema, and the value that Typer then gets."""
+
+import io
+from copy import copy
+from datetime import datetime
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+from uuid import UUID
+
+from pydantic import Field, SecretStr
+from typer._param_types import resolve_file_mode, routes_to_path
+
+_CONSENT = {"--yes", "--assume-yes"}
+_COMPLETION = ("install_completion", "show_completion")
+
+
+class Unadoptable(Exception):
+    """Why a command cannot be a tool."""
+
+
+def unattended(param: Any, *, variables: bool) -> Any:
+    """A copy of a parameter that asks nobody for its value."""
+    param = copy(param)
+    param.prompt = None
+    if not variables:
+        param.envvar, param.allow_from_autoenv = None, False
+    param.get_runtime_param()  # Building it sets and deletes a variable, which two threads must not do at once.
+    return param
+
+
+class Argument:
+    """`key` is its name in the tool's schema. One that is not `exposed` has the value that runa or Typer gives it."""
+
+    def __init__(self, param: Any, key: str) -> None:
+        self.param, self.key = param, key
+        self._type = param.type_descriptor
+        switch = getattr(param, "is_bool_flag", False)
+        self.question: str | None = param.prompt if switch else None
+        self.consents = switch and not _CONSENT.isdisjoint(param.opts)
+        self._file = self._file_kind() if self._type.is_file else None
+        self.reads = self._file == "read"
+        self.required: bool = param.required or (self.reads and param.default is not None)
+        # An eager switch with a callback, such as --version, does something else in place of the command.
+        aside = param.name in _COMPLETION or (switch and param.is_eager and param.callback)
+        withheld = aside or self.question or self._file in ("write", "neither")
+        self.exposed = not withheld and (self.required or not param.hidden)
+
+    def _file_kind(self) -> str:
+        mode = "b" if self._type.is_tuple else resolve_file_mode(self._type.parameter_info, self._type.file_annotation)
+        needed = self.param.required or self.param.default is not None
+        if mode in ("r", "rt"):
+            return "read"
+        if needed and ("b" in mode or "+" in mode or self._type.is_list):
+            raise Unadoptable(f"Typer would open {self.param.name!r}, and text cannot stand in for that file")
+        return "write" if needed else "neither"
+
+    def annotation(self, text: str) -> Any:
+        inner = [self._single(each) for each in get_args(self._type.annotation)]
+        kind: Any
+        if self._type.is_list:
+            kind = list[inner[0]]  # type: ignore[valid-type]
+        else:
+            kind = tuple[*inner] if self._type.is_tuple else self._single(self._type.annotation)  # type: ignore[valid-type]
+        description = " ".join(filter(None, [text, self._note()])) or None
+        return Annotated[kind, Field(description=description, json_schema_extra=self._default())]
+
+    def _single(self, kind: Any) -> Any:
+        """Whatever JSON has no type for is text, which Typer converts as it would a word of the command line."""
+        info = self._type.parameter_info
+        if self.reads or info.parser or (kind is datetime and info.formats):
+            return str
+        if choices := self._choices(kind):
+            return Literal[*choices]
+        if kind in (int, float):
+            return kind if info.clamp else Annotated[kind, Field(ge=self.param.min, le=self.param.max)]
+        if routes_to_path(kind, info):
+            return Path
+        if getattr(self.param, "hide_input", False) and kind is str:
+            return SecretStr
+        return kind if kind in (bool, datetime, UUID) else str
+
+    def _choices(self, kind: Any) -> list[Any]:
+        members = list(kind) if isinstance(kind, type) and issubclass(kind, Enum) else get_args(kind)
+        values = [_plain(member) for member in members]
+        return values if all(type(value) is int for value in values) else [str(value) for value in values]
+
+    def _note(self) -> str:
+        if self.reads:
+            return "Give the file's text, not its path."
+        if self.consents:
+            return "A person is asked to agree."
+        formats = self._type.parameter_info.formats
+        return f"Format: {' or '.join(formats)}." if formats else ""
+
+    def _default(self) -> dict[str, Any] | None:
+        """Only what `--help` shows too."""
+        default = _plain(self.param.default)
+        shown = self.param.show_default is True and not getattr(self.param, "hide_input", False) and not self.reads
+        return {"default": default} if shown and type(default) in (str, int, float, bool) else None
+
+    def value(self, given: Any) -> Any:
+        """What Typer gets in place of the command line's words. With None it takes its default."""
+        if self._file == "write":
+            return "-"
+        if isinstance(given, list | tuple):
+            return type(given)(map(self.value, given))
+        if self.reads and given is not None:
+            return _file_of(given, self.key)
+        return given.get_secret_value() if isinstance(given, SecretStr) else given
+
+
+def _plain(value: Any) -> Any:
+    return value.value if isinstance(value, Enum) else str(value) if isinstance(value, Path) else value
+
+
+def _file_of(text: str, name: str) -> io.TextIOWrapper:
+    data = io.BytesIO(text.encode())
+    data.name = f"<{name}>"
+    return io.TextIOWrapper(data, "utf-8")

@@ -1,0 +1,134 @@
+"""Whose command line is it? The program's own parser decides, so that runa takes nothing that was the program's."""
+
+from collections.abc import Container
+from itertools import dropwhile, takewhile
+from typing import Any, NamedTuple
+
+import typer
+
+from runa.core.errors import invalid
+
+_SWITCHES = ("--json", "--yes", "--debug")
+
+
+def is_group(node: Any) -> bool:
+    return hasattr(node, "list_commands")
+
+
+def context_of(node: Any, parent: Any = None, name: str | None = None, **settings: Any) -> Any:
+    return node.context_class(node, parent=parent, info_name=name, **{**node.context_settings, **settings})
+
+
+def flags_of(node: Any) -> set[str]:
+    return {flag for param in node.params for flag in (*param.opts, *param.secondary_opts)}
+
+
+def variables_of(param: Any) -> list[str]:
+    return [param.envvar] if isinstance(param.envvar, str) else list(param.envvar or ())
+
+
+def variables_below(node: Any) -> set[str]:
+    own = {name for param in node.params for name in variables_of(param)}
+    return own.union(*map(variables_below, getattr(node, "commands", {}).values()))
+
+
+def for_runa(root: Any, argv: list[str], words: Container[str]) -> tuple[dict[str, Any], list[str]] | None:
+    """If the line is for one of runa's commands, named in `words`: the program's own options, and the rest."""
+    split = _own_options(root, argv) if is_group(root) and root.list_commands(context_of(root)) else ({}, argv)
+    rest = split[1]
+    first, *after = [*dropwhile(_SWITCHES.__contains__, rest), ""]
+    if "--mcp" in rest and "--mcp" not in flags_of(root) and first.startswith("--") and first not in flags_of(root):
+        if first == "--mcp" and after[0] in words:  # The way to a command of runa's whose name the program has too.
+            rest = [word for word in rest if word != "--mcp"]
+        return (split[0], rest) if first != "--" else None
+    return split if first in words and not _accepts(root, first, argv) else None
+
+
+def _own_options(root: Any, argv: list[str]) -> tuple[dict[str, Any], list[str]]:
+    context = context_of(root, ignore_unknown_options=True)
+    parser = root.make_parser(context)
+    parser._args = []  # A positional argument would take `serve` for its value.
+    try:
+        values, rest, _ = parser.parse_args(list(argv))
+    except typer.TyperException:
+        return {}, []
+    return (values, rest) if "help" not in values else ({}, [])
+
+
+def _accepts(root: Any, word: str, argv: list[str]) -> bool:
+    """Whether `word` is one of the program's commands, or a value for one of its arguments."""
+    context = context_of(root)
+    if is_group(root) and root.get_command(context, word):
+        return True
+    if not any(param.param_type_name == "argument" for param in root.params):
+        return False
+    try:
+        _, rest, _ = root.make_parser(context).parse_args(list(argv))
+    except typer.TyperException:
+        return False
+    return not rest or bool(root.get_command(context, rest[0]) if is_group(root) else context.allow_extra_args)
+
+
+class Level(NamedTuple):
+    name: str
+    context: Any
+    values: dict[str, Any]
+    extra: list[str]
+
+
+class Line:
+    """A line for one of the program's commands: its `levels`, and in `flags` those of runa's that it holds."""
+
+    def __init__(self, root: Any, name: str, argv: list[str]) -> None:
+        self.levels: list[Level] = []
+        self.flags: dict[str, Any] = {}
+        self.bare = False
+        """It names no command, as in `--version`, so the program runs none."""
+        self.mistake: typer.TyperException | None = None
+        try:
+            self._read(context_of(root, None, name), argv)
+        except typer.TyperException as error:
+            self.mistake = error
+
+    def _read(self, context: Any, argv: list[str]) -> None:
+        node, parser = context.command, context.command.make_parser(context)
+        taken = flags_of(node)
+        free = [] if context.ignore_unknown_options else [flag for flag in _SWITCHES if flag not in taken]
+        for flag in free:
+            parser.add_option(None, [flag], flag, action="store_const", const=True)
+        if not self.levels and "--remote" not in taken:
+            free.append("--remote")
+            parser.add_option(None, ["--remote"], "--remote")
+        try:
+            values, rest, _ = parser.parse_args(list(argv))
+        except typer.TyperException:
+            words = {word.partition("=")[0] for word in takewhile("--".__ne__, argv)}
+            self.flags |= {flag: "?" for flag in free if flag in words and not is_group(node)}
+            raise
+        self.flags |= {flag: values.pop(flag) for flag in free if flag in values}
+        self.levels.append(Level(context.info_name, context, values, [] if is_group(node) else rest))
+        self._descend(context, rest)
+
+    def _descend(self, context: Any, rest: list[str]) -> None:
+        node = context.command
+        if not is_group(node):
+            if rest and not context.allow_extra_args:
+                context.fail(f"Got {len(rest)} more argument{'s' * (len(rest) > 1)} than the command takes.")
+        elif rest:
+            below = node.get_command(context, rest[0]) or context.fail(f"No such command {rest[0]!r}.")
+            self._read(context_of(below, context, rest[0]), rest[1:])
+        elif not node.invoke_without_command:
+            self.bare = True
+            context.fail("Missing command.")
+
+    def check(self) -> None:
+        if self.mistake:
+            raise invalid(self.mistake.format_message())
+
+    @property
+    def helps(self) -> list[str] | None:
+        """If it asks for help, a line that asks the program for the same."""
+        for depth, level in enumerate(self.levels):
+            if "help" in level.values and (option := level.context.command.get_help_option(level.context)):
+                return [*(each.name for each in self.levels[1 : depth + 1]), option.opts[0]]
+        return None

@@ -1,0 +1,76 @@
+"""Find the commands of a Typer program, and declare those that can be tools."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from runa.adopt.arguments import Unadoptable
+from runa.adopt.line import context_of, is_group
+from runa.adopt.tool import Path, Tool, plain_help
+from runa.core.command import command
+from runa.core.definition import Definition
+from runa.core.errors import DefinitionError, suggestion
+from runa.core.scopes import Scope
+
+
+class Program:
+    """`tools` are by runa's name for each command, and `left_out` says of each other command why it is none."""
+
+    def __init__(
+        self, root: Any, app: Definition, scopes: Mapping[str, Scope | None], operator: Mapping[str, Any]
+    ) -> None:
+        self.description = plain_help(root.help, root) or None
+        self.tools: dict[str, Tool] = {}
+        self.functions: list[Callable[..., Any]] = []
+        self.left_out: dict[str, str] = {}
+        self._app = app
+        self._operator = operator
+        self._scopes = {_spelled(name): scope for name, scope in scopes.items()}
+        for path in self._paths([(app.name, root)]):
+            try:
+                self._adopt(path)
+            except (Unadoptable, DefinitionError) as reason:
+                self.left_out.setdefault(name_of(path), str(reason).removeprefix(f"{name_of(path)}(): ").rstrip("."))
+        known = [*self.tools, *self.left_out]
+        for name in self._scopes.keys() - known:
+            raise DefinitionError(f"scopes names {name!r}, which is no command; {suggestion(name, known)}")
+
+    def _paths(self, path: Path) -> Iterator[Path]:
+        node = path[-1][1]
+        context = context_of(node)
+        names = node.list_commands(context) if is_group(node) else []
+        if not names and (not is_group(node) or node.invoke_without_command):
+            yield path
+        elif node.invoke_without_command and len(path) > 1:
+            self.left_out[name_of(path)] = "it is a group, and only the commands below it are tools"
+        for name in names:
+            if below := node.get_command(context, name):
+                yield from self._paths([*path, (name, below)])
+
+    def _adopt(self, path: Path) -> None:
+        name = name_of(path)
+        scope = self._scopes.get(name, "admin")
+        if scope is None:
+            raise Unadoptable("scopes keeps it for people")
+        if any(node.hidden for _, node in path) and name not in self._scopes:
+            raise Unadoptable("it is hidden. Name it in scopes to serve it")
+        if name.partition(" ")[0] in ("serve", "token"):
+            raise Unadoptable("'serve' and 'token' are runa's own names")
+        for other in (*self._app.commands, *self.tools):
+            if other.replace(" ", "-") == name.replace(" ", "-") or f"{other} ".startswith(f"{name} "):
+                raise Unadoptable(f"its name is taken by {other!r}")
+        tool = Tool(name, path, self._operator)
+        function = tool.function({"help", "json", "debug", "yes", *self._app.fields.parameters})
+        options: Any = {"scope": scope} if name in self._scopes else {}
+        self.functions.append(command(name, **options)(function))
+        self.tools[name] = tool
+
+
+def name_of(path: Path) -> str:
+    """A program that is one command goes by that command's name. Some name a command with its aliases: "list | ls"."""
+    words = [node.name or name for name, node in path[1:] or path]
+    return " ".join(_spelled(re.split(r"[\s|,]", word)[0]) for word in words)
+
+
+def _spelled(name: str) -> str:
+    return re.sub(r"[_:/]", "-", name)

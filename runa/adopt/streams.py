@@ -1,0 +1,116 @@
+"""Stand in for the terminal that a Typer program expects, for as long as a server runs any of its commands."""
+
+import getpass
+import inspect
+import io
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from rich.prompt import Confirm
+from typer._click import termui
+from typer._click._compat import strip_ansi
+
+MAX_COMPLAINT = 2000
+
+
+@dataclass
+class Caller:
+    """`confirm` returns only on a yes. `stderr` is the end of what the call has written there."""
+
+    confirm: Callable[[str], object]
+    stderr: str = ""
+
+    @property
+    def complaint(self) -> str:
+        return strip_ansi(self.stderr).strip().removeprefix("Error: ")
+
+
+_caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
+
+
+class _Stdin(io.TextIOWrapper):
+    """Empty, but for a yes to a confirmation that the person has agreed to."""
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        caller, question = _caller.get(), _question()
+        if not (caller and question):
+            return ""
+        caller.confirm(question[0])
+        print(question[1])
+        return question[1] + "\n"
+
+
+def _question() -> tuple[str, str] | None:
+    """The confirmation that is reading, and its word for yes. A patch would miss what was imported by name."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code is termui.confirm.__code__:
+            return strip_ansi(str(frame.f_locals["text"])), "y"
+        if frame.f_code is Confirm.__call__.__code__ and isinstance(asking := frame.f_locals["self"], Confirm):
+            return asking.prompt.plain, asking.choices[0]
+    return None
+
+
+class _Stderr:
+    """Notes for each call what it writes, since that is where a program says why it failed."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> Any:
+        count = self._stream.write(text)
+        if caller := _caller.get():
+            caller.stderr = (caller.stderr + text)[-MAX_COMPLAINT:]
+        return count
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _no_terminal(*_: object, **__: object) -> NoReturn:
+    raise EOFError
+
+
+class _StandIn:
+    """Overlapping calls share one replacement of the process's streams, and the last to end undoes it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._calls = 0
+        self._undo = ExitStack()
+
+    @contextmanager
+    def __call__(self, caller: Caller) -> Iterator[None]:
+        with self._lock:
+            self._calls += 1
+            if self._calls == 1:
+                self._replace()
+        token = _caller.set(caller)
+        try:
+            yield
+        finally:
+            _caller.reset(token)
+            with self._lock:
+                self._calls -= 1
+                if not self._calls:
+                    self._undo.close()
+
+    def _replace(self) -> None:
+        for owner, name, value in (
+            (sys, "stdin", _Stdin(io.BytesIO(), "utf-8")),
+            (sys, "stderr", _Stderr(sys.stderr)),
+            # These go past stdin to the terminal itself. The second serves those who imported `getpass` by name.
+            (getpass, "getpass", _no_terminal),
+            (getpass, "_raw_input", _no_terminal),
+            (termui, "_getchar", _no_terminal),
+        ):
+            self._undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+
+
+standing_in = _StandIn()
