@@ -62,8 +62,14 @@ def _command(app: Definition, command: Command) -> dict[str, Any]:
         name: {"flags": [] if each.positional else _flags(each), "variable": each.param.env, "file": each.param.file}
         for name, each in parameters.items()
     }
-    confirms = command.options.confirm is not None
-    return {"scope": command.scope, "mcp": command.mcp, "confirms": confirms, "cli": line, "tool": tool(app, command)}
+    return {
+        "scope": command.scope,
+        "mcp": command.mcp,
+        "confirms": command.options.confirm is not None,
+        "cli": line,
+        "result": app.signature(command).returns.kind,
+        "tool": tool(app, command),
+    }
 
 
 def _flags(parameter: Parameter) -> list[str]:

@@ -48,12 +48,8 @@ class Returns:
     """A return annotation. One with no schema leaves the kind of result to the value."""
 
     def __init__(self, annotation: Any) -> None:
-        members = {*get_args(annotation), type(None)}
-        self._text = annotation is str
-        untyped = annotation in (inspect.Signature.empty, Any, object, dict, list, str, type(None), NoReturn)
-        self.typed = not (
-            untyped or members == {str, type(None)} == set(get_args(annotation)) or _has_files(annotation)
-        )
+        self.kind = _kind_of(annotation)
+        self.typed = self.kind == "structured"
         self.shape = Shape(annotation if self.typed else Any, "serialization")
         self.wrapped = self.typed and self.shape.schema.get("type") != "object"
 
@@ -84,7 +80,7 @@ class Returns:
             return Result("text", value, value, value)
         if value is None:
             return Result("none")
-        if self._text:
+        if self.kind == "text":
             raise Problem(("result",), "expected text")
         parts = value if isinstance(value, list) else [value]
         if any(isinstance(part, File) for part in parts) and all(isinstance(part, File | str) for part in parts):
@@ -112,6 +108,16 @@ class Returns:
         from runa.core.checker import Checker
 
         return Checker(self.shape)
+
+
+def _kind_of(annotation: Any) -> Kind | Literal["any"]:
+    if annotation is str:
+        return "text"
+    if annotation in (type(None), NoReturn):
+        return "none"
+    if annotation in (inspect.Signature.empty, Any, object, dict, list, str | None):
+        return "any"
+    return "files" if _has_files(annotation) else "structured"
 
 
 def _as_json(kind: Kind, value: Any, data: Any) -> Result:
