@@ -1,0 +1,75 @@
+"""What each page shows. Every query is bounded, so a page costs the same however long the history."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jkz import events, limits, metrics
+from jkz.issues import deliberations, people, records, status
+from jkz.pipeline.table import OPEN, PHASES, Action
+from jkz.workspace import Actor, Workspace
+from runa import CommandError
+
+CARDS = 8
+ROWS = 50
+WINDOWS = (7, 30, 90, 365)
+WAITS: tuple[Action, ...] = ("approve", "unblock", "complete")
+READER = Actor("reader", "dashboard")
+
+Values = dict[str, Any]
+Query = Mapping[str, str]
+
+
+def board(workspace: Workspace, query: Query) -> Values:
+    columns = {phase: status.board(workspace, phase=phase, limit=CARDS) for phase in OPEN}
+    return {"columns": columns, "counts": columns["ready"]["counts"]}
+
+
+def phase(workspace: Workspace, query: Query) -> Values:
+    chosen = next((each for each in PHASES if each == query["phase"]), None)
+    if chosen is None:
+        raise CommandError("There is no such phase.", code="not_found")
+    return {"phase": chosen, "page": status.board(workspace, phase=chosen, limit=ROWS, cursor=query.get("cursor"))}
+
+
+def waiting(workspace: Workspace, query: Query) -> Values:
+    shown = [action for action in WAITS if query.get("for", action) == action]
+    cursor = query.get("cursor")
+    return {"groups": {each: status.board(workspace, waits_for=each, limit=ROWS, cursor=cursor) for each in shown}}
+
+
+def waiting_count(workspace: Workspace) -> int:
+    """Up to 100."""
+    with workspace.store.read() as tx:
+        return int(tx.value("SELECT COUNT(*) FROM (SELECT 1 FROM issue WHERE waits_for IS NOT NULL LIMIT 100) found"))
+
+
+def issue(workspace: Workspace, query: Query) -> Values:
+    """One read, so that the round in the page's forms is the round of what it shows."""
+    key, earlier = records.key_of(query["issue"]), number(query, "round")
+    with workspace.store.read() as tx:
+        row = records.fetch(tx, key)
+        found, entry = records.issue_in(row), status.after_write(workspace, tx, key)
+        plan, work = (
+            (None, deliberations.between(tx, key, earlier, earlier)) if earlier else deliberations.latest(tx, found)
+        )
+        values = {
+            "entry": entry,
+            "description": row["description"],
+            "blocked_from": found.blocked_from,
+            "unresolved": deliberations.unresolved(tx, found),
+            "log": events.page(tx, key, ROWS, query.get("cursor")),
+        }
+    at_gate = entry["waits_for"] == "approve"
+    gate = people.gate(workspace, key, READER, round=entry["round"]) if at_gate else None
+    return {**values, "plan": plan, "work": work, "earlier": earlier, "gate": gate}
+
+
+def charts(workspace: Workspace, query: Query) -> Values:
+    return {"report": metrics.report(workspace, number(query, "days") or metrics.DEFAULT_DAYS), "windows": WINDOWS}
+
+
+def number(query: Query, name: str) -> int | None:
+    text = query.get(name, "")
+    if text and not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise limits.invalid(f"`{name}` must be a whole number.")
+    return int(text) if text else None

@@ -1,0 +1,61 @@
+"""Templates and their filters. Whatever an agent wrote stays text."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from jkz.views.issues import happened
+from jkz.views.layout import visible
+from jkz.views.operations import span
+
+FOLDER = Path(__file__).parent
+LONGEST_MARKDOWN = 100_000
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+# Links and images are left as they were typed: they could hide words from the approver, or fetch from another host.
+_markdown = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
+
+
+def _spelled_out(value: Any) -> Any:
+    if type(value) is not str or value.isprintable():
+        return value
+    return "\n".join(visible(line) for line in value.replace("\r\n", "\n").expandtabs(4).split("\n"))
+
+
+def _prose(text: str) -> Markup:
+    text = _spelled_out(text)
+    return Markup("<pre>{}</pre>").format(text) if len(text) > LONGEST_MARKDOWN else Markup(_markdown.render(text))
+
+
+_templates = Environment(
+    loader=FileSystemLoader(FOLDER / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_spelled_out,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+
+
+def issue_url(key: str) -> str:
+    return f"/issues/{quote(key, safe='')}"
+
+
+_templates.filters |= {"prose": _prose, "happened": happened, "span": span, "url": issue_url}
+
+
+def render(template: str, values: dict[str, Any], status: int = 200) -> HTMLResponse:
+    defaults: dict[str, Any] = {"page_name": template, "person": None, "error": None, "version": None, "form": {}}
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(defaults | values), status, HEADERS)

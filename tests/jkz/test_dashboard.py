@@ -1,0 +1,160 @@
+"""The dashboard's guards, over plain HTTP. test_dashboard_in_a_browser.py has what takes a browser."""
+
+import re
+from urllib.parse import urlencode
+
+import pytest
+
+from tests.jkz.driver import JKZ, only
+from tests.processes import HttpServer, Terminal, fetch
+
+PAGES = ["/", "/waiting", "/phases/planning", "/charts", "/issues/7", "/issues/7?round=2"]
+
+
+class Visitor:
+    def __init__(self, port, response):
+        assert response.status == 303, response.text
+        self.port, self.cookie = port, response.headers["Set-Cookie"]
+
+    def get(self, path, **headers):
+        return fetch(self.port, "GET", path, headers={"Cookie": self.cookie.partition(";")[0], **headers})
+
+    def post(self, path, headers=None, **form):
+        form.setdefault("key", re.search(r'name="key" value="(\w+)"', self.get("/").text)[1])
+        return fetch(
+            self.port, "POST", path, urlencode(form), {"Cookie": self.cookie.partition(";")[0], **(headers or {})}
+        )
+
+
+def serve(jkz):
+    return HttpServer([*JKZ, "dashboard"], env=jkz.env | {"JKZ_APPROVERS": "ada, writer"}, cwd=jkz.root)
+
+
+@pytest.fixture
+def site(jkz):
+    jkz.reach("planning", title="Export as CSV")
+    jkz.finish("planning")
+    with serve(jkz) as server:
+        yield server
+
+
+def sign_in(jkz, site, name="ada", scope="admin"):
+    return Visitor(site.port, site.fetch("/sign-in", "POST", urlencode({"token": jkz.token(name, scope)})))
+
+
+def test_every_page_needs_a_sign_in_which_ends_with_its_token(jkz, site):
+    assert site.fetch("/sign-in", "POST", "token=wrong").status == 403
+    reader = sign_in(jkz, site, "reader", "read")
+    assert re.fullmatch(r"jkz_\d+=[\w-]{43}; HttpOnly; Max-Age=\d+; Path=/; SameSite=lax", reader.cookie)
+    for path in PAGES:
+        assert site.fetch(path).headers["Location"].startswith("/sign-in")
+        page = reader.get(path)
+        assert page.status == 200
+        assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    jkz.run("token", "revoke", "reader")
+    jkz.token("reader", "read")
+    assert reader.get("/").status == 303
+
+
+def test_a_sign_in_holds_on_another_replica_until_it_is_signed_out(jkz, site):
+    ada = sign_in(jkz, site)
+    with serve(jkz) as other:
+        there = {"Host": f"127.0.0.1:{site.port}", "Cookie": ada.cookie.partition(";")[0]}
+        assert other.fetch("/", headers=there).status == 200
+        assert ada.post("/sign-out").status == 303
+        assert other.fetch("/", headers=there).status == 303
+
+
+def test_only_an_approvers_own_form_for_the_round_shown_approves(jkz, site):
+    ada, approval = sign_in(jkz, site), {"action": "approve", "round": 2}
+    others = [sign_in(jkz, site, *who) for who in (("reader", "read"), ("writer", "write"), ("agent", "admin"))]
+    before = jkz.contents()
+    for visitor in others:
+        assert 'value="approve"' not in visitor.get("/issues/7").text
+        assert visitor.post("/issues/7", **approval).status == 403
+    assert ada.post("/issues/7", key="", **approval).status == 403
+    assert ada.post("/issues/7", {"Origin": "http://127.0.0.1:1"}, **approval).status == 403
+    assert ada.post("/issues/7", {"Sec-Fetch-Site": "same-site"}, **approval).status == 403
+    assert ada.post("/issues/7", action="approve", round=1).status == 409
+    assert ada.post("/issues/7", action="approve").status == 400
+    assert ada.post("/issues/7", action="reject", round=2, reason=" ").status == 400
+    assert ada.get("/issues/7?action=approve&round=2").status == 200
+    assert jkz.contents() == before
+    assert ada.post("/issues/7", **approval).status == 303
+    event = jkz.status()["timeline"][-1]
+    assert (event["to"], event["approval"], event["caller"], event["surface"]) == (
+        "building",
+        "person",
+        "ada",
+        "dashboard",
+    )
+
+
+def test_an_approver_has_every_action_of_a_person(jkz, site):
+    ada, key = sign_in(jkz, site), "ORG/REPO#8"
+
+    def act(action, **more):
+        path = "/issues/ORG%2FREPO%238"
+        assert f'name="action" value="{action}"' in ada.get(path).text
+        assert ada.post(path, action=action, round=jkz.status(key)["round"], **more).headers["Location"] == path
+        return jkz.status(key)["phase"]
+
+    jkz.reach("approved", key)
+    assert [act("complete"), act("reopen"), act("cancel", reason="Not now"), act("reopen")] == [
+        "completed",
+        "ready",
+        "cancelled",
+        "ready",
+    ]
+    for more, phase in (({"to": "ready"}, "ready"), ({}, "planning")):
+        jkz.move("planning", key)
+        jkz.move("blocked", key, reason="Stuck")
+        assert act("unblock", **more) == phase
+
+
+def test_a_poll_costs_no_page_until_something_changes(jkz, site):
+    ada = sign_in(jkz, site)
+    seen = {"Jkz-Seen": re.search(r'data-version="(\d+)"', ada.get("/").text)[1]}
+    assert ada.get("/", **seen).status == 204
+    jkz.move("ready", "8")
+    assert ada.get("/", **seen).status == 200
+
+
+@only("sqlite")
+def test_a_bad_address_or_a_lost_store_gets_a_page_that_says_so(jkz, site):
+    ada = sign_in(jkz, site)
+    for path, status in {
+        "/issues/99": 404,
+        "/issues/a%20b": 400,
+        "/phases/x": 404,
+        "/charts?days=x": 400,
+        "/waiting?cursor=x": 400,
+    }.items():
+        assert (ada.get(path).status, 'class="notice error"' in ada.get(path).text) == (status, True)
+    token = urlencode({"token": jkz.token("bo", "read")})
+    for wanted, location in {"/issues/7": "/issues/7", "//other.example": "/", "https://other.example": "/"}.items():
+        assert site.fetch(f"/sign-in?next={wanted}", "POST", token).headers["Location"] == location
+    jkz.close()
+    (jkz.root / ".jkz").rename(jkz.root / "moved")
+    assert (ada.get("/").status, str(jkz.root) in ada.get("/").text) == (503, False)
+
+
+@only("sqlite")
+def test_only_a_private_terminal_gets_a_link_and_it_works_once(jkz, site):
+    assert b"Sign in with a token" in site.lines.get(timeout=30)
+    with Terminal([*JKZ, "dashboard", "--port", "0", "--allow-host", "jkz.example"], cwd=jkz.root) as terminal:
+        terminal.expect("Sign in with a token")
+    with Terminal([*JKZ, "dashboard", "--port", "0"], cwd=jkz.root) as terminal:
+        terminal.expect("/enter?key=")
+        port, path = re.search(r":(\d+)(/enter\S+)", terminal.screen).groups()
+        operator = Visitor(int(port), fetch(int(port), "GET", path))
+        assert fetch(int(port), "GET", path).status == 403
+        assert operator.post("/issues/7", action="approve", round=2).status == 303
+    assert jkz.status()["phase"] == "building"
+
+
+@only("sqlite")
+def test_the_dashboard_serves_the_tools_and_plain_serve_has_no_pages(jkz, site):
+    assert len(site.client(jkz.token("agent", "admin")).tools()) == 16
+    with jkz.http() as plain:
+        assert {plain.fetch(path).status for path in ("/", "/sign-in", "/static/style.css")} == {404}
