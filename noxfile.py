@@ -53,7 +53,6 @@ def wheel(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    session.install(".[postgres]")
-    session.run("python", "-m", "compileall", "-q", session.virtualenv.location, success_codes=[0, 1], silent=True)
-    with session.chdir("tests"):
-        session.run("python", "-m", "benchmarks", *session.posargs)
+    """The figures of docs/performance.md, from an installed wheel. It needs Linux, and PostgreSQL for `-- postgres`."""
+    session.install(".[postgres]", env={"UV_COMPILE_BYTECODE": "1"})
+    session.run("python", "-m", "tests.benchmarks", *session.posargs)

@@ -82,7 +82,7 @@ class Doorkeeper:
         self._reported = float("-inf")
 
     def store(self) -> TokenStore:
-        store: TokenStore = self._runtime.inject(_store, Context("http"))
+        store: TokenStore = self._runtime.resources.get(TokenStore, Context("http"))
         return store
 
     async def token(self, headers: Headers) -> Token:
@@ -98,6 +98,8 @@ class Doorkeeper:
 
     async def _look_up(self, digest: str) -> Token | None:
         try:
+            if self._runtime.app.tokens is None:  # Reading the default file takes less time than changing threads.
+                return self._find(digest)
             async with asyncio.timeout(STORE_SECONDS), self._turns:
                 return await self._workers.run(partial(self._find, digest))
         except Exception as error:
@@ -109,10 +111,6 @@ class Doorkeeper:
 
     def _find(self, digest: str) -> Token | None:
         return self.store().find(digest)
-
-
-def _store(store: TokenStore) -> TokenStore:
-    return store
 
 
 async def read_body(headers: Headers, receive: Receive) -> bytes:

@@ -63,6 +63,9 @@ class McpContext(Context):
 
     def _ask(self, text: str, person: bool) -> None:
         agreed = next(self._agreed, None)
+        if not _shows_forms(self._request) or not (self.surface == "stdio" or _is_stateless(self._request)):
+            way = "" if person else ", or have the operator start the server with --yes"
+            raise unconfirmed(text, f"This client cannot ask. Have a person run it as a command{way}.")
         if agreed is None:
             raise Question(text.encode(errors="backslashreplace").decode(), person=person)
         if agreed != digest(text):
@@ -86,15 +89,10 @@ def agreed_so_far(request: fastmcp.Context) -> list[str]:
     return asked
 
 
-async def ask(question: Question, request: fastmcp.Context, surface: Surface, agreed: list[str]) -> Any:
+async def ask(question: Question, request: fastmcp.Context, agreed: list[str]) -> Any:
     """Ask the person, and return if they agree. In the stateless era, return the result that has the client ask."""
-    context: Any = request.request_context
-    modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
-    if not _shows_forms(request) or not (modern or surface == "stdio"):
-        way = "" if question.person else ", or have the operator start the server with --yes"
-        raise unconfirmed(question.text, f"This client cannot ask. Have a person run it as a command{way}.")
     agreed.append(digest(question.text))
-    if modern:
+    if _is_stateless(request):
         form = ElicitRequest(params=ElicitRequestFormParams(message=question.text, requested_schema=FORM))
         meta: Any = {PERSON: True} if question.person else {}
         return InputRequiredResult(input_requests={"confirm": form}, request_state=json.dumps(agreed), _meta=meta)
@@ -105,6 +103,11 @@ async def ask(question: Question, request: fastmcp.Context, surface: Surface, ag
         raise unconfirmed(question.text, "The client gave no answer. Call again, to ask anew.") from None
     _require_yes(answer)
     return None
+
+
+def _is_stateless(request: fastmcp.Context) -> bool:
+    context: Any = request.request_context
+    return context.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
 def _shows_forms(request: fastmcp.Context) -> bool:

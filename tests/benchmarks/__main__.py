@@ -1,0 +1,25 @@
+"""`nox -s bench [-- PART...]`: print the figures of docs/performance.md."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import framework, pipeline
+
+PARTS = {
+    "start": framework.start,
+    "calls": framework.calls,
+    "memory": framework.memory,
+    "jkz": pipeline.speed,
+    "sqlite": pipeline.on_sqlite,
+    "postgres": pipeline.on_postgres,
+    "librarian": pipeline.librarian,
+}
+
+print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+for name in sys.argv[1:] or PARTS:
+    print(f"\n{name}")
+    with tempfile.TemporaryDirectory(prefix="runa-bench-") as folder:
+        PARTS[name](Path(folder).resolve())
