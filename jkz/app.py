@@ -1,7 +1,7 @@
 """Wiring only."""
 
 from jkz import __version__, config, workspace
-from jkz.commands import agents, knowledge, operations, people, servers, sessions, setup
+from jkz.commands import agents, dashboard, knowledge, operations, people, servers, sessions, setup
 from jkz.project import Project
 from jkz.settings import Settings
 from runa import App
@@ -32,7 +32,7 @@ app = App(
     "jkz",
     version=__version__,
     description="Holds the state of an AI coding pipeline, and enforces its rules.",
-    commands=[setup, agents, people, sessions, knowledge, operations, servers],
+    commands=[agents, people, dashboard, sessions, knowledge, operations, setup, servers],
     groups={
         "vault": "Keep ideas for later.",
         "pattern": "Decide which recurring findings agents are told about.",

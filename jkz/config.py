@@ -55,7 +55,9 @@ def automations(root: Path) -> dict[str, Automation]:
 
 def _read(root: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads((root / project.FILE).read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(
+            (root / project.FILE).read_text(encoding="utf-8-sig") + "\n"
+        )  # or a last line has no number
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError:

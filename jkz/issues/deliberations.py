@@ -69,6 +69,13 @@ def between(tx: Transaction, key: str, first: int, last: int) -> list[Deliberati
     return [show(row) for row in tx.rows(sql, key, first, last)]
 
 
+def latest(tx: Transaction, issue: Issue) -> tuple[Deliberation | None, list[Deliberation]]:
+    """The plan, and apart from it, the latest creator's report with all that was said since."""
+    plan = between(tx, issue.key, issue.plan_round, issue.plan_round)[0] if issue.plan_round else None
+    since = between(tx, issue.key, issue.report_round or issue.round, issue.round)
+    return plan, [entry for entry in since if entry != plan]
+
+
 def standing(said: list[Deliberation]) -> list[Unresolved]:
     """The findings of one round's fails, less those that the confirmer called false."""
     dismissed = {name for entry in said for name in entry["false_positives"]}

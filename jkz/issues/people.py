@@ -44,8 +44,7 @@ def gate(workspace: Workspace, issue: str, actor: Actor, *, round: int | None = 
         with _explained(workspace, found, actor):
             rounds.check_round(found, round)
             target = guards.check_gate(found).targets[0]
-        plan = deliberations.between(tx, found.key, found.plan_round, found.plan_round)[0] if found.plan_round else None
-        work = deliberations.between(tx, found.key, found.report_round or found.round, found.round)
+        plan, work = deliberations.latest(tx, found)
     skips = {"planning": plan is None, "qa": found.phase == "reviewing"}
     return Gate(
         issue=found.key,
@@ -60,7 +59,7 @@ def gate(workspace: Workspace, issue: str, actor: Actor, *, round: int | None = 
         pr=found.pr,
         commit=found.commit,
         plan=plan,
-        work=[entry for entry in work if entry != plan],
+        work=work,
     )
 
 

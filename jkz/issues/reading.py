@@ -67,13 +67,6 @@ def state(
     return result
 
 
-def whole(workspace: Workspace, issue: str) -> list[Deliberation]:
-    """Everything that was said, with nothing cut."""
-    with workspace.store.read() as tx:
-        found = records.load(tx, records.key_of(issue))
-        return deliberations.between(tx, found.key, 1, found.round)
-
-
 def _rows(tx: Transaction, key: str, filters: Record, limit: int | None, cursor: str | None) -> list[Record]:
     given = {name: value for name, value in filters.items() if value is not None}
     where = "".join(f" AND {name} = ?" for name in given)

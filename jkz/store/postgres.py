@@ -82,7 +82,7 @@ class Postgres:
 
     def stream(self, sql: str) -> Iterable[Sequence[Any]]:
         with closing(self.db.connection().cursor(name="stream")) as cursor:
-            yield from cursor
+            yield from cursor.execute(sql)
 
     def decode(self, row: Sequence[Any]) -> Sequence[Any]:
         return [

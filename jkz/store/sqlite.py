@@ -112,6 +112,7 @@ class Sqlite:
     def copy_to(self, path: Path) -> None:
         with closing(sqlite3.connect(path)) as copy:
             self.db.connection().backup(copy)
+            copy.executescript("UPDATE automation SET busy_until = 0")  # or a restored copy waits for this backup
 
     def explain(self, error: BaseException) -> CommandError:
         if "locked" in str(error):

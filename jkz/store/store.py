@@ -81,8 +81,7 @@ class Store:
                 if not self._checked:
                     self._open(dialect)
                 dialect.begin(write)
-                if write:
-                    schema.check(dialect)  # a newer jkz may have migrated the store under this process
+                schema.check(dialect)  # a newer jkz may have migrated the store under this process
                 yield Transaction(dialect)
                 dialect.db.commit()
 

@@ -1,4 +1,4 @@
-"""The tables that make up a project, as an export holds them. The rest is a cache or a count, and is made again."""
+"""The tables that make up a project, as an export holds them. The rest are caches, counts and sign-ins."""
 
 from types import NoneType
 from typing import NamedTuple

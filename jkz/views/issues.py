@@ -7,7 +7,7 @@ from jkz.issues.status import Entry, Status
 from jkz.issues.wording import as_command
 from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, section, table, when
 
-HAPPENED = {
+VERBS = {
     "approve": "approved",
     "reject": "rejected",
     "unblock": "unblocked",
@@ -40,7 +40,7 @@ def changed(entry: Entry) -> str:
 
 
 def log(result: Log) -> str:
-    rows = [(when(e["at"]), e.get("issue"), e.get("round"), _who(e), _what(e)) for e in result["events"]]
+    rows = [(when(e["at"]), e.get("issue"), e.get("round"), _who(e), happened(e)) for e in result["events"]]
     return paragraphs(
         table("time, issue, round, by, what", rows, "Nothing has happened yet."), more(result["next_cursor"], "Earlier")
     )
@@ -70,7 +70,9 @@ def _whole(entry: Entry) -> str:
         "pr": entry["pr"],
         "commit": entry["commit"],
     }
-    timeline = columns(((when(e["at"]), f"round {e.get('round')}", _who(e), _what(e)) for e in entry["timeline"]), "  ")
+    timeline = columns(
+        ((when(e["at"]), f"round {e.get('round')}", _who(e), happened(e)) for e in entry["timeline"]), "  "
+    )
     description = entry["description"] and quoted(entry["description"])
     head = f"{_heading(entry)}\n{facts(details)}"
     return paragraphs(head, description, _blocked(entry), section("Timeline", timeline), _next(entry))
@@ -93,8 +95,8 @@ def _who(event: Logged) -> str:
     return f"{event['caller']} ({event['surface']})"
 
 
-def _what(event: Logged) -> str:
-    words = [event.get("role"), HAPPENED.get(event["kind"], event["kind"]), event.get("verdict")]
+def happened(event: Logged) -> str:
+    words = [event.get("role"), VERBS.get(event["kind"], event["kind"]), event.get("verdict")]
     words.append(f"{event['from']} -> {event['to']}" if "from" in event else None)
     words.append("(approved automatically)" if event.get("approval") == "automatic" else None)
     return " ".join(filter(None, words)) + (f": {line(event['note'], 100)}" if "note" in event else "")

@@ -32,7 +32,7 @@ def metrics(result: Metrics) -> str:
         )
         for name, slo in result["slos"].items()
     ]
-    times = [(name, t["visits"], _span(t["mean_hours"]), _span(t["max_hours"])) for name, t in result["phases"].items()]
+    times = [(name, t["visits"], span(t["mean_hours"]), span(t["max_hours"])) for name, t in result["phases"].items()]
     return paragraphs(
         f"The last {result['days']} days: {totals}",
         table("slo, actual, target, status", slos, ""),
@@ -42,7 +42,7 @@ def metrics(result: Metrics) -> str:
     )
 
 
-def _span(hours: float) -> str:
+def span(hours: float) -> str:
     return f"{hours:.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"
 
 

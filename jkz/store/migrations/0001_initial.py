@@ -70,6 +70,7 @@ CREATE INDEX queued_event_by_automation ON queued_event (automation, id);
 CREATE TABLE token (
     name TEXT PRIMARY KEY, scope TEXT NOT NULL, digest TEXT NOT NULL UNIQUE, created TEXT NOT NULL, expires TEXT
 );
+CREATE TABLE sign_in (digest TEXT PRIMARY KEY, token TEXT NOT NULL, until BIGINT NOT NULL);
 
 CREATE TABLE shelf (name TEXT PRIMARY KEY, mark BIGINT NOT NULL);
 CREATE TABLE document (key TEXT PRIMARY KEY, shelf TEXT NOT NULL, name TEXT NOT NULL, stamp TEXT NOT NULL);

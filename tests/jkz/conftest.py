@@ -1,0 +1,62 @@
+"""Every test that has a store runs on both. The PostgreSQL half is marked `outside`."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from jkz import clock as jkz_clock
+from tests.jkz.driver import Driver
+from tests.jkz.postgres import Postgres
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_the_developer(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("JKZ_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.outside)])
+def store(request):
+    return request.param
+
+
+@pytest.fixture
+def new_project(request, tmp_path):
+    """Makes projects that `init_project` has not seen."""
+
+    def make(store, name="project"):
+        (tmp_path / name).mkdir()
+        url = request.getfixturevalue("postgres").new_database() if store == "postgres" else None
+        driver = Driver((tmp_path / name).resolve(), url)
+        request.addfinalizer(driver.close)
+        return driver
+
+    return make
+
+
+@pytest.fixture
+def jkz(new_project, store):
+    with closing(new_project(store)) as driver:
+        driver("init_project")
+        yield driver
+
+
+class Clock:
+    now = 1_800_000_000  # 2027-01-15T08:00:00Z
+
+    def advance(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    controlled = Clock()
+    monkeypatch.setattr(jkz_clock, "now", lambda: controlled.now)
+    return controlled
