@@ -90,19 +90,18 @@ class Adopted(App):
                 sys.exit(f"DefinitionError: {error}")
             except KeyboardInterrupt:
                 sys.exit(130)
-        self._as_before(argv)
-
-    def _as_before(self, argv: Sequence[str] | None) -> NoReturn:
         self._typer() if argv is None else self._typer(list(argv))
         sys.exit(0)
 
     def _intercept(self, words: list[str], names: set[str], url: str | None) -> None:
         """Returns if the line turns out to be the program's alone."""
-        if found := for_runa(self._root, words, names):
-            self._operator |= found[0]
-            if {"--mcp", "serve"} & {*found[1][:2]}:
+        settings = {each.flag for each in self._own.fields.parameters.values()}
+        if found := for_runa(self._root, words, names, settings):
+            options, rest = found
+            self._operator |= options
+            if {"--mcp", "serve"} & {*rest} and "--help" not in rest:
                 self._log_left_out()
-            super().run(found[1])
+            super().run(rest)
         line = Line(self._root, self.name, words)
         url = line.flags.get("--remote", url if url and self._heeds_remote(line) else None)
         if url or line.flags.keys() & {"--json", "--remote"}:
@@ -117,8 +116,9 @@ class Adopted(App):
     def _with_flags(self, line: Line, url: str | None) -> NoReturn:
         from runa.adopt.flags import here, remotely, report
 
-        if line.helps:
-            self._as_before(line.helps)
+        if context := line.help_for:
+            typer.echo(context.get_help())
+            sys.exit(0)
         call = partial(remotely, self._definition, self._program, line, url) if url else partial(here, self._own, line)
         sys.exit(report(line, call))
 

@@ -41,8 +41,10 @@ class Argument:
         self._file = self._file_kind() if self._type.is_file else None
         self.reads = self._file == "read"
         self.required: bool = param.required or (self.reads and param.default is not None)
-        # An eager switch with a callback, such as --version, does something else in place of the command.
-        aside = param.name in _COMPLETION or (switch and param.is_eager and param.callback)
+        # These do something else in place of the command.
+        aside = param.name in _COMPLETION or (
+            switch and param.callback and (param.is_eager or "--version" in param.opts)
+        )
         withheld = aside or self.question or self._file in ("write", "neither")
         self.exposed = not withheld and (self.required or not param.hidden)
 
@@ -94,7 +96,9 @@ class Argument:
         return f"Format: {' or '.join(formats)}." if formats else ""
 
     def _default(self) -> dict[str, Any] | None:
-        """Only what `--help` shows too."""
+        """Only what `--help` shows too, and no path of the server's machine, such as `Path.cwd()` gives."""
+        if isinstance(self.param.default, Path) and self.param.default.is_absolute():
+            return None
         default = _plain(self.param.default)
         shown = self.param.show_default is True and not getattr(self.param, "hide_input", False) and not self.reads
         return {"default": default} if shown and type(default) in (str, int, float, bool) else None

@@ -32,16 +32,18 @@ def variables_below(node: Any) -> set[str]:
     return own.union(*map(variables_below, getattr(node, "commands", {}).values()))
 
 
-def for_runa(root: Any, argv: list[str], words: Container[str]) -> tuple[dict[str, Any], list[str]] | None:
+def for_runa(
+    root: Any, argv: list[str], words: Container[str], settings: set[str]
+) -> tuple[dict[str, Any], list[str]] | None:
     """If the line is for one of runa's commands, named in `words`: the program's own options, and the rest."""
-    split = _own_options(root, argv) if is_group(root) and root.list_commands(context_of(root)) else ({}, argv)
-    rest = split[1]
-    first, *after = [*dropwhile(_SWITCHES.__contains__, rest), ""]
-    if "--mcp" in rest and "--mcp" not in flags_of(root) and first.startswith("--") and first not in flags_of(root):
-        if first == "--mcp" and after[0] in words:  # The way to a command of runa's whose name the program has too.
-            rest = [word for word in rest if word != "--mcp"]
-        return (split[0], rest) if first != "--" else None
-    return split if first in words and not _accepts(root, first, argv) else None
+    grouped = is_group(root) and root.list_commands(context_of(root))
+    options, rest = _own_options(root, argv) if grouped else ({}, argv)
+    first, second, *_ = [*dropwhile(_SWITCHES.__contains__, rest), "", ""]
+    free = {"--mcp", *settings} - flags_of(root)
+    if "--mcp" in rest and free >= {"--mcp", first.partition("=")[0]}:
+        # `--mcp serve` is the way to a command of runa's whose name the program has too.
+        return options, [word for word in rest if word != "--mcp" or second not in words]
+    return (options, rest) if first in words and not _accepts(root, first, argv) else None
 
 
 def _own_options(root: Any, argv: list[str]) -> tuple[dict[str, Any], list[str]]:
@@ -102,8 +104,9 @@ class Line:
         try:
             values, rest, _ = parser.parse_args(list(argv))
         except typer.TyperException:
-            words = {word.partition("=")[0] for word in takewhile("--".__ne__, argv)}
-            self.flags |= {flag: "?" for flag in free if flag in words and not is_group(node)}
+            # After a group's first word, a flag may belong to a command below it.
+            words = argv[:1] if is_group(node) else takewhile("--".__ne__, argv)
+            self.flags |= dict.fromkeys({word.partition("=")[0] for word in words} & {*free}, "?")
             raise
         self.flags |= {flag: values.pop(flag) for flag in free if flag in values}
         self.levels.append(Level(context.info_name, context, values, [] if is_group(node) else rest))
@@ -126,9 +129,7 @@ class Line:
             raise invalid(self.mistake.format_message())
 
     @property
-    def helps(self) -> list[str] | None:
-        """If it asks for help, a line that asks the program for the same."""
-        for depth, level in enumerate(self.levels):
-            if "help" in level.values and (option := level.context.command.get_help_option(level.context)):
-                return [*(each.name for each in self.levels[1 : depth + 1]), option.opts[0]]
-        return None
+    def help_for(self) -> Any:
+        """The context of the group or command whose help it asks for, if any."""
+        asking = (level.context for level in self.levels if level.values.get("help") is True)
+        return next((context for context in asking if context.command.get_help_option(context)), None)

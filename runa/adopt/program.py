@@ -29,7 +29,7 @@ class Program:
         for path in self._paths([(app.name, root)]):
             try:
                 self._adopt(path)
-            except (Unadoptable, DefinitionError) as reason:
+            except (Unadoptable, DefinitionError, TypeError, ValueError) as reason:
                 self.left_out.setdefault(name_of(path), str(reason).removeprefix(f"{name_of(path)}(): ").rstrip("."))
         known = [*self.tools, *self.left_out]
         for name in self._scopes.keys() - known:

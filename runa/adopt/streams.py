@@ -3,6 +3,7 @@
 import getpass
 import inspect
 import io
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -20,14 +21,14 @@ MAX_COMPLAINT = 2000
 
 @dataclass
 class Caller:
-    """`confirm` returns only on a yes. `stderr` is the end of what the call has written there."""
+    """`confirm` returns only on a yes. `stderr` ends with what the call wrote there last, often why it failed."""
 
     confirm: Callable[[str], object]
     stderr: str = ""
 
     @property
     def complaint(self) -> str:
-        return strip_ansi(self.stderr).strip().removeprefix("Error: ")
+        return re.sub(r"(?i)^error: ", "", self.stderr.strip())
 
 
 _caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
@@ -56,17 +57,19 @@ def _question() -> tuple[str, str] | None:
     return None
 
 
-class _Stderr:
-    """Notes for each call what it writes, since that is where a program says why it failed."""
+class _Output:
+    """Drops a call's colours, which some programs print wherever they run, and can note what it writes."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, *, noted: bool) -> None:
+        self._stream, self._noted = stream, noted
 
-    def write(self, text: str) -> Any:
-        count = self._stream.write(text)
-        if caller := _caller.get():
-            caller.stderr = (caller.stderr + text)[-MAX_COMPLAINT:]
-        return count
+    def write(self, text: str) -> int:
+        caller = _caller.get() if isinstance(text, str) else None
+        plain = strip_ansi(text) if caller else text
+        self._stream.write(plain)
+        if caller and self._noted:
+            caller.stderr = (caller.stderr + plain)[-MAX_COMPLAINT:]
+        return len(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -103,7 +106,8 @@ class _StandIn:
     def _replace(self) -> None:
         for owner, name, value in (
             (sys, "stdin", _Stdin(io.BytesIO(), "utf-8")),
-            (sys, "stderr", _Stderr(sys.stderr)),
+            (sys, "stdout", _Output(sys.stdout, noted=False)),
+            (sys, "stderr", _Output(sys.stderr, noted=True)),
             # These go past stdin to the terminal itself. The second serves those who imported `getpass` by name.
             (getpass, "getpass", _no_terminal),
             (getpass, "_raw_input", _no_terminal),

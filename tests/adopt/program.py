@@ -168,9 +168,12 @@ def meet(ctx: typer.Context, name: str, tags: list[str]):
 
 
 @cli.command()
-def handle():
-    """Return what JSON cannot carry."""
-    typer.echo("done")
+def handle(
+    folder: Path = Path(__file__).parent,
+    version: Annotated[bool, typer.Option("--version", callback=show_version)] = False,
+):
+    """Print in colour, and return what JSON cannot carry."""
+    print("\x1b[1mdone\x1b[0m")
     return threading.Lock()
 
 

@@ -60,6 +60,7 @@ def test_json_gives_the_returned_value_and_moves_prints_to_stderr():
         ("--json fail exit", 4, "exited"),
         ("users list -n 10 --json", 2, "invalid_arguments"),
         ("kinds --json --what", 2, "invalid_arguments"),
+        ("--json --remote", 2, "invalid_arguments"),
     ],
 )
 def test_json_gives_an_error_as_json(line, status, code):
@@ -132,12 +133,13 @@ def saved(folder, body):
 
 
 def test_a_program_of_one_command_keeps_serve_as_a_value(tmp_path):
-    program = saved(tmp_path, "@cli.command()\ndef greet(name: str):\n    print('Hello', name)")
+    program = saved(tmp_path, "@cli.command()\ndef greet(name: str, word: str = 'Hello'):\n    print(word, name)")
     assert run([*program, "serve"]).stdout == "Hello serve\n"
+    assert run([*program, "--word=Hi", "--", "--mcp"]).stdout == "Hi --mcp\n"
     assert run([*program, "token", "list", "--json"], env={"XDG_STATE_HOME": tmp_path}).stdout == "[]\n"
     with Stdio([*program, "--mcp"]) as server:
         assert server.greeting["serverInfo"]["name"] == "my-tool"
-        assert list(server.tools()["greet"]["inputSchema"]["properties"]) == ["name"]
+        assert list(server.tools()["greet"]["inputSchema"]["properties"]) == ["name", "word"]
         assert text_of(server.call("greet", {"name": "Ada"})) == "Hello Ada\n"
 
 
@@ -190,6 +192,12 @@ def test_runa_testing_and_middleware_work_on_an_adopted_app(surface):
     app = App.from_typer(program_with("one"), middleware=[lambda call, go: calls.append(call.name) or go()])
     assert call(app, "one", {"debug": True}, surface=surface).printed == "True\n"
     assert calls == ["one"]
+
+
+def test_a_command_that_cannot_be_described_leaves_the_others_served():
+    cli = program_with("one")
+    cli.command("two", context_settings={"allow_extra_args": True})(lambda extra_args="": None)
+    assert list(App.from_typer(cli).commands) == ["one"]
 
 
 def test_a_mistake_in_scopes_is_named():

@@ -58,6 +58,10 @@ def test_choices_and_formats_reach_the_schema_and_hidden_options_do_not(server):
     assert "inner" not in arguments
 
 
+def test_neither_a_version_switch_nor_the_servers_folder_reaches_the_schema(server):
+    assert arguments_of(server, "handle") == {"folder": {"type": "string", "format": "path"}}
+
+
 def test_callbacks_run_with_the_groups_arguments_and_the_operators_variable(server):
     result = server.call("users_list", {"org": "x", "users_limit": 2})
     got = {"region": "south", "org": "x", "outer limit": 2, "limit": 5, "source": "DEFAULT"}
