@@ -3,11 +3,11 @@
 from importlib.metadata import version
 
 from runa import App
-from runa.tool import install
+from runa.tool import check, diff, docs, install, schema
 
 app = App(
     "runa",
     version=version("runa-jkz"),
     description="Tools for the authors and users of runa apps.",
-    commands=[install],
+    commands=[check, docs, schema, diff, install],
 )
