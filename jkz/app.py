@@ -45,6 +45,6 @@ app = App(
     sources=[config.source],
     resources={Project: workspace.find_project, workspace.Workspace: workspace.open_workspace},
     tokens=operations.token_store,
-    background={operations.run_due_automations: 1},
+    background={operations.run_automations: 1},
     metrics=operations.metric_families,
 )

@@ -31,7 +31,8 @@ def run(automation: Automation, root: Path, payload: str, ctx: Context) -> dict[
         warden.stdin.close()
         said = warden.stdout.read()
     outcome: Any = json.loads(said) if said else {"status": "failed", "exit_code": None, "output": "It was killed."}
-    return {**outcome, "output": mask(outcome["output"])[-KEPT_CHARACTERS:]}
+    ending = "\nThe run was cancelled." if ctx.cancelled and outcome["status"] != "ok" else ""
+    return {**outcome, "output": (mask(outcome["output"]) + ending)[-KEPT_CHARACTERS:]}
 
 
 def _wait(warden: "subprocess.Popen[bytes]", automation: Automation, ctx: Context) -> None:

@@ -70,7 +70,12 @@ def take(tx: Transaction, automation: Automation, event: Record | None) -> Lease
 def run(workspace: Workspace, lease: Lease, actor: Actor, ctx: Context) -> Run:
     """An event leaves the queue only once its run has ended, so a crash has it run again."""
     start, name = time.monotonic(), lease.automation.name
-    outcome = _outcome(workspace, lease, actor, ctx)
+    try:
+        outcome = _outcome(workspace, lease, actor, ctx)
+    except KeyboardInterrupt:
+        with workspace.store.write() as tx:
+            _give_back(tx, lease)
+        raise
     took = round(time.monotonic() - start, 3)
     result = Run(
         name=name,
@@ -82,10 +87,16 @@ def run(workspace: Workspace, lease: Lease, actor: Actor, ctx: Context) -> Run:
     with workspace.store.write() as tx:
         sql = "UPDATE automation SET run_count = run_count + 1, last_run = ?, result = ? WHERE name = ?"
         tx.run(sql, lease.started, to_json(result), name)
-        still_mine = tx.run("UPDATE automation SET busy_until = 0 WHERE name = ? AND busy_until = ?", name, lease.until)
-        if lease.event and still_mine and not ctx.cancelled:
+        still_mine = _give_back(tx, lease)
+        if lease.event and still_mine and (result["status"] == "ok" or not ctx.cancelled):
             tx.run("DELETE FROM queued_event WHERE id = ?", lease.event["id"])
     return result
+
+
+def _give_back(tx: Transaction, lease: Lease) -> bool:
+    """Tells whether the lease was still this run's."""
+    sql = "UPDATE automation SET busy_until = 0 WHERE name = ? AND busy_until = ?"
+    return tx.run(sql, lease.automation.name, lease.until) > 0
 
 
 def _outcome(workspace: Workspace, lease: Lease, actor: Actor, ctx: Context) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from jkz.store import Record, Transaction
 from jkz.workspace import Actor, Workspace
 from runa import CommandError, Context
 
+POLL_SECONDS = 0.5
+
 
 def tick(workspace: Workspace, actor: Actor, ctx: Context) -> Runs:
     """Run all that is due, one after another. What another process is running is left to it."""
@@ -21,17 +24,23 @@ def tick(workspace: Workspace, actor: Actor, ctx: Context) -> Runs:
     return Runs(runs=[run for automation in _due(workspace) for run in _drain(workspace, automation, actor, ctx)])
 
 
-def start_due(workspace: Workspace, surface: str) -> None:
-    """For a server: each automation gets a thread, so that a slow one holds up no other."""
+def serve(workspace: Workspace, ctx: Context) -> None:
+    """Run what falls due until the server stops. Each automation has a thread, so a slow one holds up no other."""
 
     def drain(automation: Automation) -> None:
-        with suppress(CommandError):  # The store went away. The lease runs out, and a later tick goes on.
-            for _ in _drain(workspace, automation, Actor(automation.name, surface), Context()):
+        with suppress(CommandError):  # The store went away. The lease runs out, and a later pass goes on.
+            for _ in _drain(workspace, automation, Actor(automation.name, ctx.surface), ctx):
                 pass
 
-    with suppress(CommandError):  # A store that is missing or down is reported by every call, not once a second.
-        for automation in _due(workspace):
-            threading.Thread(target=drain, args=[automation], name=automation.name, daemon=True).start()
+    threads: dict[str, threading.Thread] = {}
+    while not ctx.cancelled:
+        with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
+            for automation in _due(workspace):
+                threads[automation.name] = threading.Thread(target=drain, args=[automation], daemon=True)
+                threads[automation.name].start()
+        time.sleep(POLL_SECONDS)
+    for thread in threads.values():  # so that each gives its lease back
+        thread.join()
 
 
 def page(workspace: Workspace, limit: int | None, cursor: str | None) -> Automations:

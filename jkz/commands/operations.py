@@ -79,11 +79,11 @@ def tick(workspace: Workspace, ctx: Context) -> Runs:
     return schedule.tick(workspace, actor(ctx), ctx)
 
 
-def run_due_automations(workspace: Workspace, ctx: Context) -> None:
+def run_automations(workspace: Workspace, ctx: Context) -> None:
     if any(automation.on or automation.every for automation in workspace.automations.values()):
         from jkz.automations import schedule
 
-        schedule.start_due(workspace, ctx.surface)
+        schedule.serve(workspace, ctx)
 
 
 def metric_families(workspace: Workspace) -> Iterable[Any]:

@@ -50,6 +50,7 @@ def steps(issue: Issue, rules: Rules, session: str | None, now: int) -> Iterator
                 step["arguments"]["session"] = session
             elif holds.holder(issue, now):
                 step["needs"].append("session")
+                step["why"] += " Only the session in `held_by` may do this now."
         yield step
 
 
@@ -83,7 +84,9 @@ def _work(issue: Issue, role: Role, rules: Rules) -> Step:
 def _move(issue: Issue, row: Row, rules: Rules) -> Step:
     target = row.targets[0]
     if "approval" in row.needs and not rules.auto_approve:
-        return _person(issue, "approve", f"The round has passed. A person must approve the move to {target}.")
+        return _person(
+            issue, "approve", f"The round has passed. A person approves the move to {target}, or rejects it."
+        )
     why = MOVES[target]
     if PERSON in issue.work:
         why = f"A person has rejected the round, so it goes to {target}."

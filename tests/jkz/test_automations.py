@@ -1,6 +1,7 @@
 """Automations run real programs."""
 
 import json
+import signal
 import socket
 import sys
 import time
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests import processes
-from tests.jkz.driver import HOUR, MINUTE, payload
+from tests.jkz.driver import HOUR, JKZ, MINUTE, payload
 
 ON = {"JKZ_AUTOMATIONS_ENABLED": "true"}
 RECORD = "import sys; open('seen', 'a').write(sys.stdin.read())"
@@ -150,6 +151,19 @@ def test_a_killed_server_takes_its_program_along_and_the_event_runs_again(jkz, l
     assert jkz("automation tick")["runs"] == []  # Nobody can know that the run is over until its time is up.
     clock.advance(3 * MINUTE)
     assert (len(jkz("automation tick")["runs"]), seen(jkz)[0]["issue"]) == (1, "7")
+
+
+def test_a_server_that_stops_or_a_tick_that_is_interrupted_hands_the_event_back_at_once(jkz, line):
+    declare(jkz, calling(line), on="phase.ready", timeout="10m")
+    jkz.move("ready")
+    with jkz.stdio(env=ON):
+        call = line.accept()[0]
+    assert ends(call)
+    with processes.Process([*JKZ, "automation", "tick"], env=jkz.env | ON, cwd=jkz.root) as tick:
+        call = line.accept()[0]
+        tick.process.send_signal(signal.SIGINT)
+        assert (tick.wait(), ends(call)) == (130, True)
+    assert (listed(jkz)["running"], listed(jkz)["queued"]) == (False, 1)
 
 
 def test_cancelling_a_triggered_run_ends_its_program(jkz, line):
