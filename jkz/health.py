@@ -47,7 +47,9 @@ def _unless(names: list[str], fine: str, trouble: str, fix: str) -> Outcome:
 
 def _issues(workspace: Workspace, where: str, *values: object) -> list[str]:
     with workspace.store.read() as tx:
-        return [row["key"] for row in tx.rows(f"SELECT key FROM issue WHERE {where} LIMIT {NAMED + 1}", *values)]
+        return [
+            f"issue {row['key']}" for row in tx.rows(f"SELECT key FROM issue WHERE {where} LIMIT {NAMED + 1}", *values)
+        ]
 
 
 def _store(workspace: Workspace) -> Outcome:
@@ -118,7 +120,9 @@ def _slos(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
         slos = metrics.slos(workspace, tx).items()
     missed = [
-        f"{name} ({slo['actual']:g} for {slo['threshold']:g})" for name, slo in slos if slo["status"] == "violation"
+        f"{name} ({slo['actual']:g}, against a target of {slo['threshold']:g})"
+        for name, slo in slos
+        if slo["status"] == "violation"
     ]
     return _unless(
         missed, "No SLO is missed.", "Missed over 30 days", "See `jkz get-metrics`. jkz.toml sets the targets."

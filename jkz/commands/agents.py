@@ -117,7 +117,7 @@ def set_agent(
         verdict: A judging role's verdict, final for the round.
         report: A creator's result. The architect's is the plan.
         evidence: Output that you saw, or file:line citations. Needed for a challenger's pass, and for false_positives.
-        findings: What is wrong. Needed for a fail.
+        findings: What is wrong, each as {"summary": "..."}. Needed for a fail.
         false_positives: A confirmer's list of the challenger's finding ids that are wrong.
         pr: A creator's pull request.
         commit: A creator's commit.

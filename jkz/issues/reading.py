@@ -87,21 +87,24 @@ def _excerpted(row: Record, room: int) -> Deliberation:
     return shown
 
 
-def _shorten(holder: Any, row_id: int, rooms: dict[str, int], start: int = 0) -> dict[str, str]:
-    """Cut each text or list to its room, and give a cursor for each that goes on."""
+def _shorten(holder: Any, row_id: int, rooms: dict[str, int], start: int | None = None) -> dict[str, str]:
+    """Cut each text or list to its room, and give a cursor for each that goes on.
+
+    A caller who asks for a list from `start` gets one item at least, or its cursor would never move.
+    """
     more = {}
     for name, room in rooms.items():
         if value := holder[name]:
             rest = value[start:]
-            holder[name] = paging.head(rest, room) if isinstance(rest, str) else _first(rest, room, start > 0)
+            holder[name] = paging.head(rest, room) if isinstance(rest, str) else _first(rest, room, start is not None)
             if len(holder[name]) < len(rest):
-                more[name] = f"{row_id}:{name}:{start + len(holder[name])}"
+                more[name] = f"{row_id}:{name}:{(start or 0) + len(holder[name])}"
     return more
 
 
 def _first(items: list[Any], room: int, at_least_one: bool) -> list[Any]:
     fitting = paging.take(items, lambda item: item, None, room)
-    return fitting if at_least_one or room > paging.ROOM // 2 or paging.size(fitting) <= room else []
+    return fitting if at_least_one or paging.size(fitting) <= room else []
 
 
 def _rest(tx: Transaction, result: Any, row_id: int, field: str, start: int) -> State:

@@ -25,7 +25,7 @@ def key_of(issue: str) -> str:
 
 
 def find(tx: Transaction, key: str) -> Record | None:
-    return tx.row("SELECT state, version, changed_at, description FROM issue WHERE key = ?", key)
+    return tx.row("SELECT state, version, changed_at, waits_for, description FROM issue WHERE key = ?", key)
 
 
 def fetch(tx: Transaction, key: str) -> Record:

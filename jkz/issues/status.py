@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from jkz import clock, events, limits, paging
 from jkz.events import Log, Logged
 from jkz.issues import records
-from jkz.pipeline import guards, holds, moves, rounds
+from jkz.pipeline import holds, moves, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import Action, Phase
@@ -65,9 +65,8 @@ def board(
 ) -> Status:
     """Latest change first: the issues in a phase, those that wait for a person's action, or else all open ones."""
     column, value = ("phase", phase) if phase else ("waits_for", waits_for) if waits_for else ("closed", 0)
-    sql = (
-        f"SELECT state, version, changed_at FROM issue WHERE {column} = ? AND version < ? ORDER BY version DESC LIMIT ?"
-    )
+    sql = f"""SELECT state, version, changed_at, waits_for FROM issue
+        WHERE {column} = ? AND version < ? ORDER BY version DESC LIMIT ?"""
     with workspace.store.read() as tx:
         rows, counts = tx.rows(sql, value, paging.position(cursor), paging.fetch(limit)), records.counts(tx)
     now = clock.now()
@@ -130,7 +129,7 @@ def _brief(
         round=issue.round,
         active_agents=list(issue.active),
         held_by=holds.holder(issue, now),
-        waits_for=guards.waits_for(issue),
+        waits_for=row["waits_for"],
         changed_at=clock.stamp(row["changed_at"]),
         next=list(islice(steps(issue, workspace.rules, session, now), most)),
     )

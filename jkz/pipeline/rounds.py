@@ -44,8 +44,8 @@ def _fail_stands(issue: Issue, role: str) -> bool:
         return False
     if role != cast.challenger or not cast.confirmer:
         return True
-    confirmed = issue.work[cast.confirmer]
-    return confirmed["verdict"] == "fail" or not set(work["findings"]) <= set(confirmed["false_positives"])
+    # A confirmer that fails has a fail of its own that stands, whatever it dismisses.
+    return not set(work["findings"]) <= set(issue.work[cast.confirmer]["false_positives"])
 
 
 def missing(issue: Issue) -> Refusal:

@@ -50,7 +50,7 @@ def steps(issue: Issue, rules: Rules, session: str | None, now: int) -> Iterator
                 step["arguments"]["session"] = session
             elif holds.holder(issue, now):
                 step["needs"].append("session")
-                step["why"] += " Only the session in `held_by` may do this now."
+                step["why"] += " Only the session that holds the issue may do this now."
         yield step
 
 

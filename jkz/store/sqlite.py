@@ -44,14 +44,11 @@ class Sqlite:
         try:
             inode = self.path.stat().st_ino
         except (FileNotFoundError, NotADirectoryError):
-            self.db.close_idle()
             raise not_initialized(f"There is no jkz project in {self.path.parent.parent}.") from None
         except OSError as error:
             raise self.explain(error) from None
-        replaced, self._inode = inode != self._inode, inode
-        if replaced:
-            self.db.close_idle()
-        return replaced
+        self._inode = self._inode or inode
+        return inode != self._inode
 
     def turn(self, write: bool) -> AbstractContextManager[object]:
         """Threads queue here, since SQLite's own waiting sleeps and tries again."""

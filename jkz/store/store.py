@@ -72,18 +72,18 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
+        if self.dialect.was_replaced():
+            self.close()
+            self._dialect, self._checked = None, False
         dialect = self.dialect
-        with self._explained():
-            if dialect.was_replaced():
-                self._checked = False
-            # The pool rolls back whatever a connection leaves open when it is handed back.
-            with dialect.turn(write), dialect.db.connection_context():
-                if not self._checked:
-                    self._open(dialect)
-                dialect.begin(write)
-                schema.check(dialect)  # a newer jkz may have migrated the store under this process
-                yield Transaction(dialect)
-                dialect.db.commit()
+        # The pool rolls back whatever a connection leaves open when it is handed back.
+        with self._explained(), dialect.turn(write), dialect.db.connection_context():
+            if not self._checked:
+                self._open(dialect)
+            dialect.begin(write)
+            schema.check(dialect)  # a newer jkz may have migrated the store under this process
+            yield Transaction(dialect)
+            dialect.db.commit()
 
     def _open(self, dialect: "Sqlite | Postgres") -> None:
         if not dialect.has_schema():

@@ -42,7 +42,7 @@ def test_the_quick_route_skips_planning_and_the_inspector(jkz):
     jkz.move("building")
     jkz.succeed("builder")
     jkz.move("reviewing")
-    jkz.refused("wrong_phase", "set_agent", issue="7", role="inspector", verdict="pass")
+    assert "quick route" in jkz.refused("wrong_phase", "set_agent", issue="7", role="inspector", verdict="pass")
     jkz.succeed("judge")
     shown = jkz.outcome("approve", issue="7")
     assert shown.data["phase"] == "approved"

@@ -247,11 +247,16 @@ def test_a_database_that_never_answers_is_given_up_on(tmp_path, store):
 
 @only("postgres")
 def test_a_wrong_or_ill_written_url_is_reported_without_its_password(postgres, tmp_path, store):
-    at = f"127.0.0.1:{postgres.port}"
-    spellings = [f"postgresql://jkz:{password}@{at}/postgres" for password in ("hush", "a@hush", "1/hush", "%zzhush")]
-    for url in [*spellings, f"postgres://jkz@{at}/postgres?password=hush", f"mysql://jkz:hush@{at}/x"]:
+    at = f"127.0.0.1:{postgres.port}/postgres"
+    wrong = [f"postgresql://jkz:hush@{at}", f"postgres://jkz@{at}?password=hush"]
+    ill_written = [
+        f"mysql://jkz:hush@{at}",
+        *(f"postgresql://jkz:{word}@{at}" for word in ("a@hush", "1/hush", "%zzhush")),
+    ]
+    for url in wrong + ill_written:
         with pytest.raises(CommandError) as error:
-            Store(tmp_path, url).require()
+            # An ill-written one must be refused as it is read, before any connection is tried.
+            Store(tmp_path, url).require() if url in wrong else Store(tmp_path, url).dialect
         assert error.value.code == "store_unavailable"
         assert "hush" not in f"{error.value.message} {error.value.hint}"
 
@@ -259,7 +264,9 @@ def test_a_wrong_or_ill_written_url_is_reported_without_its_password(postgres, t
 def test_without_the_extra_postgresql_says_what_to_install(tmp_path):
     without = "import sys; sys.modules['psycopg'] = None; from jkz.__main__ import main; main()"
     done = processes.run(
-        [sys.executable, "-c", without, "get-status"], env={"JKZ_DATABASE_URL": "postgresql:///x"}, cwd=tmp_path
+        [sys.executable, "-c", without, "get-status"],
+        env={"JKZ_DATABASE_URL": f"postgresql:///x?host={tmp_path}"},
+        cwd=tmp_path,
     )
     assert "store_unavailable" in done.stderr
     assert "extra `postgres`" in done.stderr

@@ -175,7 +175,10 @@ class Walk:
         elif self.random.random() < (0.8 if self.strict == self.entry["phase"] else 0.1):
             self.send_work(Contribution(role, "fail", findings=self.findings()), step["arguments"]["round"])
         else:
-            self.send_work(Contribution(role, "pass", evidence="a.py:1"), step["arguments"]["round"])
+            raised = [each["id"] for said in self.referee.said.values() for each in said.findings]
+            dismissed = [] if role in CHALLENGERS else raised[: self.random.choice([0, 0, 0, 1, 2])]
+            given = Contribution(role, "pass", evidence="a.py:1", false_positives=dismissed)
+            self.send_work(given, step["arguments"]["round"])
 
     def sometimes(self, value, chance, otherwise=None):
         return value if self.random.random() < chance else otherwise
