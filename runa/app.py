@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import MappingProxyType, ModuleType
+from types import FrameType, MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from runa.core.command import Command
@@ -68,7 +68,7 @@ class App:
             name=name,
             version=version,
             description=description,
-            holders=[sys._getframe(1).f_globals] if commands is None else list(commands),
+            holders=_namespaces(sys._getframe(1)) if commands is None else list(commands),
             groups={group.replace("_", "-"): text for group, text in (groups or {}).items()},
             mcp_name=mcp_name or name,
             mcp_version=mcp_version or version or "0.0.0",
@@ -129,7 +129,13 @@ class App:
         finally:
             gc.freeze()  # Spares the interpreter a last search of everything as it exits.
             gc.enable()
-        sys.exit(status)
+        sys.exit(status if 0 <= status < 256 else 1)  # The system would read 256 as success.
 
     def __call__(self) -> NoReturn:
         self.run()
+
+
+def _namespaces(frame: FrameType) -> list[dict[str, Any]]:
+    """The module that creates an app, and the function in it, if any, that does so."""
+    module = frame.f_globals
+    return [module] if frame.f_locals is module else [module, {**frame.f_locals, "__name__": module.get("__name__")}]

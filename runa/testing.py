@@ -65,6 +65,7 @@ def call(
     tool = name.replace("-", "_").replace(" ", "_")
     if tool not in tools:
         raise LookupError(f"{app.name} has no command {name!r}; {suggestion(name, app.commands)}")
+    app._definition.check(tools[tool])
     terminal = partial(_Person, confirm)
     if surface == "cli":
         return _on_command_line(app, tools[tool], arguments or {}, dict(resources or {}), terminal)
@@ -110,7 +111,7 @@ def _words(parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]) ->
         if parameter is None:
             yield f"--{name}"
         elif not parameter.positional and parameter.kinds == {"boolean"} and isinstance(value, bool):
-            yield parameter.flag if value else "--no-" + parameter.flag[2:]
+            yield parameter.flag if value else parameter.opposite
         elif not parameter.positional:
             yield from (f"{parameter.flag}={word}" for word in _spelled(parameter, value, many=repeats(parameter)))
     yield "--"

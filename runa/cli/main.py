@@ -60,6 +60,8 @@ def _parse(app: Definition, argv: list[str]) -> Line:
         line = root.main(argv, standalone_mode=False, max_content_width=110)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
+        if (flag := getattr(error, "option_name", None)) in ("--remote", "--mcp") and "No such" in error.message:
+            raise invalid(f"{flag} goes before the command's name.") from None
         raise invalid(error.format_message(), _see_help(context) if context else None) from None
     if not isinstance(line, Line):
         sys.exit(line)

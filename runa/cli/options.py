@@ -6,7 +6,7 @@ from typing import Any
 from typer.core import TyperArgument, TyperOption
 
 from runa.core.parameters import Parameter
-from runa.core.schemas import Schema, branches, child
+from runa.core.schemas import Schema, branches, child, limits
 
 NEGATIVE = "\0"
 """Put before a negative number, which Typer would take for an option. No real argument can hold it."""
@@ -44,7 +44,7 @@ class Option(_Plain, TyperOption):
     @classmethod
     def of(cls, name: str, parameter: Parameter, taken: set[str]) -> "Option":
         switch = parameter.kinds == {"boolean"}
-        flag, opposite = parameter.flag, "--no-" + parameter.flag[2:]
+        flag, opposite = parameter.flag, parameter.opposite
         flags = [
             f"{flag}/{opposite}" if switch and opposite not in taken else flag,
             *filter(None, [parameter.param.short]),
@@ -111,6 +111,7 @@ def explained(param: Option | Argument, schema: Schema, variable: str | None) ->
     notes = [
         parameter.required and not parameter.positional and "required",
         param.multiple and "repeatable",
+        limits(next(iter(single_value(parameter)), {})),
         parameter.param.file and "@path reads a file, - standard input",
         not parameter.param.file
         and any(option.get("type") == "object" for option in single_value(parameter))

@@ -104,7 +104,9 @@ class Leaf(_Node, TyperCommand):
         return Line(self.command, ctx)
 
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
-        self.help = self.app.signature(self.command).documentation[0]
+        paragraphs = self.app.signature(self.command).documentation[0].split("\n\n")
+        # Typer fills a paragraph anew unless it starts with \b, and would ruin a list or an example.
+        self.help = "\n\n".join("\b\n" * bool(re.search(r"(?m)^[ *-]", each)) + each for each in paragraphs)
         super().format_help_text(ctx, formatter)
 
     def explain(self, param: Any) -> str:

@@ -1,5 +1,6 @@
 """Check a result against its JSON schema, compiled for pydantic's engine: `jsonschema` would double a large call."""
 
+import re
 from typing import Any
 
 from pydantic_core import SchemaValidator, ValidationError
@@ -8,7 +9,7 @@ from runa.core.schemas import Schema
 from runa.core.shapes import Shape
 
 _SCALARS: dict[str, Schema] = {
-    "string": {"type": "str", "regex_engine": "python-re"},
+    "string": {"type": "str"},
     "integer": {"type": "int"},
     "number": {"type": "float", "allow_inf_nan": False},
     "boolean": {"type": "bool"},
@@ -22,8 +23,16 @@ _LIMITS = {
     "maxLength": "max_length",
     "minItems": "min_length",
     "maxItems": "max_length",
+    "pattern": "pattern",
 }
-_WITH_ZONE = r"(?i)T.*(Z|[+-]\d\d:\d\d)$"
+_DAY = r"^\d{4}-\d\d-\d\d"
+_FORMATS = {
+    "date": _DAY + "$",
+    "date-time": _DAY + r"T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$",
+    "decimal": r"^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$",
+    "duration": "^-?P",
+    "uuid": r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
+}
 
 
 class Checker:
@@ -54,13 +63,18 @@ class Checker:
                 return {"type": "literal", "expected": values}
             case {"type": "null"}:
                 return {"type": "none"}
-            case {"type": "string", "format": "date-time"}:
-                return _SCALARS["string"] | {"pattern": _WITH_ZONE}
+            case {"type": "string", "format": form} if form in _FORMATS:
+                return {"type": "str", "pattern": _FORMATS[form]}
+            case {"type": "string", "pattern": pattern} if re.search(r"\(\?<?[=!]|\\[1-9Z]", pattern):
+                return {"type": "str", "regex_engine": "python-re"} | limits  # What only Python's engine has.
             case {"type": str(kind)} if kind in _SCALARS:
                 return _SCALARS[kind] | limits
             case {"type": "array", "prefixItems": items}:
                 fixed = {"type": "tuple", "items_schema": [self._compile(item) for item in items]}
                 return {"type": "function-before", "function": {"type": "no-info", "function": _tuple}, "schema": fixed}
+            case {"type": "array", "uniqueItems": True}:
+                items = self._compile(schema | {"uniqueItems": False})
+                return {"type": "function-after", "function": {"type": "no-info", "function": _unique}, "schema": items}
             case {"type": "array"}:
                 return {"type": "list", "items_schema": self._compile(schema.get("items", {}))} | limits
             case {"type": "object", "properties": _}:
@@ -79,7 +93,13 @@ class Checker:
         }
         extra = schema.get("additionalProperties")
         self.open |= bool(extra)
-        return {"type": "typed-dict", "fields": fields, "extra_behavior": "forbid" if extra is False else "ignore"}
+        return {"type": "typed-dict", "fields": fields, "extra_behavior": "ignore" if extra else "forbid"}
+
+
+def _unique(items: list[Any]) -> list[Any]:
+    if len(set(map(repr, items))) < len(items):
+        raise ValueError("expected no item twice")
+    return items
 
 
 def _tuple(value: Any) -> Any:

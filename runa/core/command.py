@@ -79,10 +79,14 @@ def command(name: Any = None, **options: Any) -> Any:
         declared = Options(" ".join(given.split()), **options)
         if fault := _fault(declared):
             raise DefinitionError(f"{label(function)}: {fault}")
-        function.__dict__["__runa__"] = declared
+        inner = getattr(function, "__func__", function)  # Of a static or class method.
+        # A decorator copies the mark to its wrapper, which may then be declared anew.
+        if options_of(inner) not in (None, declared, options_of(getattr(inner, "__wrapped__", None))):
+            raise DefinitionError(f"{label(inner)} is a command already. For a second name, write a second function.")
+        inner.__dict__["__runa__"] = declared
         return function
 
-    return declare(name) if callable(name) else declare
+    return declare if isinstance(name, str | None) else declare(name)
 
 
 def _fault(options: Options) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path as FilePath
 from typing import Any
 
 from runa.core.errors import Path, Problem, suggestion
-from runa.core.schemas import Schema, branches, child, described, kind_of, nullable
+from runa.core.schemas import READS_TEXT, Schema, branches, child, described, kind_of, nullable, takes_empty_text
 
 MAX_DEPTH = 64
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -45,10 +45,14 @@ class Decoder:
                     return decoded
             except Problem as problem:
                 inner = problem if inner is None or len(problem.path) > len(inner.path) else inner
+        if isinstance(value, str) and any(READS_TEXT in each for each in (schema, *options)):
+            return value
         raise inner or Problem(path, f"expected {described(options)}")
 
     def _as(self, schema: Schema, value: Any, path: Path, *, choosing: bool) -> Any:
         kind = schema.get("type") or kind_of(value)
+        if schema.get("format") == "duration" and (seconds := self._number("number", value)) is not _NO:
+            return seconds
         if kind == "string":
             value = self._text(schema.get("format"), value)
         elif kind in ("integer", "number"):
@@ -64,7 +68,7 @@ class Decoder:
         return _NO if "enum" in schema and (self._final or choosing) and value not in schema["enum"] else value
 
     def _text(self, form: str | None, value: Any) -> Any:
-        if type(value) is int or (type(value) is float and value.is_integer()):
+        if _is_whole(value):
             value = str(int(value))
         # pydantic would read a number as seconds since 1970.
         if not isinstance(value, str) or (form in _MOMENTS and _NUMBER.fullmatch(value)):
@@ -82,7 +86,7 @@ class Decoder:
             if type(value) not in (int, float) or (type(value) is float and not math.isfinite(value)):
                 return _NO
             if kind == "integer":
-                return int(value) if value == int(value) else _NO
+                return int(value) if _is_whole(value) else _NO
             return float(value) if self._final else value
         except (ValueError, OverflowError):
             return _NO
@@ -91,6 +95,12 @@ class Decoder:
         if not isinstance(value, list):
             return _NO
         return [self.decode(child(schema, index), item, (*path, index)) for index, item in enumerate(value)]
+
+    def _is_filler(self, schema: Schema, value: Any) -> bool:
+        """Whether an optional field's null or "" stands for leaving it out."""
+        if value is None:
+            return "type" in schema
+        return value == "" and not any(map(takes_empty_text, branches(schema, self._definitions)))
 
     def _object(self, schema: Schema, value: Any, path: Path, *, choosing: bool) -> Any:
         if not isinstance(value, dict):
@@ -102,7 +112,7 @@ class Decoder:
             if closed and name not in properties:
                 raise Problem((*path, name), f"unknown field; {suggestion(name, properties)}")
             inner = child(schema, name)
-            if item is None and name in properties and name not in required and "type" in inner:
+            if name in properties and (name not in required or name in decoded) and self._is_filler(inner, item):
                 continue
             decoded[name] = self.decode(inner, item, (*path, name))
         if self._final or choosing:
@@ -110,6 +120,11 @@ class Decoder:
                 if name not in decoded:
                     raise missing((*path, name), branches(child(schema, name), self._definitions))
         return decoded
+
+
+def _is_whole(value: Any) -> bool:
+    """Past 2**53 a float no longer says which integer was meant."""
+    return type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53)
 
 
 def _with_its_tags(options: list[Schema], value: dict[str, Any], path: Path) -> list[Schema]:

@@ -66,6 +66,11 @@ class Definition:
             self._signatures[command] = self._checked(self._read(command))
         return self._signatures[command]
 
+    def check(self, command: Command) -> None:
+        """Raise `DefinitionError` if one of its types has no schema."""
+        signature = self.signature(command)
+        _ = signature.returns, [each.shape for each in signature.parameters.values()]
+
     def _read(self, command: Command) -> Signature:
         return Signature(command, {Context, TokenStore, self.settings, *self.resources})
 

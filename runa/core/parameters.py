@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 import types
 import typing
@@ -9,10 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 from runa.core.errors import DefinitionError
-from runa.core.schemas import Schema, nullable
+from runa.core.schemas import Schema, nullable, takes_empty_text
 from runa.core.shapes import NoSchema, Shape
 
 EMPTY: Any = inspect.Parameter.empty
@@ -46,7 +48,7 @@ class Parameter:
         self.name = name
         self.variadic = False
         self.description: str | None = None
-        self.default = default
+        self.default = EMPTY if default is ... else default
         self.factory: Callable[[], Any] | None = None
         self.param = Param()
         self._owner = owner
@@ -56,21 +58,32 @@ class Parameter:
             leading and self.default is EMPTY and not (self.factory or self.param.name or self.param.short)
         )
         self.flag = "--" + (self.param.name or name).strip("-_").replace("_", "-")
+        self.opposite = "--" + (self.flag[5:] if self.flag.startswith("--no-") else "no-" + self.flag[2:])
 
     def _unwrap(self, annotation: Any) -> Any:
         """Take runa's and pydantic's markers off an annotation, and keep its constraints."""
         if annotation is EMPTY:
-            annotation = type(self.default) if isinstance(self.default, int | float) else str
+            annotation = next(
+                (kind for kind in (bool, int, float, Path, list, dict) if isinstance(self.default, kind)), str
+            )
         members = _members(annotation, bare=False)
         if len(members) == 2 and type(None) in members:
             return self._unwrap(next(member for member in members if member is not type(None))) | None
         base, *markers = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+        if isinstance(self.default, Param) or any(
+            type(each).__module__ == "typer.models" for each in (self.default, *markers)
+        ):
+            raise DefinitionError(
+                f"{self._owner}, parameter {self.name!r}: write it as Annotated[TYPE, Param(...)], with a plain "
+                "default. For typer.Option and typer.Argument, use App.from_typer."
+            )
         if _is_field(self.default):
             markers.append(self.default)
             self.default = EMPTY
         markers = [inner for marker in markers for inner in (self._adopt(marker) if _is_field(marker) else [marker])]
         self.param = next((marker for marker in markers if isinstance(marker, Param)), self.param)
-        constraints = [marker for marker in markers if not isinstance(marker, Param)]
+        self.description = self.description or next((marker for marker in markers if isinstance(marker, str)), None)
+        constraints = [marker for marker in markers if not isinstance(marker, Param | str)]
         return Annotated[base, *constraints] if constraints else base
 
     def _adopt(self, field: Any) -> list[Any]:
@@ -119,11 +132,6 @@ class Parameter:
         return schema
 
 
-def takes_empty_text(option: Schema) -> bool:
-    plain = option.get("type", "string") == "string" and option.get("format", "password") == "password"
-    return plain and "" in option.get("enum", [""])
-
-
 def _is_field(value: object) -> bool:
     fields = sys.modules.get("pydantic.fields")
     return fields is not None and isinstance(value, fields.FieldInfo)
@@ -132,7 +140,15 @@ def _is_field(value: object) -> bool:
 def _members(annotation: Any, *, bare: bool = True) -> tuple[Any, ...]:
     if bare and get_origin(annotation) is Annotated:
         annotation = get_args(annotation)[0]
+    if bare and type(annotation).__name__ == "TypeAliasType":
+        annotation = annotation.__value__
     return get_args(annotation) if get_origin(annotation) in (typing.Union, types.UnionType) else (annotation,)
+
+
+def injected_type(annotation: Any) -> Any:
+    """The class in `T`, `T | None` or `Annotated[T, ...]`, if there is just one."""
+    classes = [member for member in _members(annotation) if member is not type(None)]
+    return classes[0] if len(classes) == 1 and isinstance(classes[0], type) else EMPTY
 
 
 def resolved(annotation: Any, owner: Any) -> Any:
@@ -143,7 +159,7 @@ def resolved(annotation: Any, owner: Any) -> Any:
     holder = types.SimpleNamespace(__annotations__={"value": annotation})
     try:
         return typing.get_type_hints(holder, namespace, include_extras=True)["value"]
-    except (NameError, AttributeError) as error:
+    except (NameError, AttributeError, TypeError, SyntaxError) as error:
         raise DefinitionError(
             f"{owner.__qualname__}: cannot evaluate the annotation {annotation!r} ({error}). "
             "Import or define its types at the top of the module."
@@ -156,4 +172,8 @@ def documented(docstring: str | None) -> tuple[str, dict[str, str]]:
 
     parsed = parse(docstring or "")
     fields = {field.arg_name.lstrip("\\*"): " ".join((field.description or "").split()) for field in parsed.params}
-    return (parsed.description or "").strip(), fields
+    # The parser drops sections such as "Warning:", which a caller should see.
+    rest, found = re.subn(
+        r"(?m)^(Args|Arguments|Parameters|Params):\n(( +.*)?(\n|$))*", "", inspect.cleandoc(docstring or "")
+    )
+    return (rest if found or not fields else parsed.description or "").strip(), fields

@@ -39,6 +39,8 @@ class Resources:
             arguments = self.arguments(factory, context)
             if inspect.isgeneratorfunction(factory):
                 return self._closers.enter_context(contextmanager(factory)(**arguments))
+            if inspect.isgeneratorfunction(inspect.unwrap(factory)):  # It has @contextmanager already.
+                return self._closers.enter_context(factory(**arguments))
             return factory(**arguments)
         finally:
             self._opening.discard(kind)

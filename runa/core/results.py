@@ -28,6 +28,8 @@ class File:
     media_type: str = ""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.data, bytes | bytearray):
+            raise TypeError("A File's data must be bytes. Encode text first.")
         if not self.media_type:
             from mimetypes import guess_type
 
@@ -82,9 +84,11 @@ class Returns:
             return Result("none")
         if self.kind == "text":
             raise Problem(("result",), "expected text")
-        parts = value if isinstance(value, list) else [value]
+        parts = list(value) if isinstance(value, list | tuple) else [value]
         if any(isinstance(part, File) for part in parts) and all(isinstance(part, File | str) for part in parts):
             return Result("files", parts)
+        if self.kind == "files" and not all(isinstance(part, str) for part in parts):
+            raise Problem(("result",), "expected a File, or a list of files and text")
         _refuse_non_finite(value, ("result",))
         return _as_json("json", value, self.shape.write(value))
 
@@ -123,7 +127,10 @@ def _kind_of(annotation: Any) -> Kind | Literal["any"]:
 def _as_json(kind: Kind, value: Any, data: Any) -> Result:
     from pydantic_core import to_json
 
-    return Result(kind, value, data, to_json(data).decode())
+    text = to_json(data).decode()
+    if "NaN" in text or "Infinity" in text:  # A generator's items can be seen only now.
+        _refuse_non_finite(data, ("result",))
+    return Result(kind, value, data, text)
 
 
 def _has_files(annotation: Any) -> bool:
@@ -137,7 +144,9 @@ def _refuse_non_finite(value: Any, path: Path) -> None:
     if len(path) > 200:
         raise Problem(path[:1], "refers to itself, or is nested more than 200 levels deep")
     if isinstance(value, Mapping):
-        inner: Any = ((str(key), item) for key, item in value.items())
+        inner: Any = {str(key): item for key, item in value.items()}.items()
+        if len(inner) < len(value):
+            raise Problem(path, "has two keys that are the same as text")
     elif isinstance(value, list | tuple | set | frozenset):
         inner = enumerate(value)
     elif is_dataclass(value) or hasattr(value, "__pydantic_fields__"):

@@ -9,7 +9,7 @@ from typing import Any
 from runa.core.command import Command
 from runa.core.context import Context, Question, declined
 from runa.core.definition import Definition
-from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments
+from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
 from runa.core.extensions import Call
 from runa.core.output import log
 from runa.core.resources import Resources
@@ -51,8 +51,7 @@ class Runtime:
         """Raise what is wrong with the flags, the variables or these commands' types, before anything runs."""
         _ = self.settings.given
         for command in commands:
-            signature = self.app.signature(command)
-            _ = signature.returns, [each.shape for each in signature.parameters.values()]
+            self.app.check(command)
 
     def close(self) -> None:
         try:
@@ -101,6 +100,8 @@ class Runtime:
                 return await awaitable
             except SystemExit as error:  # It would stop the loop, and with it a server.
                 raise _exited(error.code) from None
+            except BaseExceptionGroup as group:  # A task group wraps even a single failure.
+                raise group.exceptions[0] if len(group.exceptions) == 1 else group from None
 
         return asyncio.run_coroutine_threadsafe(run(), self.loop).result() if self.loop else asyncio.run(run())
 
@@ -116,11 +117,13 @@ class Runtime:
 
     def failure(self, error: BaseException, secrets: list[str] | None = None) -> CommandError:
         redact = partial(_redacted, [*(secrets or ()), *self.settings.secrets])
-        typer = sys.modules.get("typer")  # Authors who know Typer raise these two.
+        typer = sys.modules.get("typer")  # Authors who know Typer raise these.
         if typer and isinstance(error, typer.Exit):
             error = _exited(error.exit_code)
         elif typer and isinstance(error, typer.Abort):
             error = declined()
+        elif typer and isinstance(error, typer.BadParameter):
+            error = invalid(error.format_message())
         elif isinstance(error, SystemExit):
             error = _exited(error.code)
         if not isinstance(error, CommandError):

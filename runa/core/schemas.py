@@ -7,6 +7,8 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+READS_TEXT = "x-reads-text"
+"""Marks, until it is published, a type with a validator that may make it out of any text."""
 KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _ANY = ["string", "number", "boolean", "object", "array", "null"]
 _NOUNS = {
@@ -91,6 +93,7 @@ def _recursive(definitions: Schema) -> list[str]:
 def published(schema: Schema, *, inputs: bool) -> Schema:
     """The schema as clients get it: every array has typed items, and an input that may be null is just optional."""
     schema = mapped(schema, lambda inner: published(inner, inputs=inputs))
+    schema.pop(READS_TEXT, None)
     if schema.get("type") == "array" and not schema.get("items"):
         kinds = list({json.dumps(item): item for item in schema.get("prefixItems", ())}.values())
         schema["items"] = {"type": _ANY} if not kinds or {} in kinds else either(kinds)
@@ -153,5 +156,18 @@ def _words(schema: Schema) -> str:
         return "one of " + ", ".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
     form = schema.get("format", schema.get("type"))
     noun = _NOUNS.get(form, f"a valid {form}") if form else "a JSON value"
-    limits = ", ".join(text.format(schema[key]) for key, text in _LIMITS.items() if key in schema)
-    return f"{noun} ({limits})" if limits else noun
+    return f"{noun} ({limits(schema)})" if limits(schema) else noun
+
+
+def limits(schema: Schema) -> str:
+    if "prefixItems" in schema:
+        return f"{len(schema['prefixItems'])} items"
+    shown = [key for key in _LIMITS if key in schema and (key, schema[key]) != ("minLength", 1)]
+    return ", ".join(
+        [_LIMITS[key].format(schema[key]) for key in shown] + ["not empty"] * (schema.get("minLength") == 1)
+    )
+
+
+def takes_empty_text(option: Schema) -> bool:
+    plain = option.get("type", "string") == "string" and option.get("format", "password") == "password"
+    return plain and "" in option.get("enum", [""])

@@ -20,8 +20,12 @@ class Fields:
         self.model = model
         self.parameters: dict[str, Parameter] = {}
         self.secret: set[str] = set()
+        self.reading_text: set[str] = set()
+        """Those with a validator that may make them out of any text."""
         self._prefix = prefix
         if hasattr(model, "model_fields"):
+            validators = [each.info for each in model.__pydantic_decorators__.field_validators.values()]
+            self.reading_text = {name for each in validators if each.mode != "after" for name in each.fields}
             for name, field in model.model_fields.items():
                 self._add(name, field.annotation, field, shown=field.repr)
         elif dataclasses.is_dataclass(model):
@@ -90,15 +94,17 @@ class Settings:
             try:
                 values[name] = read(value, (name,), self.secrets)
             except Problem as problem:
-                raise _refusal(problem, self._names) from None
+                if not (isinstance(value, str) and name in self._fields.reading_text):
+                    raise _refusal(problem, self._names) from None
+                values[name] = value
 
     def _default(self, values: dict[str, Any], parameter: Parameter) -> None:
         name = parameter.name
-        if parameter.required:
-            called = (f"{parameter.flag} or " if parameter.param.flag else "") + self._fields.variable(name)
-            raise _refusal(missing((name,), parameter.shape.options), {name: called})
         self.origins[name] = "default"
-        if parameter.default is EMPTY and not parameter.factory:
+        self._names[name] = (f"{parameter.flag} or " if parameter.param.flag else "") + self._fields.variable(name)
+        if parameter.required and dataclasses.is_dataclass(self._fields.model):  # A model may have sources of its own.
+            raise _refusal(missing((name,), parameter.shape.options), self._names)
+        if not parameter.required and parameter.default is EMPTY and not parameter.factory:
             values[name] = None
 
     def _build(self, values: dict[str, Any]) -> Any:

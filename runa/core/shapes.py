@@ -12,9 +12,22 @@ from typing import Any, Literal, get_args, get_origin
 
 from runa.core.decode import Decoder, missing
 from runa.core.errors import Path, Problem
-from runa.core.schemas import KINDS, Schema, branches, child, described, either, flattened, kind_of
+from runa.core.schemas import KINDS, READS_TEXT, Schema, branches, child, described, either, flattened, kind_of
 
 Mode = Literal["validation", "serialization"]
+
+
+# What a type asks for beyond what its schema can say.
+_UNPUBLISHED = {
+    "timezone_aware": ", with a time zone",
+    "timezone_naive": ", but with no time zone",
+    "past": ", in the past",
+    "future": ", in the future",
+    "path_exists": " that does not exist yet",
+    "parent_does_not_exist": " in a folder that exists",
+    "decimal_max_digits": " of at most {max_digits} digits",
+    "decimal_max_places": " with at most {decimal_places} places",
+}
 
 
 class NoSchema(Exception):
@@ -52,6 +65,9 @@ class Shape:
                     option.pop("pattern", None)  # It looks ahead, which several clients' engines cannot.
                     option["format"] = "decimal"
                 return found
+
+            def function_before_schema(self, schema: Any) -> Schema:
+                return super().function_before_schema(schema) | {READS_TEXT: True}
 
         try:
             return flattened(self.adapter.json_schema(mode=mode, schema_generator=Generator))
@@ -97,9 +113,10 @@ class Shape:
             return Problem((*path, *steps), str(error["ctx"]["error"]))
         if error["type"] == "missing":
             return missing((*path, *steps), options)
-        if error["loc"][-1:] == ("[key]",):
-            return Problem((*path, *steps), "not a valid key")
-        return Problem((*path, *steps), f"expected {described(options)}")
+        if error["loc"][-1:] == ("[key]",) or error["type"] == "extra_forbidden":
+            return Problem((*path, *steps), "not a key that the type allows")
+        more = _UNPUBLISHED.get(error["type"].removeprefix("datetime_").removeprefix("date_"), "")
+        return Problem((*path, *steps), f"expected {described(options)}{more.format_map(error.get('ctx', {}))}")
 
     def _locate(self, error: Any, value: Any) -> tuple[Path, list[Schema]]:
         """Follow an error's location through the value, past the labels that pydantic gives a union's members."""

@@ -9,7 +9,7 @@ from typing import Any
 from runa.core.command import Command, label
 from runa.core.decode import missing
 from runa.core.errors import DefinitionError, InvalidArguments, Problem, suggestion
-from runa.core.parameters import Parameter, documented, resolved
+from runa.core.parameters import Parameter, documented, injected_type, resolved
 from runa.core.results import Returns
 from runa.core.schemas import Schema, published
 from runa.core.shapes import NoSchema
@@ -24,8 +24,8 @@ class Signature:
         self._signature = inspect.signature(command.function)
         for name, declared in self._signature.parameters.items():
             annotation = resolved(declared.annotation, command.function)
-            if isinstance(annotation, type) and annotation in injectable:
-                self.injected[name] = annotation
+            if (kind := injected_type(annotation)) in injectable:
+                self.injected[name] = kind
             else:
                 self.parameters[name] = self._parameter(declared, annotation)
         self._check_question()

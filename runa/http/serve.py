@@ -17,7 +17,7 @@ from sse_starlette.sse import AppStatus
 from runa.core.errors import CommandError, invalid
 from runa.core.output import log, stdout_to_stderr
 from runa.http.gate import Gate
-from runa.mcp.loop import exit_after, run
+from runa.mcp.loop import exit_after, loop_for_commands, run
 
 DRAIN_SECONDS = 10
 
@@ -47,6 +47,7 @@ def serve(gate: Gate, host: str, port: int, ready: Callable[[str], object] | Non
     # Or a signal would cut the running calls' answers at once.
     AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     with _listen(host, port) as listener:
+        gate._runtime.loop = loop_for_commands()
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
             gate, lifespan="on", ws="none", log_level="warning", access_log=False, server_header=False,

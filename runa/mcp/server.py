@@ -81,7 +81,8 @@ class Server(fastmcp.FastMCP[None]):
 
     @asynccontextmanager
     async def _running(self: Any) -> AsyncIterator[None]:
-        self.runtime.loop, self._stopping = asyncio.get_running_loop(), False
+        own_loop, self._stopping = self.runtime.loop, False
+        self.runtime.loop = own_loop or asyncio.get_running_loop()  # A mounted app's commands share the host's.
         try:
             with prints.routed(), background.running(self.runtime, self._surface):
                 try:
@@ -90,6 +91,7 @@ class Server(fastmcp.FastMCP[None]):
                     self.abandon()
                     await self._settle()
         finally:
+            self.runtime.loop = own_loop
             self.runtime.close()
 
     def abandon(self) -> None:

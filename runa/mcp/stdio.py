@@ -19,7 +19,7 @@ from mcp.server.stdio import stdio_server
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 from pydantic_core import from_json
 
-from runa.mcp.loop import exit_after, run
+from runa.mcp.loop import exit_after, loop_for_commands, run
 from runa.mcp.server import Server
 
 MAX_LINE = 16 * 2**20
@@ -69,11 +69,15 @@ class _Wire:
         while (line := await self._lines.get()) is not None:
             line = line.removeprefix(b"\xef\xbb\xbf")
             try:
-                self._note(from_json(line))
+                message = from_json(line)
             except ValueError as error:
-                self._refuse(line[:200] + line[-200:], PARSE_ERROR, f"The line is not valid JSON: {error}.")
-            else:
+                self._refuse(line, PARSE_ERROR, f"The line is not valid JSON: {error}.")
+                continue
+            if isinstance(message, dict) and message.keys() & {"method", "result", "error"}:
+                self._note(message)
                 yield line
+            else:
+                self._refuse(line, INVALID_REQUEST, "The line is not one JSON-RPC request or response.")
         await self._answered(DRAIN_SECONDS)
         self._abandon()
         await self._answered(0.1)
@@ -93,9 +97,9 @@ class _Wire:
     def _too_long(self, ends: bytes) -> None:
         self._refuse(ends, INVALID_REQUEST, "The line is over the limit of 16 MiB.")
 
-    def _refuse(self, ends: bytes, code: int, message: str) -> None:
+    def _refuse(self, line: bytes, code: int, message: str) -> None:
         # A client waits for good unless the refusal has its id, which clients put first or last.
-        found = re.match(rb"\s*\{[^{]*?" + _ID, ends) or re.search(_ID + rb"[^}]*\}\s*$", ends)
+        found = re.match(rb"\s*\{[^{]*?" + _ID, line[:200]) or re.search(_ID + rb"[^}]*\}\s*$", line[-200:])
         error = {"code": code, "message": message}
         self._send(json.dumps({"jsonrpc": "2.0", "id": found and json.loads(found[1]), "error": error}) + "\n")
 
@@ -118,6 +122,7 @@ class _Wire:
 
 
 def serve(server: Server, source: int, sink: int) -> None:
+    server.runtime.loop = loop_for_commands()
     if status := run(_serve(server, source, sink)):
         sys.exit(status)
 

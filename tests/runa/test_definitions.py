@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
+import typer
 
-from runa import App, DefinitionError, Param, Route, command
+from runa import App, Context, DefinitionError, Param, Route, command
 from tests.processes import run
 
 
@@ -22,7 +23,36 @@ def test_a_command_is_still_its_function():
         return a + b
 
     assert command(add) is add
-    assert command("math add", scope="read")(add)(1, 2) == 3
+    assert add(1, 2) == 3
+    with pytest.raises(DefinitionError, match="is a command already"):
+        command("plus")(add)
+
+
+def test_an_app_finds_the_commands_of_the_function_that_makes_it(program):
+    source = "from runa import App, command\ndef make():\n    @command\n    def inner(): print('inner')\n"
+    source += "    return App('t')\napp = make()"
+    assert program(source)("inner").stdout == "inner\n"
+
+
+def test_a_description_keeps_all_but_the_arguments():
+    class Tools:
+        @command
+        @staticmethod
+        def wipe(disk: str, ctx: Context | None = None, why: Annotated[str, "The reason."] = ...):
+            """Wipe.
+
+            Args:
+                disk: Which
+                    one.
+
+            Warning:
+                It is final.
+            """
+
+    tool = App("tool", commands=[Tools.wipe]).schema()["commands"]["wipe"]["tool"]
+    assert tool["description"] == "Wipe.\n\nWarning:\n    It is final."
+    assert [each["description"] for each in tool["inputSchema"]["properties"].values()] == ["Which one.", "The reason."]
+    assert tool["inputSchema"]["required"] == ["disk", "why"]
 
 
 def test_an_app_describes_its_commands():
@@ -97,9 +127,18 @@ def takes_keywords(**rest): ...
 def takes_unknown(thing: "Missing"): ...  # noqa: F821
 @command(confirm="Delete {nmae}?")
 def asks(name: str): ...
+@command
+def typer_default(count: int = typer.Option(3)): ...
+@command
+def typer_marker(count: Annotated[int, typer.Option(min=1)] = 3): ...
+@command
+def param_default(count: int = Param(short="-c")): ...
 
 
-@pytest.mark.parametrize("function", [takes_socket, gives_socket, takes_keywords, takes_unknown, asks])
+@pytest.mark.parametrize(
+    "function",
+    [takes_socket, gives_socket, takes_keywords, takes_unknown, asks, typer_default, typer_marker, param_default],
+)
 def test_a_bad_signature_fails_when_it_is_first_read(function):
     app = App("tool", commands=[function])
     with pytest.raises(DefinitionError, match=function.__name__):

@@ -134,3 +134,36 @@ def test_middleware_wraps_every_surface_and_resources_open_only_when_used(progra
         for client in (stdio, http.client(token)):
             assert text_of(client.call("say")).startswith("a?!\naudit say read {'times': 1}")
             assert text_of(client.call("say", {"times": "3"})).startswith("refused: Too many.")
+
+
+OWN_WAYS = """
+from contextlib import contextmanager
+from pydantic import field_validator
+from pydantic_settings import BaseSettings
+from runa import App, command
+
+class Settings(BaseSettings, env_prefix="OWN_"):
+    name: str
+    tags: list[str] = []
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def split(cls, value):
+        return value.split(",") if isinstance(value, str) else value
+
+@contextmanager
+def opened():
+    yield complex(1)
+
+@command
+def show(settings: Settings, number: complex, no_cache: bool = True) -> str:
+    return f"{settings.name} {settings.tags} {number} {no_cache}"
+
+app = App("tool", settings=Settings, resources={complex: opened})
+"""
+
+
+def test_a_model_keeps_its_own_sources_and_validators(program):
+    tool = program(OWN_WAYS)
+    assert tool("show", "--cache", env={"OWN_NAME": "a", "TOOL_TAGS": "b,c"}).stdout == "a ['b', 'c'] (1+0j) False\n"
+    assert "--name or TOOL_NAME: missing; expected text" in tool("show").stderr

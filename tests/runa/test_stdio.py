@@ -59,7 +59,7 @@ def test_slow_calls_block_nothing_and_keep_their_own_output(work, era):
         for name, key in zip(names, keys, strict=True):
             assert text_of(server.answer(key)["result"]) == f"released\nfirst of {name}\nlast of {name}\n"
         assert work.traces("opened") == 1
-        until(lambda: server.call("threads")["structuredContent"]["result"] <= 3, "the idle threads to end")
+        until(lambda: server.call("threads")["structuredContent"]["result"] <= 4, "the idle threads to end")
 
 
 @both_eras
@@ -79,11 +79,12 @@ def test_a_stopping_server_answers_what_finishes_and_leaves_what_is_stuck(work, 
 
 
 @pytest.mark.parametrize("how", STOPS)
-def test_a_server_stops_even_with_its_loop_blocked(work, how):
+def test_a_server_answers_and_stops_while_an_async_command_blocks(work, how):
     stop, status = STOPS[how]
     with work.stdio() as server:
         start(server, "block_the_loop")
         until(lambda: work.traces("blocked"))
+        assert text_of(server.call("count", {"to": 1})) == "counted"
         stop(server.process)
         assert server.wait() == status
 
@@ -113,8 +114,10 @@ def test_requests_that_are_piped_in_at_once_are_all_answered(cases, cases_stdio)
         ),
         (b'{"jsonrpc":"2.0","id":-3,"method":"tools/call","params":{"arguments":[]}}', -3, -32602),
         (b'{"jsonrpc":"2.0","id":-4,"method":"nothing"}', -4, -32601),
+        (b"[]", None, -32600),
+        (b'{"jsonrpc":"2.0","id":-5}', -5, -32600),
     ],
-    ids=["junk", "not UTF-8", "too deep", "too long", "no name", "no such method"],
+    ids=["junk", "not UTF-8", "too deep", "too long", "no name", "no such method", "a batch", "no method"],
 )
 def test_a_bad_line_is_refused_and_the_next_call_answered(cases_stdio, line, key, code):
     server = cases_stdio[0]

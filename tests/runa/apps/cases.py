@@ -137,6 +137,8 @@ def containers(
     weights: dict[str, float] | None = None,
     numbered: dict[int, str] | None = None,
     anything: dict | None = None,
+    split: Annotated[list[str], BeforeValidator(lambda text: text.split(",") if isinstance(text, str) else text)]
+    | None = None,
 ) -> str:
     """Take collections."""
     return shown(**locals())
@@ -213,6 +215,24 @@ def faults(count: int) -> int:
     return count
 
 
+class Formats(TypedDict, total=False):
+    day: date
+    key: uuid.UUID
+    price: Decimal
+    code: Annotated[str, Field(pattern="^a$")]
+    unique: set[int]
+    owner: Owner
+
+
+@command(scope="read")
+def formats(field: str = "") -> Formats:
+    """Give values that have a format, all sound or one not."""
+    good = {"day": date(2026, 1, 31), "key": uuid.UUID(int=0), "price": Decimal("1.5E+3"), "code": "a", "unique": {1}}
+    bad = {"day": datetime(2026, 1, 31, 5), "key": "junk", "price": Decimal("NaN"), "code": "b", "unique": [1, 1]}
+    bad["owner"] = {"name": "Al", "age": 1, "password": "hunter22"}
+    return {field: bad[field]} if field else good
+
+
 @command(scope="read")
 def tree() -> Tree:
     """Give a recursive model."""
@@ -224,6 +244,7 @@ def untyped(case: str):
     """Give what no annotation promises."""
     print("chatter") if case == "noisy" else None
     values = {"nan": {"x": float("nan")}, "object": object(), "surrogate": "\ud800", "model": Point(1), "text": "hi"}
+    values |= {"generator": (number for number in (1, float("nan"))), "keys": {1: 2, "1": 3}}
     return values.get(case, {"a": [1, None]})
 
 
@@ -244,9 +265,16 @@ def fail(how: str) -> None:
 
 
 @command(scope="read")
-async def fail_async() -> None:
-    """Exit from a coroutine."""
-    sys.exit(5)
+async def fail_async(where: str = "here") -> None:
+    """Fail in a coroutine, or in a task that it starts."""
+
+    async def child():
+        fail("expected") if where == "group" else sys.exit(5)
+
+    if where == "group":
+        async with asyncio.TaskGroup() as group:
+            group.create_task(child())
+    await (asyncio.gather(child()) if where == "task" else child())
 
 
 @command(scope="read")
