@@ -25,7 +25,7 @@ def chosen(root: Path, words: Iterable[str]) -> list[Server]:
     servers = declared(root)
     if not (names := select(words, servers)):
         hint = "`jkz servers list` shows what `jkz servers add` can declare."
-        raise CommandError("There is no such server in .mcp.json to check.", code="not_found", hint=hint)
+        raise CommandError(".mcp.json is missing, or declares none of these servers.", code="not_found", hint=hint)
     return [servers[name] for name in names]
 
 

@@ -14,7 +14,7 @@ def add(root: Path, words: list[str], *, force: bool, dry_run: bool) -> tuple[li
     entries = {name: catalogue()[name]["entry"] for name in select(words, catalogue())}
     kept = file.add(entries, force=force, dry_run=True).kept
     if refused := [name for name in kept if name in map(str.lower, words)]:
-        hint = "Replace it with --force; add --dry-run to see how."
+        hint = "Replace it with --force. --force --dry-run shows the change."
         raise CommandError(f".mcp.json has another entry for {', '.join(refused)}.", code="conflict", hint=hint)
     return list(entries), file.add(entries, force=force, dry_run=dry_run)
 

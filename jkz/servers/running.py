@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from runa import CommandError, Context
 from runa.clients import Listing, Server
@@ -37,7 +38,9 @@ def orderly_end() -> Iterator[None]:
     """Treat SIGTERM and a closed terminal as Ctrl-C. Servers have sessions of their own, and would outlive jkz."""
     names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    before = {number: signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT)) for number in numbers}
+    interrupt = signal.getsignal(signal.SIGINT)  # A background job ignores it, and so has no handler.
+    handler: Any = interrupt if callable(interrupt) else signal.default_int_handler
+    before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:

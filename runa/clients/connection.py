@@ -30,7 +30,8 @@ async def probe(server: Server, timeout: float) -> Listing:
     started = anyio.current_time()
 
     async def look(client: Client[Any]) -> Listing:
-        tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in await client.list_tools()]
+        listed = await client.list_tools() if getattr(client.session.server_capabilities, "tools", None) else []
+        tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in listed]
         return Listing(server._masked(tools), server._masked(client.instructions), anyio.current_time() - started)
 
     return await _Connection(server).run(look, timeout)
@@ -123,6 +124,8 @@ class _Connection:
         if not self.process:
             return f"It could not be reached: {error}", "Check the entry's url, and that the server is running."
         fix = "Run the entry's command by hand to see more, and check its arguments."
+        if isinstance(error, FileNotFoundError):  # The program itself was found.
+            return "Its interpreter was not found.", "Check the script's #! line, which must not end in CRLF."
         if isinstance(error, OSError):
             return f"It could not be started: {error.strerror}.", fix
         if not isinstance(error, MCPError):

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -172,6 +172,9 @@ def _write(target: Path, text: str) -> None:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
+                if hasattr(os, "chown"):
+                    with suppress(PermissionError):  # Only root can, and only root would change the owner.
+                        os.chown(draft, target.stat().st_uid, target.stat().st_gid)
             file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())

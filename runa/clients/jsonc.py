@@ -67,6 +67,10 @@ class _Document:
             return json.loads(self.strict) if self.root < len(self.text) else {}
         except json.JSONDecodeError as error:
             reason = error.msg.removesuffix(" at").removesuffix(" starting")
+            if reason == "Invalid \\escape":
+                reason += "; write each backslash twice"
+            elif not self.strict[error.pos :].strip():
+                reason = "the file ends inside a bracket or a comment"
             raise Malformed(f"line {error.lineno}, column {error.colno}: {reason}") from None
 
     def find(self, brace: int, name: str) -> _Member | None:

@@ -10,12 +10,18 @@ from urllib.parse import quote
 _SHORTEST = 6
 _LIKE_A_KEY = 16
 _SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie", re.IGNORECASE)
+# As in `--api-key VALUE`, `?token=VALUE` and `Authorization: Bearer VALUE`, in the JSON of a list of words.
+_NAMED_VALUE = re.compile(
+    rf'({_SECRET_NAME.pattern})[\w-]{{0,40}}(?:=|: |", ")((?:Bearer )?[^"&\s-][^"&\s]*)', re.IGNORECASE
+)
 
 
 def literals(entry: Any) -> list[str]:
-    """The values in an entry's variables and headers that may be pasted keys, by their name or their length."""
+    """The values in an entry that may be pasted keys: by their name, or in variables and headers by their length."""
     sections = [entry.get(key) for key in ("env", "headers", "http_headers")] if isinstance(entry, dict) else []
     pairs = [pair for section in sections if isinstance(section, dict) for pair in section.items()]
+    words = json.dumps([entry.get(key) for key in ("args", "url", "httpUrl")]) if isinstance(entry, dict) else ""
+    pairs += _NAMED_VALUE.findall(words)
     return [
         value.removeprefix("Bearer ")
         for name, value in pairs

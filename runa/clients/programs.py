@@ -29,4 +29,6 @@ def path_warning(program: str) -> str | None:
 def how_to_get(program: str) -> str:
     if " " in program:
         return 'Check the path, and keep the arguments apart from it, in "args".'
+    if "/" in program:
+        return "Check the path, and that the file is executable."
     return f"{_SOURCES.get(program, 'Install it and put it on the PATH')}, or correct the entry's command."

@@ -161,7 +161,8 @@ def _transport_mistakes(entry: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _syntax_mistakes(texts: list[str], settings: list[str]) -> Iterator[tuple[str, str]]:
     for found in (found for text in texts for found in _FOREIGN.finditer(text)):
-        fix = f"Write ${{{found['name'].upper().replace('-', '_')}}}." if found["name"] else "Write a relative path."
+        name = found["name"] if "env:" in found[0] else (found["name"] or "").upper().replace("-", "_")
+        fix = f"Write ${{{name}}}." if name else "Write a relative path."
         yield f"{found[0]} is another client's syntax, and is not expanded here.", fix
     # In arguments `$NAME` may be meant for a shell, so only a whole variable or header counts.
     for found in filter(None, map(_BARE.fullmatch, settings)):

@@ -74,7 +74,7 @@ def install(
     file = chosen.file()
     edit = file.add({name: entry}, force=force, dry_run=dry_run)
     if edit.kept:
-        hint = "Replace it with --force (add --dry-run to see how), or choose another --name."
+        hint = "Replace it with --force (--force --dry-run shows the change), or choose another --name."
         raise CommandError(f"{file.path} has another entry named {name}.", code="conflict", hint=hint)
     return _result(name, file.path, edit, dry_run, notes)
 
@@ -106,6 +106,11 @@ def _local(client: Client, target: Target, flags: list[str], variables: list[str
         argv = target.argv
         advice = f"{client.title} may start it in any folder. Give the app its settings as flags after `--`."
         note = advice if target.app._definition.settings and not flags else None
+        values = (word.rpartition("=")[2] for word in flags)
+        if relative := next(
+            (word for word in values if word and Path(word).exists() and not Path(word).is_absolute()), None
+        ):
+            note = f'{client.title} may start it in any folder. If "{relative}" is a path, give it in full.'
     else:
         argv = target.portable_argv(Path.cwd(), client.workspace)
         note = _python_warning(argv[0]) if argv[0] in ("python", "python3") else _program_warning(argv[0])
@@ -141,6 +146,12 @@ def _entry_name(given: str | None, target: Target, client: Client) -> str:
         raise invalid(f"{client.title} misreads a server's name that holds _.", f"Use --name {name.replace('_', '-')}.")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise invalid(f'"{name}" is not a name that clients accept.', "Give --name with letters, digits, - and _.")
+    spelling, longest = client.limits.tool_name or ("", 0)
+    if longest and len(spelling.format(server=name, tool="")) >= longest:
+        raise invalid(
+            f"{client.title} allows {longest} characters for a server's and a tool's name together.",
+            "Give a shorter --name.",
+        )
     return name
 
 

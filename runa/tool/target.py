@@ -56,6 +56,7 @@ def load(target: str) -> Target:
     if not source or not attribute.isidentifier():
         source, attribute = target, ""
     is_file = source.endswith(".py") or Path(source).name != source
+    argv, sys.argv = sys.argv, [source, "--version"]  # An app that runs on import must not get runa's own line.
     try:
         with redirect_stdout(sys.stderr):
             return _from_file(Path(source), attribute) if is_file else _from_module(source, attribute)
@@ -68,8 +69,12 @@ def load(target: str) -> Target:
         raise CommandError(f"{source}: {error}", code="bad_target") from error
     except Exception as error:
         hint = "Correct that, or run runa from the environment that has the app's dependencies."
+        if isinstance(error, ImportError) and "relative import" in str(error):
+            hint = "Name it as a module, as in my_tool.cli:app."
         message = f"{source} cannot be imported: {type(error).__name__}: {error}"
         raise CommandError(message, code="bad_target", hint=hint) from error
+    finally:
+        sys.argv = argv
 
 
 def _from_file(file: Path, attribute: str) -> Target:
@@ -81,8 +86,13 @@ def _from_file(file: Path, attribute: str) -> Target:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     name, app = _find(module, attribute, str(file))
-    if len(_apps(module)) == 1 and _has_main(path):
+    if len(_apps(module)) == 1 and _runs_itself(path, name):
         return Target(app, (Path(sys.executable), path))
+    if not path.stem.isidentifier() or path.stem in sys.stdlib_module_names:
+        hint = 'End it with `if __name__ == "__main__": app.run()`, or rename it.'
+        raise CommandError(
+            f"{file} does not run its app, and cannot be imported by its name.", code="bad_target", hint=hint
+        )
     return Target(app, _by_import(path.stem, name, path.parent))
 
 
@@ -118,9 +128,18 @@ def _find(module: ModuleType, attribute: str, source: str) -> tuple[str, App]:
     raise CommandError(f"{source} has no runa App named {name}.", code="not_found", hint=hint)
 
 
-def _has_main(file: Path) -> bool:
+def _runs_itself(file: Path, app: str) -> bool:
+    """Whether its main block calls the app, directly or through a function of the file."""
     body = ast.parse(file.read_bytes()).body
-    return any(isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'" for node in body)
+    calls = [f"{app}.run(", f"{app}("]
+    calls += [f"{node.name}(" for node in body if isinstance(node, ast.FunctionDef) and _has(node, calls)]
+    return any(
+        isinstance(node, ast.If) and _has(node.test, ["__name__ == '__main__'"]) and _has(node, calls) for node in body
+    )
+
+
+def _has(node: ast.AST, texts: list[str]) -> bool:
+    return any(text in ast.unparse(node) for text in texts)
 
 
 def _script(name: str, package: str) -> Path | None:

@@ -4,8 +4,10 @@ import itertools
 import os
 import random
 import subprocess
+import tempfile
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from urllib.parse import urlencode
 
 from tests.benchmarks import framework
@@ -105,23 +107,38 @@ def _page(site, path, cookie, expected):
 
 
 def librarian(folder):
-    numbers = itertools.count()
+    with Postgres() as server:
+        _librarian(folder, "SQLite", lambda: "")
+        _librarian(folder, "PostgreSQL", server.new_database)
 
-    def first_index(files):
-        root = _library(folder / f"library-{next(numbers)}", files)
-        return command([*JKZ, "librarian-query", "zeppelin"], "docs/0/0.md", cwd=root)()
 
-    compare("A first index of 10,000 files, against 1,000", lambda: first_index(10_000), lambda: first_index(1000), 3)
-    root = _library(folder / "edited", 10_000)
-    query = command([*JKZ, "librarian-query", "zeppelin"], "docs/0/0.md", cwd=root)
-    first = query()
+def _librarian(folder, store, new_database):
+    def library(files):
+        options = {
+            "cwd": _library(Path(tempfile.mkdtemp(dir=folder)), files),
+            "env": {"JKZ_DATABASE_URL": new_database()},
+        }
+        succeed("init-project", **options)
+        return options
+
+    def query(options, word="zeppelin", source="docs/0/0.md"):
+        return command([*JKZ, "librarian-query", word], source, **options)()
+
+    compare(
+        f"{store}: a first index, 10,000 files against 1,000",
+        lambda: query(library(10_000)),
+        lambda: query(library(1000)),
+        3,
+    )
+    edited, numbers = library(10_000), itertools.count()
+    first = query(edited)
 
     def after_an_edit():
         word = f"fresh{next(numbers)}"
-        (root / "docs/1/100.md").write_text(f"# {word}\n")
-        return command([*JKZ, "librarian-query", word], "docs/1/100.md", cwd=root)()
+        (edited["cwd"] / "docs/1/100.md").write_text(f"# {word}\n")
+        return query(edited, word, "docs/1/100.md")
 
-    compare("A query after one edit in 10,000, against the first", after_an_edit, lambda: first, 7)
+    compare(f"{store}: a query after one edit, against the first", after_an_edit, lambda: first, 7)
 
 
 def _library(root, files):
@@ -133,5 +150,4 @@ def _library(root, files):
         path.write_text("\n\n".join([f"# Page {number if number else 'zeppelin'}", *paragraphs]))
         os.utime(path, (time.time() - 3600,) * 2)
     subprocess.run(["git", "init", "-q"], cwd=root, check=True)
-    succeed("init-project", cwd=root)
     return root

@@ -192,10 +192,19 @@ def test_no_change_means_no_write(tmp_path):
     assert file.path.stat().st_mtime == 1
 
 
-def test_a_diff_masks_keys_that_were_pasted_into_the_file(tmp_path):
-    file = saved(tmp_path / "a.json", '{"mcpServers": {"a": {"env": {"KEY": "pasted-secret"}}}}')
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '{"env": {"KEY": "pasted-secret"}}',
+        '{"args": ["--api-key", "pasted-secret"]}',
+        '{"args": ["--header", "Authorization: Bearer pasted-secret"]}',
+        '{"url": "https://tools.example/mcp?token=pasted-secret&a=1"}',
+    ],
+)
+def test_a_diff_masks_keys_that_were_pasted_into_the_file(tmp_path, entry):
+    file = saved(tmp_path / "a.json", f'{{"mcpServers": {{"a": {entry}}}}}')
     diff = file.add({"x": ENTRY}, dry_run=True).diff
-    assert '"KEY": "***"' in diff
+    assert "***" in diff
     assert "pasted-secret" not in diff
 
 

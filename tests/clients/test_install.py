@@ -95,7 +95,7 @@ def test_what_was_written_starts_as_the_client_would_start_it(machine, client):
 )
 def test_a_module_or_a_file_that_does_not_run_itself_is_a_target(machine, target, client):
     (machine.project / "tools").mkdir()
-    (machine.project / "tools/cli.py").write_text(APP)
+    (machine.project / "tools/cli.py").write_text(APP + MAIN.replace("app.run()", "print(key_length())"))
     machine.install(target, client)
     assert machine.call(client, "my-tool", "key_length")["content"][0]["text"] == "0"
 
@@ -141,10 +141,13 @@ def test_a_url_is_written_with_its_tokens_name(machine, client, entry):
         (["missing.py", "cursor"], "no Python file"),
         (["missing:app", "cursor"], "no module missing"),
         (["broken.py", "cursor"], "ZeroDivisionError"),
+        (["site.py", "cursor"], "cannot be imported by its name"),
+        (["my app.py", "cursor", "--name", "n" * 60], "shorter --name"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_written(machine, arguments, message):
     (machine.project / "broken.py").write_text("1 / 0")
+    (machine.project / "site.py").write_text(APP)
     done = machine.install(*arguments)
     assert (done.returncode != 0, done.stdout) == (True, "")
     assert message in done.stderr

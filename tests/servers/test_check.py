@@ -71,11 +71,13 @@ def test_a_servers_control_characters_do_not_reach_the_terminal(repository):
         assert "\x1b" not in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_check_leaves_no_process(repository, interruption):
+@pytest.mark.parametrize(
+    ("interruption", "first"), [(signal.SIGINT, ""), (signal.SIGTERM, ""), (signal.SIGTERM, "trap '' INT;")]
+)
+def test_an_interrupted_check_leaves_no_process(repository, interruption, first):
     repository.declare(hang=repository.scripted("hang"))
     pids = repository.root / "pids"
-    with Process(["jkz", "servers", "check"], cwd=repository.root) as check:
+    with Process(["sh", "-c", f"{first} exec jkz servers check"], cwd=repository.root) as check:
         until(lambda: pids.exists() and pids.read_text())
         check.process.send_signal(interruption)
         assert (check.wait(30), check.log) == (130, "")
