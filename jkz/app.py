@@ -16,12 +16,13 @@ The loop:
 2. Each answer about an issue has `next`. Take its first step: do the work that `why` describes, then call `tool` with \
 its `arguments` plus those in `needs`. The answer has the next step.
 3. A step whose `tool` is null is a person's. Tell them its `command`, and never run it yourself. \
-get_status(issue, wait=50) returns when they have acted. On stdio, asking transition_phase for the move at a gate has \
-your client ask the person, if it can.
+get_status(issue, wait=50, after=its version) returns when they have acted. On stdio, asking transition_phase for \
+the move at a gate has your client ask the person, if it can.
 4. Your part ends at `approved`. If you cannot go on, move the issue to "blocked" with a `reason`.
 
-Before you work, read the plan and the unresolved findings with get_deliberation_state. query_governed_patterns(role) \
-lists faults that keep coming back, and librarian_query searches the docs and earlier decisions.
+Before you work, read the plan and the unresolved findings with get_deliberation_state. query_governed_patterns \
+lists faults that keep coming back (its role is who found them), \
+and librarian_query searches the docs and earlier decisions.
 Judge honestly: a challenger's pass needs `evidence`, a fail needs `findings`, and a verdict is final.
 A refusal changes nothing and names the call to make. With a `request_id`, a retry is safe. With a `session`, the \
 issue is yours for 30 minutes. save_session and restore_session carry your notes into the next conversation.

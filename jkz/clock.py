@@ -1,4 +1,4 @@
-"""The one place that reads the time. jkz keeps whole Unix seconds, and shows them in UTC."""
+"""The time that the rules and the store go by. jkz keeps whole Unix seconds, and shows them in UTC."""
 
 import time
 

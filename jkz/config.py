@@ -1,5 +1,6 @@
 """Reading jkz.toml. A mistake is reported with its key or line."""
 
+import filecmp
 import re
 import tomllib
 from collections.abc import Collection, Mapping
@@ -53,6 +54,14 @@ def automations(root: Path) -> dict[str, Automation]:
     return {name: _automation(name, table) for name, table in declared.items()}
 
 
+def unread_file(found: project.Project) -> str | None:
+    """Says so if the caller's worktree has a jkz.toml that differs from the one in force."""
+    own, shared = found.checkout / project.FILE, found.root / project.FILE
+    if own.is_file() and not (shared.is_file() and filecmp.cmp(own, shared, shallow=False)):
+        return f"{own} is not read: all worktrees share {shared}."
+    return None
+
+
 def _read(root: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(
@@ -85,7 +94,8 @@ def _check(prefix: str, table: Mapping[str, Any], kinds: Kinds) -> None:
         if key not in kinds:
             raise _mistake(prefix + key, "is not a known key", _choices(key, kinds))
         if type(value) not in kinds[key]:
-            raise _mistake(prefix + key, f"must be {EXPECTED[kinds[key][0]]}")
+            example = ', such as "60s"' * (key in ("timeout", "every"))
+            raise _mistake(prefix + key, f"must be {EXPECTED[kinds[key][0]]}{example}")
 
 
 def _choices(given: str, known: Collection[str]) -> str:

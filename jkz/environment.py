@@ -14,7 +14,11 @@ from runa import CommandError
 
 
 def report(workspace: Workspace, origins: Mapping[str, str], name: str | None = None) -> Environment:
-    workspace.store.require()
+    try:
+        workspace.store.require()
+    except CommandError as error:
+        if error.code == "not_initialized":  # With a store that is down, the settings are just what one wants to see.
+            raise
     result = Environment(
         settings=[_setting(workspace, field, origins) for field in fields(workspace.settings)], variables=[]
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from jkz import clock, git, metrics, paging, project, servers
+from jkz import clock, config, git, metrics, paging, project, servers
 from jkz.masking import mask
 from jkz.pipeline.holds import IDLE_SECONDS
 from jkz.results import Check, Health, Level
@@ -65,6 +65,8 @@ def _git(workspace: Workspace) -> Outcome:
         branch, _, changed = git.status(workspace.project.checkout)
     except git.GitError as error:
         return "error", str(error), "Make `git status` work in the project."
+    if unread := config.unread_file(workspace.project):
+        return "warn", unread, "Make the change there, if it should apply."
     return "ok", f"On {branch or 'a detached head'}. Changed files: {len(changed)}.", None
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import tomlkit
 from filelock import FileLock
 
-from jkz import limits, project, servers
+from jkz import config, limits, project, servers
 from jkz.results import Initialized
 from jkz.workspace import Workspace
 from runa import CommandError
@@ -26,6 +26,7 @@ def initialize(workspace: Workspace, name: str | None) -> Initialized:
     kept = tomlkit.parse((root / project.FILE).read_text(encoding="utf-8-sig")).get("name", workspace.name)
     if name and name != kept:
         warnings.append(f"The name stays {str(kept)!r}. To change it, edit {project.FILE}.")
+    warnings += filter(None, [config.unread_file(workspace.project)])
     created, existing = [what for what in made if made[what]], [what for what in made if not made[what]]
     return Initialized(name=str(kept), root=str(root), created=created, existing=existing, warnings=warnings)
 

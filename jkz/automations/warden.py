@@ -22,7 +22,10 @@ def main() -> None:
     try:
         outcome = watch(orders["run"], orders["input"].encode(), orders["timeout"])
     except (OSError, ValueError) as error:
-        outcome = {"status": "failed", "exit_code": None, "output": f"{orders['run'][0]} could not be started: {error}"}
+        program = orders["run"][0]
+        if isinstance(error, FileNotFoundError) and os.access(program, os.F_OK):
+            error = OSError("its #! line names no interpreter that exists, or ends in CRLF")
+        outcome = {"status": "failed", "exit_code": None, "output": f"{program} could not be started: {error}"}
     with suppress(OSError):
         print(json.dumps(outcome), flush=True)
     os._exit(0)  # A thread is still reading the input.

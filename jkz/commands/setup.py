@@ -30,6 +30,10 @@ def export(workspace: Workspace, ctx: Context, file: Path) -> Moved:
     """
     from jkz import transfer
 
+    if str(file) == "-" or (
+        file.resolve().parent == workspace.project.state.resolve() and ".db" in file.resolve().name
+    ):
+        raise invalid(f"An export cannot go to {file}.", "Name a file of its own, such as project.jsonl.")
     if file.exists():
         if not file.is_file():
             raise invalid(f"{file} is not a regular file.", "Name a file, such as project.jsonl.")

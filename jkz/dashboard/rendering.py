@@ -1,5 +1,8 @@
 """Templates and their filters. Whatever an agent wrote stays text."""
 
+import re
+from collections import Counter
+from html import unescape
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -24,7 +27,7 @@ HEADERS = {
 }
 
 # Links and images are left as they were typed: they could hide words from the approver, or fetch from another host.
-_markdown = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
+_markdown = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference", "escape", "entity"])
 
 
 def _spelled_out(value: Any) -> Any:
@@ -33,9 +36,27 @@ def _spelled_out(value: Any) -> Any:
     return "\n".join(visible(line) for line in value.replace("\r\n", "\n").expandtabs(4).split("\n"))
 
 
+def _fence(renderer: Any, tokens: Any, index: int, *_: Any) -> str:
+    return Markup('<pre><span class="quiet">{}</span>{}</pre>').format(
+        tokens[index].info and tokens[index].info + "\n", tokens[index].content
+    )
+
+
+_markdown.add_render_rule("fence", _fence)
+
+
 def _prose(text: str) -> Markup:
+    """As Markdown, unless that would lose a word, as it does a table's surplus cell or the ends of `__init__`."""
     text = _spelled_out(text)
-    return Markup("<pre>{}</pre>").format(text) if len(text) > LONGEST_MARKDOWN else Markup(_markdown.render(text))
+    if len(text) <= LONGEST_MARKDOWN:
+        html = _markdown.render(text)
+        if _words(re.sub(r"(?m)^[ >]*\d+[.)] ", "", text)) <= _words(unescape(re.sub("<[^>]*>", " ", html))):
+            return Markup(html)
+    return Markup("<pre>{}</pre>").format(text)
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", text))
 
 
 _templates = Environment(

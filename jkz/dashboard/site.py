@@ -71,7 +71,11 @@ class Site:
             except CommandError as error:
                 if STATUS.get(error.code) == 503:  # Anyone can see this page, and the store's message says where it is.
                     error.message, error.hint = "The store cannot be reached.", "`jkz health-report` says why."
-                return render("error", {"project": workspace.name, "error": error}, STATUS.get(error.code, 409))
+                elif error.code == "not_found":
+                    error.hint = None  # It is advice for agents.
+                response = render("error", {"project": workspace.name, "error": error}, STATUS.get(error.code, 409))
+                response.headers.update({"Refresh": "5"} if response.status_code == 503 and method == "GET" else {})
+                return response
 
         return Route(path, handler, "self", [method])
 

@@ -3,7 +3,9 @@
 Only on stdio is the client's user the operator. Over HTTP, whoever holds the token would answer.
 """
 
-from jkz.issues import agents, people
+from contextlib import suppress
+
+from jkz.issues import agents, people, status
 from jkz.issues.inputs import Move, Write
 from jkz.issues.status import Entry
 from jkz.pipeline.guards import AtGate
@@ -34,6 +36,9 @@ def _ask(workspace: Workspace, write: Write, move: Move, ctx: Context) -> Entry:
         if error.__cause__ is None:  # the store's trouble, not the rules'
             raise
         gate = None
+    if gate is None and status.one(workspace, write.issue)["issues"][0]["phase"] == move.to:
+        with suppress(CommandError):  # The answer may have been sent twice, or the person have approved elsewhere.
+            return agents.transition(workspace, write, move, actor(ctx))
     if gate is None or gate["to"] != move.to:
         message = "The issue changed while the person was being asked, so nothing was approved."
         raise CommandError(message, code="conflict", hint="get_status shows where it stands.")

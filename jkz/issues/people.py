@@ -32,6 +32,7 @@ class Gate(TypedDict):
     skipped: list[str]
     pr: str | None
     commit: str | None
+    commit_is_old: bool
     plan: Deliberation | None
     work: list[Deliberation]
 
@@ -58,6 +59,7 @@ def gate(workspace: Workspace, issue: str, actor: Actor, *, round: int | None = 
         skipped=[phase for phase, skipped in skips.items() if skipped],
         pr=found.pr,
         commit=found.commit,
+        commit_is_old=bool(found.commit and found.commit_round) and found.commit_round != found.report_round,
         plan=plan,
         work=work,
     )

@@ -58,13 +58,20 @@ def state(
         )
         if rest := _REST.fullmatch(cursor or ""):
             return _rest(tx, result, int(rest[1]), rest[2], int(rest[3]))
-        result["more"] = _shorten(result, 0, {"description": 1500, "unresolved": 2500})
+        first = result["unresolved"][:1]
+        result["more"] = _shorten(result, 0, {"description": 1500, "unresolved": 4500})
+        result["unresolved"] = result["unresolved"] or [_abridged(finding) for finding in first]
         rows = _rows(tx, found.key, {"role": role, "round": round}, limit, cursor)
     room = paging.ROOM - paging.size(result)
     share = max(600, room // max(len(rows), 1) - 500)
     result["deliberations"] = paging.take(rows, lambda row: _excerpted(row, share), limit, room)
     result["next_cursor"] = paging.after(rows, result["deliberations"])
     return result
+
+
+def _abridged(finding: Any) -> Any:
+    """An empty list would say that nothing stands."""
+    return finding | {name: paging.excerpt(finding[name], 1200) for name in ("summary", "fix_hint") if name in finding}
 
 
 def _rows(tx: Transaction, key: str, filters: Record, limit: int | None, cursor: str | None) -> list[Record]:

@@ -34,7 +34,8 @@ def explained(next_steps: Iterator[Step], surface: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        step = next(next_steps, None)
+        # These two say what to change in the same call, and the next step would point away from that.
+        step = None if refusal.code in ("contested", "invalid_arguments") else next(next_steps, None)
         call = f"Next: {as_command(step) if surface == 'cli' else as_call(step)}" if step else ""
         hint = f"{refusal.hint} {call}".strip() or None
         exit_code = 2 if refusal.code == "invalid_arguments" else 1

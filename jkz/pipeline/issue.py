@@ -40,6 +40,7 @@ class Issue:
     diagnosis: str | None = None
     pr: str | None = None
     commit: str | None = None
+    commit_round: int | None = None
     creator_model: str | None = None
     held_by: str | None = None
     held_until: int = 0

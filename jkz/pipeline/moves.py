@@ -41,7 +41,8 @@ def _agents_row(issue: Issue, target: Phase) -> Row:
         raise Refusal("illegal_transition", f"Issue {issue.key} {what}.")
     if row.action:
         message = f"Only a person moves issue {issue.key} from {issue.phase} to {target}."
-        raise Refusal("approval_required", message, f"The command for that is `jkz {row.action} {issue.key}`.")
+        reason = " --reason TEXT" * (row.action == "reject")
+        raise Refusal("approval_required", message, f"The command for that is `jkz {row.action} {issue.key}{reason}`.")
     return row
 
 
@@ -57,6 +58,8 @@ def reject(issue: Issue, reason: str, now: int) -> Event:
     """Fail the round. At a gate the agents then take the usual way back; an approved issue goes to fixing at once."""
     row = None if guards.gate_row(issue) else _persons_row(issue, "reject", None)
     if row is None:
+        if rounds.outcome(issue) == "failed":
+            raise Refusal("illegal_transition", f"Round {issue.round} of issue {issue.key} has failed already.")
         guards.check_gate(issue)
     _end_wait(issue, now)
     issue.work[PERSON] = Work(verdict="fail", findings=[], false_positives=[], digest="")

@@ -71,7 +71,7 @@ def _work(issue: Issue, role: Role, rules: Rules) -> Step:
     if role in CREATORS:
         needs = ["report"]
         if issue.failed_round:
-            why = f"Read `unresolved` in get_deliberation_state. {why}"
+            why = f"Read `unresolved` in get_deliberation_state, and any `more` of it. {why}"
     else:
         needs = ["verdict", "evidence"] if role == rounds.cast_of(issue).challenger else ["verdict"]
     if rules.distinct_models:

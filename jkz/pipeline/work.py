@@ -64,6 +64,7 @@ def named(given: Contribution, round_number: int) -> list[Finding]:
 
 def _record(issue: Issue, given: Contribution, digest: str, now: int) -> Event:
     issue.pr, issue.commit = given.pr or issue.pr, given.commit or issue.commit
+    issue.commit_round = issue.round if given.commit else issue.commit_round
     if given.finishes:
         _finish(issue, given, digest, now)
     else:

@@ -139,4 +139,4 @@ def _parse(url: str) -> dict[str, Any]:
         except (psycopg.Error, UnicodeError):
             pass
     hint = "Write it as postgresql://user:password@host:port/database, and percent-encode any @ / ? or % in a password."
-    raise unavailable("JKZ_DATABASE_URL is not a PostgreSQL URL.", hint)
+    raise unavailable("JKZ_DATABASE_URL is not a PostgreSQL URL, or has a parameter that libpq does not know.", hint)

@@ -31,6 +31,8 @@ def gate(shown: Gate, longest: int | None = None) -> str:
         "skipped": ", ".join(shown["skipped"]) or "no phase",
         "pr": shown["pr"] or "none given",
         "commit": shown["commit"] or "none given",
+        "warning": shown["commit_is_old"]
+        and "That commit was given before the latest report, and may not hold its work.",
     }
     return paragraphs(
         f"Issue {shown['issue']}: {line(shown['title'])}\n{facts(details)}",

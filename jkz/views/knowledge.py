@@ -31,7 +31,10 @@ def hits(result: Hits) -> str:
 
 def patterns(result: Patterns) -> str:
     rows = [(p["id"], f"{p['score']:.2f}", p["state"], p["role"], p["text"]) for p in result["patterns"]]
-    return paragraphs(table("id, score, state, role, text", rows, "No pattern found."), more(result["next_cursor"]))
+    return paragraphs(
+        table("id, score, state, role, text", rows, "No pattern matches and fits the budget."),
+        more(result["next_cursor"]),
+    )
 
 
 def pattern(result: Pattern) -> str:

@@ -178,3 +178,29 @@ def test_an_agents_text_cannot_drive_the_terminal_or_pass_for_a_verdict(jkz):
         assert "[red]x[/red]" in shown, words
         assert not set("\x1b\x07\r\u202e") & set(shown), words
         assert "Round 2 (planning), auditor: PASS" not in shown.split("\n"), words
+
+
+def test_an_answer_that_is_sent_twice_approves_once(at_gate):
+    arguments = TO_BUILDING | {"request_id": "once"}
+    with at_gate.stdio(era=processes.STATELESS, capabilities={"elicitation": {}}) as server:
+        retry = {
+            "inputResponses": {"confirm": YES},
+            "requestState": server.call("transition_phase", arguments)["requestState"],
+        }
+        first, second = (payload(server.call("transition_phase", arguments, **retry)) for _ in range(2))
+    assert first == second
+    assert [event.get("approval") for event in at_gate.status()["timeline"]].count("person") == 1
+
+
+@pytest.mark.parametrize(("fix", "warned"), [({}, True), ({"commit": "def456"}, False)])
+def test_approve_warns_of_a_commit_from_before_the_last_fix(jkz, fix, warned):
+    jkz.move("ready", route="quick")
+    jkz.move("building")
+    jkz.succeed("builder", commit="abc123")
+    jkz.move("reviewing")
+    jkz.fail("judge")
+    jkz.move("fixing")
+    jkz.succeed("doctor", **fix)
+    jkz.move("reviewing")
+    jkz.succeed("judge")
+    assert ("before the latest report" in jkz.outcome("approve", issue="7").printed) == warned

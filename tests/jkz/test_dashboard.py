@@ -158,3 +158,18 @@ def test_the_dashboard_serves_the_tools_and_plain_serve_has_no_pages(jkz, site):
     assert len(site.client(jkz.token("agent", "admin")).tools()) == 16
     with jkz.http() as plain:
         assert {plain.fetch(path).status for path in ("/", "/sign-in", "/static/style.css")} == {404}
+
+
+@only("sqlite")
+def test_markdown_loses_no_word_of_a_report(jkz, site):
+    ada = sign_in(jkz, site)
+    jkz.reach("planning", "8")
+    for report, shown in {
+        "1. Stream **rows**": "<li>Stream <strong>rows</strong></li>",
+        "```sh also wipe\nls\n```": '<span class="quiet">sh also wipe',
+        "| a | b |\n|--|--|\n| clean | `ls | xargs rm` |": "xargs rm",
+        "Edit pkg/__init__.py": "pkg/__init__.py",
+        "In C:\\.git write &lt;": "C:\\.git write &amp;lt;",
+    }.items():
+        jkz.succeed("architect", "8", report=report)
+        assert shown in ada.get("/issues/8").text.partition("As written")[0]

@@ -75,7 +75,11 @@ def test_a_person_watches_reads_approves_and_rejects(jkz, visit):
     page.locator(".column.planning", has_text="Export as CSV").wait_for()
     assert page.evaluate("window.loadedOnce")
     jkz.succeed("architect", report="# Steps\n\n1. Stream the **rows**")
+    page.get_by_role("link", name="Export as CSV").click()
+    page.get_by_text("As written").click()
     jkz.succeed("auditor")
+    page.get_by_role("heading", name="Auditor").wait_for()
+    assert page.locator("details[open]").count() == 1
     jkz.succeed("curator")
     at_the_gate(jkz, "8", "Import from XML")
 

@@ -166,3 +166,14 @@ def test_a_mistake_in_the_file_is_reported_with_its_key_or_line(tmp_path, text, 
 def test_the_file_may_have_a_byte_order_mark_and_crlf(tmp_path):
     (tmp_path / "jkz.toml").write_bytes("\ufeffname = 'café'\r\n\r\n# Why\r\nquick_route = false\r\n".encode())
     assert config.source({"project": os.fspath(tmp_path)}, Context())[1] == {"name": "café", "quick_route": False}
+
+
+def test_a_worktree_is_told_when_its_settings_file_is_not_the_one_in_force(jkz, tmp_path):
+    git(jkz.root, "init")
+    git(jkz.root, "add", "jkz.toml")
+    git(jkz.root, "commit", "-m", "Start")
+    git(jkz.root, "worktree", "add", tmp_path / "side")
+    jkz.configure(checkout=tmp_path / "side")
+    assert "is not read" not in str(jkz("health_report"))
+    (tmp_path / "side/jkz.toml").write_text("quick_route = false")
+    assert all("side/jkz.toml is not read" in str(jkz(tool)) for tool in ("health_report", "init_project"))

@@ -96,3 +96,12 @@ def test_a_plan_of_a_few_pages_comes_whole_when_asked_for_by_role(jkz):
     jkz.reach("planning")
     jkz.agent("architect", report="step " * 1500)
     assert jkz("get_deliberation_state", issue="7", role="architect")["deliberations"][0]["report"] == "step " * 1500
+
+
+def test_a_finding_too_long_for_the_page_still_shows_as_unresolved(jkz):
+    jkz.reach("reviewing")
+    jkz.agent("judge", verdict="fail", findings=[{"summary": "s" * 4000, "fix_hint": "h" * 4000}])
+    state = jkz("get_deliberation_state", issue="7")
+    assert state["unresolved"][0]["summary"] == "s" * 1200 + "…"
+    rest = jkz("get_deliberation_state", issue="7", cursor=state["more"]["unresolved"])
+    assert rest["unresolved"][0]["fix_hint"] == "h" * 4000

@@ -144,3 +144,9 @@ def test_backup_keeps_the_last_five_and_one_can_be_restored(jkz, new_project, st
         shutil.copy(kept[-1], other.root / ".jkz/jkz.db")
     assert other.contents() | {"automation": None} == jkz.contents() | {"automation": None}
     assert other("trigger_automation", name="backup")["status"] == "ok"
+
+
+def test_an_export_never_replaces_the_store(jkz):
+    jkz.move("ready")
+    for file in (jkz.root / ".jkz/jkz.db", jkz.root / ".jkz/../.jkz/jkz.db-wal", "-"):
+        jkz.refused("invalid_arguments", "export", file=str(file))

@@ -16,7 +16,7 @@ function showTimes() {
 
 function isInUse(main) {
   const typed = [...main.querySelectorAll("textarea")].some((field) => field.value);
-  return typed || main.querySelector("details[open], form:focus-within") || !getSelection().isCollapsed;
+  return typed || main.querySelector("form:focus-within") || !getSelection().isCollapsed;
 }
 
 function swap(page) {
@@ -27,6 +27,8 @@ function swap(page) {
     byId("moved").hidden = false;
     main.dataset.version = fresh.dataset.version;
   } else if (!isInUse(main)) {
+    const opened = [...main.querySelectorAll("details[open]")].map((each) => each.textContent);
+    for (const each of fresh.querySelectorAll("details")) each.open = opened.includes(each.textContent);
     main.replaceWith(fresh);
   }
   byId("nav").replaceWith(byId("nav", page));
