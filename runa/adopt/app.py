@@ -11,16 +11,20 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 from typer.main import get_command
 
-from runa.adopt.line import Line, flags_of, for_runa, variables_below, variables_of
+from runa.adopt.line import Line, flags_of, for_runa, variables_below
 from runa.app import App
+from runa.core.command import BUILT_IN
 from runa.core.definition import Definition
-from runa.core.errors import DefinitionError
-from runa.core.output import log
+from runa.core.errors import CommandError, DefinitionError
+from runa.core.output import completing, log
 from runa.core.scopes import SCOPES, Scope
 
 if TYPE_CHECKING:
     from runa.adopt.program import Program
     from runa.http.gate import Gate
+
+COLUMNS = 160
+"""For rich, which would cut a table's cells to fit 80 columns, or the terminal that the server happens to have."""
 
 
 class Adopted(App):
@@ -59,35 +63,30 @@ class Adopted(App):
         return replace(self._own, holders=[*self._program.functions, *self._own.holders], description=description)
 
     def schema(self) -> dict[str, Any]:
-        """The flags and variables are the program's own, where runa would have made them up from the names."""
-        surface = super().schema()
-        for name, tool in self._program.tools.items():
-            surface["commands"][name]["words"] = " ".join(word for word, _ in tool.path[1:])
-            line = surface["commands"][name]["cli"]
-            line |= {key: {"flags": [], "variable": None, "file": False} for key in line}
-            for each in tool.exposed:
-                flags = [*sorted(each.param.opts, key=len, reverse=True), *each.param.secondary_opts]
-                line[each.key]["flags"] = flags if each.param.param_type_name == "option" else []
-                line[each.key]["variable"] = next(iter(variables_of(each.param)), None)
-        return surface
+        from runa.adopt.surface import surface
+
+        return surface(self._definition, self._program)
 
     def asgi(self, *, allow_hosts: Iterable[str] = ()) -> "Gate":
-        self._log_left_out()
+        self._before_serving()
         return super().asgi(allow_hosts=allow_hosts)
 
-    def _log_left_out(self) -> None:
+    def _before_serving(self) -> None:
+        self._program.check_options()
         for name, reason in self._program.left_out.items():
             log(f"The command {name!r} is not a tool: {reason}.")
 
     def run(self, argv: Sequence[str] | None = None) -> NoReturn:
         words = list(sys.argv[1:] if argv is None else argv)
-        names = {"serve", "token", *(name.partition(" ")[0] for name in self._own.commands)}
+        names = {*BUILT_IN, *(name.partition(" ")[0] for name in self._own.commands)}
         url = os.environ.get(f"{self._own.prefix}_REMOTE")
         if url or any(word.partition("=")[0] in {"--mcp", "--remote", "--json", *names} for word in words):
             try:
                 self._intercept(words, names, url)
-            except DefinitionError as error:
-                sys.exit(f"DefinitionError: {error}")
+            except (CommandError, DefinitionError) as error:
+                from runa.cli.render import failed
+
+                sys.exit(failed(error, words))
             except KeyboardInterrupt:
                 sys.exit(130)
         self._typer() if argv is None else self._typer(list(argv))
@@ -99,8 +98,10 @@ class Adopted(App):
         if found := for_runa(self._root, words, names, settings):
             options, rest = found
             self._operator |= options
-            if {"--mcp", "serve"} & {*rest} and "--help" not in rest:
-                self._log_left_out()
+            command = next((word for word in rest if word in {"--mcp", *names}), None)
+            if command in ("--mcp", "serve") and "--help" not in rest:
+                os.environ.setdefault("COLUMNS", str(COLUMNS))
+                self._before_serving()
             super().run(rest)
         line = Line(self._root, self.name, words)
         url = line.flags.get("--remote", url if url and self._heeds_remote(line) else None)
@@ -109,9 +110,8 @@ class Adopted(App):
 
     def _heeds_remote(self, line: Line) -> bool:
         """Whether <APP>_REMOTE applies: it is not the program's own, and the line runs a command."""
-        completing = any(name.startswith("_") and name.endswith("_COMPLETE") for name in os.environ)
         own = "--remote" in flags_of(self._root) or f"{self._own.prefix}_REMOTE" in variables_below(self._root)
-        return not (completing or own or line.bare)
+        return not (completing() or own or line.bare)
 
     def _with_flags(self, line: Line, url: str | None) -> NoReturn:
         from runa.adopt.flags import here, remotely, report

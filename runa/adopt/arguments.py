@@ -1,6 +1,7 @@
 """A Typer parameter as a tool's argument: its type for the schema, and the value that Typer then gets."""
 
 import io
+import re
 from copy import copy
 from datetime import datetime
 from enum import Enum
@@ -8,10 +9,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 from uuid import UUID
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationError
 from typer._param_types import resolve_file_mode, routes_to_path
 
-_CONSENT = {"--yes", "--assume-yes"}
+from runa.core.defaults import published_default
+from runa.core.parameters import Parameter
+from runa.core.schemas import described
+
+_CONSENT = re.compile(
+    r"-y|--(yes|sure|confirm(ed)?|(assume|auto)-?(yes|approve|confirm)"
+    r"|(no|skip)-?(ask|confirm(ation)?|input|prompt)s?|non?-?interactive)"
+)
+_MOMENT = "a date or a local time, such as 2026-01-31 or 2026-01-31T09:30:00"
 _COMPLETION = ("install_completion", "show_completion")
 
 
@@ -30,17 +39,25 @@ def unattended(param: Any, *, variables: bool) -> Any:
 
 
 class Argument:
-    """`key` is its name in the tool's schema. One that is not `exposed` has the value that runa or Typer gives it."""
+    """`key` is its name in the tool's schema. One that is not `exposed` has the value that runa or Typer gives it.
 
-    def __init__(self, param: Any, key: str) -> None:
+    For `people` it is only described, as the command line has it.
+    """
+
+    def __init__(self, param: Any, key: str, *, people: bool = False) -> None:
         self.param, self.key = param, key
         self._type = param.type_descriptor
+        self._dated = datetime in (self._type.annotation, *get_args(self._type.annotation))
         switch = getattr(param, "is_bool_flag", False)
-        self.question: str | None = param.prompt if switch else None
-        self.consents = switch and not _CONSENT.isdisjoint(param.opts)
-        self._file = self._file_kind() if self._type.is_file else None
+        self._prompt = param.prompt if switch else None
+        self.agreeing = _agreeing(param) if switch and not people else []
+        # Typer's tutorial confirms with a prompted --force.
+        asks = switch and not people and ("--force" in param.opts or _consents(param.opts))
+        self.question: str | None = self._prompt if asks else None
+        self._file = self._file_kind() if self._type.is_file and not people else None
         self.reads = self._file == "read"
         self.required: bool = param.required or (self.reads and param.default is not None)
+        self.shows_default = param.show_default is True and not getattr(param, "hide_input", False) and not self.reads
         # These do something else in place of the command.
         aside = param.name in _COMPLETION or (
             switch and param.callback and (param.is_eager or "--version" in param.opts)
@@ -64,23 +81,32 @@ class Argument:
             kind = list[inner[0]]  # type: ignore[valid-type]
         else:
             kind = tuple[*inner] if self._type.is_tuple else self._single(self._type.annotation)  # type: ignore[valid-type]
-        description = " ".join(filter(None, [text, self._note()])) or None
+        description = " ".join(filter(None, [text or self._prompt, self._note()])) or None
         return Annotated[kind, Field(description=description, json_schema_extra=self._default())]
+
+    def parameter(self, text: str = "") -> Parameter:
+        return Parameter(self.key, self.key, self.annotation(text), None)
+
+    def fault(self, error: Any) -> str:
+        """Why Typer refused a value. Where it only passes pydantic's words on, runa's take their place."""
+        if isinstance(error.__cause__, ValidationError) and error.message.startswith("Input should"):
+            return f"expected {_MOMENT if self._dated else described(self.parameter().shape.options)}"
+        return error.message.removeprefix("Value error, ") or "missing"
 
     def _single(self, kind: Any) -> Any:
         """Whatever JSON has no type for is text, which Typer converts as it would a word of the command line."""
         info = self._type.parameter_info
-        if self.reads or info.parser or (kind is datetime and info.formats):
+        if self.reads or info.parser:
             return str
         if choices := self._choices(kind):
             return Literal[*choices]
         if kind in (int, float):
             return kind if info.clamp else Annotated[kind, Field(ge=self.param.min, le=self.param.max)]
-        if routes_to_path(kind, info):
+        if self._type.is_file or routes_to_path(kind, info):
             return Path
         if getattr(self.param, "hide_input", False) and kind is str:
             return SecretStr
-        return kind if kind in (bool, datetime, UUID) else str
+        return kind if kind in (bool, UUID) else str
 
     def _choices(self, kind: Any) -> list[Any]:
         members = list(kind) if isinstance(kind, type) and issubclass(kind, Enum) else get_args(kind)
@@ -90,18 +116,21 @@ class Argument:
     def _note(self) -> str:
         if self.reads:
             return "Give the file's text, not its path."
-        if self.consents:
-            return "A person is asked to agree."
-        formats = self._type.parameter_info.formats
-        return f"Format: {' or '.join(formats)}." if formats else ""
+        if self.agreeing:
+            return "A person is asked to agree." if True in self.agreeing else "For false, a person is asked to agree."
+        info = self._type.parameter_info
+        if info.formats:
+            return f"Format: {' or '.join(info.formats)}."
+        return f"Format: {_MOMENT}." if self._dated and not info.parser else ""
 
     def _default(self) -> dict[str, Any] | None:
-        """Only what `--help` shows too, and no path of the server's machine, such as `Path.cwd()` gives."""
-        if isinstance(self.param.default, Path) and self.param.default.is_absolute():
-            return None
-        default = _plain(self.param.default)
-        shown = self.param.show_default is True and not getattr(self.param, "hide_input", False) and not self.reads
-        return {"default": default} if shown and type(default) in (str, int, float, bool) else None
+        """Only what `--help` shows too."""
+        default = self.param.default
+        many = isinstance(default, list | tuple)
+        items = [_plain(each) for each in (default if many else [default])]
+        if self.shows_default and items and all(type(each) in (str, int, float, bool) for each in items):
+            return published_default(default, items if many else items[0])
+        return None
 
     def value(self, given: Any) -> Any:
         """What Typer gets in place of the command line's words. With None it takes its default."""
@@ -112,6 +141,16 @@ class Argument:
         if self.reads and given is not None:
             return _file_of(given, self.key)
         return given.get_secret_value() if isinstance(given, SecretStr) else given
+
+
+def _consents(flags: list[str]) -> bool:
+    return any(map(_CONSENT.fullmatch, flags))
+
+
+def _agreeing(switch: Any) -> list[bool]:
+    """The values that, going by the flags that give them, skip the program's questions."""
+    flags = {True: switch.opts, False: switch.secondary_opts or (switch.opts if switch.default is True else [])}
+    return [value for value in flags if value is not switch.default and _consents(flags[value])]
 
 
 def _plain(value: Any) -> Any:

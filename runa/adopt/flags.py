@@ -1,6 +1,6 @@
 """`--json` and `--remote` on a line that the program's own parser has read."""
 
-import sys
+import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -8,14 +8,15 @@ from typing import Any
 import typer
 
 from runa.adopt.arguments import Argument
-from runa.adopt.line import Level, Line
+from runa.adopt.line import Level, Line, variables_of
 from runa.adopt.program import Program, name_of
 from runa.adopt.running import Step, failure, run
+from runa.adopt.streams import overheard
 from runa.adopt.tool import EXTRA, Tool
 from runa.cli import render
 from runa.cli.terminal import Terminal
 from runa.core.definition import Definition
-from runa.core.errors import CommandError, InvalidArguments, invalid
+from runa.core.errors import CommandError, InvalidArguments, invalid, only_here
 from runa.core.output import stdout_to_stderr
 from runa.core.results import Result, Returns
 from runa.core.runtime import Runtime
@@ -29,10 +30,9 @@ def report(line: Line, call: Callable[[], Result]) -> int:
         with stdout_to_stderr() if json_format else nullcontext():
             result = call()
     except CommandError as error:
-        render.show_error(error, json_format=json_format, debug="--debug" in line.flags)
-        return error.exit_code
+        return render.failed(error, line.flags)
     if json_format:
-        sys.stdout.buffer.write(render.as_json(result).encode() + b"\n")
+        render.show_json(result)
     return 0
 
 
@@ -45,7 +45,8 @@ def here(app: Definition, line: Line) -> Result:
         for name, context, values, extra in line.levels
     ]
     try:
-        return Returns(Any).result(run(steps))
+        with overheard() if "--json" in line.flags else nullcontext():
+            return Returns(Any).result(run(steps))
     except (typer.TyperException, typer.Abort) as error:
         raise failure(error) from None
     except (Exception, SystemExit) as error:
@@ -61,12 +62,13 @@ def remotely(app: Definition, program: Program, line: Line, url: str) -> Result:
     name = name_of([(level.name, level.context.command) for level in line.levels])
     tool = program.tools.get(name)
     if tool is None:
-        raise invalid(f"{name} cannot run on a server: {program.left_out.get(name, 'it is no tool')}.", _locally(app))
+        raise only_here(f"{name} cannot run on a server: {program.left_out.get(name, 'it is no tool')}.", app.prefix)
     given: dict[str, Any] = {EXTRA: line.levels[-1].extra} if tool.takes_extra else {}
     for depth, level in enumerate(line.levels):
         given |= _given(app, tool, depth, level)
     arguments = [(each, level) for level, own in zip(line.levels, tool.arguments, strict=True) for each in own]
-    agreed = any((each.consents or each.question) and level.values.get(each.param.name) for each, level in arguments)
+    answers = [(each, level.values.get(each.param.name)) for each, level in arguments]
+    agreed = any(value if each.question else value in each.agreeing for each, value in answers)
     runtime = Runtime(app, yes=agreed or "--yes" in line.flags)
     terminal = Terminal(runtime)
     try:
@@ -75,10 +77,6 @@ def remotely(app: Definition, program: Program, line: Line, url: str) -> Result:
         raise InvalidArguments(error.problems, {each.key: each.param.opts[0] for each in tool.exposed}) from None
     finally:
         terminal.clear()
-
-
-def _locally(app: Definition) -> str:
-    return f"To run it here, leave out --remote and unset {app.prefix}_REMOTE."
 
 
 def _given(app: Definition, tool: Tool, depth: int, level: Level) -> dict[str, Any]:
@@ -90,7 +88,9 @@ def _given(app: Definition, tool: Tool, depth: int, level: Level) -> dict[str, A
             value = param.value_from_envvar(level.context) if value in (None, ()) else value
             given[argument.key] = _sendable(argument, value, level.context)
         elif value not in (None, ()) and not (argument and argument.question and value):
-            raise invalid(f"{param.opts[0]} cannot be sent to a server.", _locally(app))
+            raise only_here(f"{param.opts[0]} cannot be sent to a server.", app.prefix)
+        elif variable := next(filter(os.environ.get, variables_of(param)), None):
+            raise only_here(f"{variable} is set, and cannot be sent to a server. Unset it.", app.prefix)
     return {key: value for key, value in given.items() if value is not None}
 
 

@@ -1,14 +1,13 @@
 """Whose command line is it? The program's own parser decides, so that runa takes nothing that was the program's."""
 
 from collections.abc import Container
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import typer
 
+from runa.core.definition import SWITCHES
 from runa.core.errors import invalid
-
-_SWITCHES = ("--json", "--yes", "--debug")
 
 
 def is_group(node: Any) -> bool:
@@ -38,12 +37,20 @@ def for_runa(
     """If the line is for one of runa's commands, named in `words`: the program's own options, and the rest."""
     grouped = is_group(root) and root.list_commands(context_of(root))
     options, rest = _own_options(root, argv) if grouped else ({}, argv)
-    first, second, *_ = [*dropwhile(_SWITCHES.__contains__, rest), "", ""]
+    first, second, *_ = [*_past_runas(root, rest), "", ""]
     free = {"--mcp", *settings} - flags_of(root)
     if "--mcp" in rest and free >= {"--mcp", first.partition("=")[0]}:
         # `--mcp serve` is the way to a command of runa's whose name the program has too.
         return options, [word for word in rest if word != "--mcp" or second not in words]
-    return (options, rest) if first in words and not _accepts(root, first, argv) else None
+    return (options, rest) if first in words and not _accepts(root, first, _past_runas(root, argv)) else None
+
+
+def _past_runas(root: Any, words: list[str]) -> list[str]:
+    """Without those of runa's flags that stand first."""
+    free = {*SWITCHES, "--remote"} - flags_of(root)
+    while words and words[0].partition("=")[0] in free:
+        words = words[2 if words[0] == "--remote" else 1 :]
+    return words
 
 
 def _own_options(root: Any, argv: list[str]) -> tuple[dict[str, Any], list[str]]:
@@ -95,7 +102,7 @@ class Line:
     def _read(self, context: Any, argv: list[str]) -> None:
         node, parser = context.command, context.command.make_parser(context)
         taken = flags_of(node)
-        free = [] if context.ignore_unknown_options else [flag for flag in _SWITCHES if flag not in taken]
+        free = [] if context.ignore_unknown_options else [flag for flag in SWITCHES if flag not in taken]
         for flag in free:
             parser.add_option(None, [flag], flag, action="store_const", const=True)
         if not self.levels and "--remote" not in taken:

@@ -1,15 +1,22 @@
 """Find the commands of a Typer program, and declare those that can be tools."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from runa.adopt.arguments import Unadoptable
-from runa.adopt.line import context_of, is_group
+import typer
+
+from runa.adopt.arguments import Argument, Unadoptable, unattended
+from runa.adopt.line import context_of, is_group, variables_of
+from runa.adopt.running import Step, convert, failure
+from runa.adopt.streams import Caller, standing_in
 from runa.adopt.tool import Path, Tool, plain_help
-from runa.core.command import command
+from runa.core.command import BUILT_IN, command
+from runa.core.context import Context
 from runa.core.definition import Definition
-from runa.core.errors import DefinitionError, suggestion
+from runa.core.errors import DefinitionError, invalid, suggestion
+from runa.core.output import stdout_to_stderr
 from runa.core.scopes import Scope
 
 
@@ -23,10 +30,14 @@ class Program:
         self.tools: dict[str, Tool] = {}
         self.functions: list[Callable[..., Any]] = []
         self.left_out: dict[str, str] = {}
-        self._app = app
+        self._app, self._root = app, root
         self._operator = operator
         self._scopes = {_spelled(name): scope for name, scope in scopes.items()}
-        for path in self._paths([(app.name, root)]):
+        self.paths = list(self._paths([(app.name, root)]))
+        grouped = any(len(path) > 1 for path in self.paths)
+        self.options = [param for param in root.params if grouped and param.param_type_name == "option"]
+        """Those of the top callback, which are the operator's."""
+        for path in self.paths:
             try:
                 self._adopt(path)
             except (Unadoptable, DefinitionError, TypeError, ValueError) as reason:
@@ -34,6 +45,21 @@ class Program:
         known = [*self.tools, *self.left_out]
         for name in self._scopes.keys() - known:
             raise DefinitionError(f"scopes names {name!r}, which is no command; {suggestion(name, known)}")
+
+    def check_options(self) -> None:
+        """A server with a missing or bad one would start, and then fail every call."""
+        params = [unattended(param, variables=True) for param in self.options]
+        try:
+            with stdout_to_stderr(), standing_in(Caller(Context().confirm)):
+                convert(Step(self._app.name, self._root, params, self._operator))
+        except typer.TyperException as error:
+            if not (param := getattr(error, "param", None)):
+                raise failure(error) from None
+            names = " or ".join([max(param.opts, key=len), *variables_of(param)])
+            fault = Argument(param, param.name, people=True).fault(error)
+            raise invalid(f"{names}: {fault}", "The program's own options go before --mcp or serve.") from None
+        except (Exception, SystemExit):
+            return  # Whatever else a parameter's callback does, such as asking, is for each call to meet.
 
     def _paths(self, path: Path) -> Iterator[Path]:
         node = path[-1][1]
@@ -54,13 +80,15 @@ class Program:
             raise Unadoptable("scopes keeps it for people")
         if any(node.hidden for _, node in path) and name not in self._scopes:
             raise Unadoptable("it is hidden. Name it in scopes to serve it")
-        if name.partition(" ")[0] in ("serve", "token"):
+        if name.partition(" ")[0] in BUILT_IN:
             raise Unadoptable("'serve' and 'token' are runa's own names")
         for other in (*self._app.commands, *self.tools):
             if other.replace(" ", "-") == name.replace(" ", "-") or f"{other} ".startswith(f"{name} "):
                 raise Unadoptable(f"its name is taken by {other!r}")
+        if inspect.iscoroutinefunction(getattr(path[-1][1].callback, "__wrapped__", None)):
+            raise Unadoptable("it is async, and Typer would never await it")
         tool = Tool(name, path, self._operator)
-        function = tool.function({"help", "json", "debug", "yes", *self._app.fields.parameters})
+        function = tool.function(self._app.fields.parameters)
         options: Any = {"scope": scope} if name in self._scopes else {}
         self.functions.append(command(name, **options)(function))
         self.tools[name] = tool

@@ -37,6 +37,12 @@ def run(steps: Sequence[Step]) -> Any:
         return None
 
 
+def convert(step: Step) -> None:
+    """Have Typer convert and check a step's values, and run nothing but their callbacks."""
+    with _prepared([step]).make_context(step.name, []):
+        pass
+
+
 def _prepared(steps: Sequence[Step]) -> Any:
     """One call's own copy of each node. Only parsing is replaced, so a subclass's `invoke` still runs."""
     step, *below = steps

@@ -7,14 +7,18 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+import typer
 from rich.prompt import Confirm
 from typer._click import termui
 from typer._click._compat import strip_ansi
+
+from runa.core.context import Context
+from runa.core.errors import CommandError
 
 MAX_COMPLAINT = 2000
 
@@ -26,12 +30,32 @@ class Caller:
     confirm: Callable[[str], object]
     stderr: str = ""
 
-    @property
-    def complaint(self) -> str:
-        return re.sub(r"(?i)^error: ", "", self.stderr.strip())
-
 
 _caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
+
+
+@contextmanager
+def _heard(caller: Caller) -> Iterator[None]:
+    """An exit with a status becomes an error that says what the call wrote to stderr."""
+    token = _caller.set(caller)
+    try:
+        yield
+    except (typer.Exit, SystemExit) as error:
+        status = error.code if isinstance(error, SystemExit) else error.exit_code
+        complaint = re.sub(r"(?i)^error: ", "", caller.stderr.strip())
+        if status and isinstance(status, int) and complaint:
+            raise CommandError(complaint, exit_code=status) from None
+        raise
+    finally:
+        _caller.reset(token)
+
+
+@contextmanager
+def overheard() -> Iterator[None]:
+    """For a person's run, which keeps its terminal, and fails as it would on a server."""
+    stderr: Any = _Output(sys.stderr, noted=True)
+    with redirect_stderr(stderr), _heard(Caller(Context().confirm)):
+        yield
 
 
 class _Stdin(io.TextIOWrapper):
@@ -93,11 +117,10 @@ class _StandIn:
             self._calls += 1
             if self._calls == 1:
                 self._replace()
-        token = _caller.set(caller)
         try:
-            yield
+            with _heard(caller):
+                yield
         finally:
-            _caller.reset(token)
             with self._lock:
                 self._calls -= 1
                 if not self._calls:

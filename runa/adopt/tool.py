@@ -11,10 +11,11 @@ from pydantic import Field
 from rich.errors import MarkupError
 from rich.markup import render
 
-from runa.adopt.arguments import Argument, Unadoptable, unattended
+from runa.adopt.arguments import Argument, unattended
 from runa.adopt.running import Step, failure, run
 from runa.adopt.streams import Caller, standing_in
 from runa.core.context import Context
+from runa.core.definition import ANYWHERE
 from runa.core.errors import CommandError, InvalidArguments, Problem, invalid
 from runa.core.parameters import Param
 
@@ -28,12 +29,10 @@ _CONTEXT = "runa_context"
 class Tool:
     """`operator` holds the program's own options, as the server was started with them. No caller sets those."""
 
-    def __init__(self, name: str, path: Path, operator: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, path: Path, operator: Mapping[str, Any], *, people: bool = False) -> None:
         self.name, self.path = name, path
-        self._operator = operator
+        self._operator, self._people = operator, people
         self._leaf = path[-1][1]
-        if inspect.iscoroutinefunction(getattr(self._leaf.callback, "__wrapped__", None)):
-            raise Unadoptable("it is async, and Typer would never await it")
         self.takes_extra = not hasattr(self._leaf, "commands") and self._leaf.context_settings.get("allow_extra_args")
         self.arguments: list[list[Argument]] = []
         for depth in reversed(range(len(path))):  # The command's own parameters have first pick of the names.
@@ -50,7 +49,7 @@ class Tool:
         name, node = self.path[depth]
         taken, prefix = {each.key for level in self.arguments for each in level}, re.sub(r"\W|^(?=\d)", "_", name)
         return [
-            Argument(param, f"{prefix}_{param.name}" if param.name in taken else param.name)
+            Argument(param, f"{prefix}_{param.name}" if param.name in taken else param.name, people=self._people)
             for param in node.params
             if not self.is_operators(depth, param)
         ]
@@ -59,15 +58,16 @@ class Tool:
     def exposed(self) -> list[Argument]:
         return [each for level in self.arguments for each in level if each.exposed]
 
-    def function(self, reserved: Container[str]) -> Callable[..., Any]:
-        """`reserved` are the names that runa's own command line keeps for itself."""
+    def function(self, settings: Container[str]) -> Callable[..., Any]:
+        """runa's own command line keeps the names of the `settings` for itself."""
 
         def call(**arguments: Any) -> Any:
             return self._call(arguments.pop(_CONTEXT), arguments)
 
         declared = [_keyword(_CONTEXT, Context, required=True)]
         for each in self.exposed:
-            flag = Param(name=f"--own-{each.key}" if each.key in reserved else None)
+            reserved = each.key in settings or f"--{each.key}" in ANYWHERE
+            flag = Param(name=f"--own-{each.key}" if reserved else None)
             annotation = Annotated[each.annotation(self._plain(each.param.help)), flag]  # type: ignore[valid-type]
             declared.append(_keyword(each.key, annotation, required=each.required))
         if self.takes_extra:
@@ -91,20 +91,14 @@ class Tool:
                 return run(steps)
         except (typer.TyperException, typer.Abort, EOFError) as error:
             raise self._failure(error) from None
-        except (typer.Exit, SystemExit) as error:
-            status = error.code if isinstance(error, SystemExit) else error.exit_code
-            if status and isinstance(status, int) and caller.complaint:
-                raise CommandError(caller.complaint, exit_code=status) from None
-            raise
 
     def _step(self, depth: int, given: dict[str, Any], caller: Caller) -> Step:
         values = dict(self._operator) if depth == 0 else {}
         for each in self.arguments[depth]:
             value = given.get(each.key) if each.exposed else None
-            if each.question or (each.consents and value):
+            if each.question or value in each.agreeing:
                 caller.confirm(each.question or "Go ahead without further questions?")
-                value = True
-            values[each.param.name] = each.value(value)
+            values[each.param.name] = True if each.question else each.value(value)
         extra = given.get(EXTRA) if self.takes_extra and depth == len(self.path) - 1 else None
         return Step(*self.path[depth], self._params[depth], values, extra or ())
 
@@ -121,8 +115,8 @@ class Tool:
     def _bad_parameter(self, error: Any, depth: int) -> CommandError:
         if self.is_operators(depth, error.param):
             return invalid(error.format_message(), "The server's operator gives this option as the server starts.")
-        key = next(each.key for each in self.arguments[depth] if each.param.name == error.param.name)
-        return InvalidArguments([Problem((key,), error.message.removeprefix("Value error, ") or "missing")])
+        argument = next(each for each in self.arguments[depth] if each.param.name == error.param.name)
+        return InvalidArguments([Problem((argument.key,), argument.fault(error))])
 
 
 def _keyword(name: str, annotation: Any, *, required: bool) -> inspect.Parameter:

@@ -18,7 +18,7 @@ from runa.cli.tree import GLOBAL, OWN, SETTING, Group, Line
 from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
-from runa.core.output import stdout_to_stderr
+from runa.core.output import completing, stdout_to_stderr
 from runa.core.results import Result
 from runa.core.runtime import Runtime
 
@@ -39,19 +39,15 @@ def main(
             return _run(app, _parse(app, argv), replaced, terminal)
         finally:
             sys.stdout.flush()
-    except DefinitionError as error:
-        print(f"DefinitionError: {error}", file=sys.stderr)
-        return 1
-    except CommandError as error:
-        render.show_error(error, json_format="--json" in words, debug="--debug" in words)
-        return error.exit_code
+    except (CommandError, DefinitionError) as error:
+        return render.failed(error, words)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain as it flushes on exit.
         return CLOSED_PIPE
 
 
 def _parse(app: Definition, argv: list[str]) -> Line:
-    if any(name.startswith("_") and name.endswith("_COMPLETE") for name in os.environ):
+    if completing():
         from typer.completion import completion_init  # type: ignore[attr-defined]
 
         completion_init()
@@ -88,7 +84,7 @@ def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None, terminal:
         raise InvalidArguments(error.problems, names, _see_help(line.context)) from None
     try:
         if json_format:
-            sys.stdout.buffer.write(render.as_json(result).encode() + b"\n")
+            render.show_json(result)
         else:
             render.show(result, command.options.view, wrapped=signature.returns.wrapped)
         return int(command.options.exit_code(result.value)) if command.options.exit_code else 0

@@ -1,6 +1,7 @@
 """Typer's options and arguments, made to hand over plain text: what is valid is for the call path to say."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from typer.core import TyperArgument, TyperOption
@@ -107,7 +108,8 @@ def _text(value: Any) -> str:
 def explained(param: Option | Argument, schema: Schema, variable: str | None) -> str:
     """A parameter's line of help: its description, then what else there is to know."""
     parameter: Any = param.parameter
-    default = schema.get("default")
+    # A schema leaves out a path of this machine, which the person who is at it may see.
+    default = schema.get("default", str(parameter.default) if isinstance(parameter.default, Path) else None)
     notes = [
         parameter.required and not parameter.positional and "required",
         param.multiple and "repeatable",

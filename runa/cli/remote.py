@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from runa.cli.exchange import exchange
 from runa.core.command import Command
 from runa.core.context import Context
-from runa.core.errors import CommandError, invalid
+from runa.core.errors import CommandError, invalid, only_here
 from runa.core.results import Result
 from runa.core.runtime import Runtime
 
@@ -25,11 +25,10 @@ READ_SECONDS = 60  # A server that is at work sends a comment every 15 seconds.
 
 def call_remote(runtime: Runtime, url: str, command: Command, given: Mapping[str, Any], context: Context) -> Result:
     prefix = runtime.app.prefix
-    locally = f"To run it here, leave out --remote and unset {prefix}_REMOTE."
     if not command.mcp:
-        raise invalid(f"{command.name} is for people only, and cannot run on a server.", locally)
+        raise only_here(f"{command.name} is for people only, and cannot run on a server.", prefix)
     if flags := [runtime.app.fields.parameters[name].flag for name in runtime.settings.flags]:
-        raise invalid(f"{flags[0]} is a setting, and a server has its own.", locally)
+        raise only_here(f"{flags[0]} is a setting, and a server has its own.", prefix)
     token = os.environ.get(f"{prefix}_TOKEN", "").strip()
     if not (token and token.isascii() and token.isprintable()):
         hint = f"The server's operator makes one with `{runtime.app.name} token create NAME --scope SCOPE`."

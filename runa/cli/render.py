@@ -3,11 +3,11 @@
 import itertools
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
-from runa.core.errors import CommandError, InternalError
+from runa.core.errors import CommandError, DefinitionError, InternalError
 from runa.core.output import printable
 from runa.core.results import File, Result
 
@@ -30,13 +30,26 @@ def show(result: Result, view: Callable[[Any], object] | None, *, wrapped: bool)
             _print(block, indent, unbounded=True)
 
 
+def show_json(result: Result) -> None:
+    sys.stdout.buffer.write(as_json(result).encode() + b"\n")
+
+
 def as_json(result: Result) -> str:
     if result.kind == "files":
         return json.dumps([_file_data(part) if isinstance(part, File) else part for part in result.value])
     return json.dumps(result.text, ensure_ascii=False) if result.kind == "text" else result.text
 
 
-def show_error(error: CommandError, *, json_format: bool, debug: bool) -> None:
+def failed(error: CommandError | DefinitionError, flags: Container[str]) -> int:
+    """Show the error as the line's flags ask, and give the exit status."""
+    if isinstance(error, DefinitionError):
+        print(f"DefinitionError: {error}", file=sys.stderr)
+        return 1
+    _show_error(error, json_format="--json" in flags, debug="--debug" in flags)
+    return error.exit_code
+
+
+def _show_error(error: CommandError, *, json_format: bool, debug: bool) -> None:
     if debug and isinstance(error, InternalError):
         sys.stderr.write(printable(error.traceback))
     if json_format:

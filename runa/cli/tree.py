@@ -59,7 +59,8 @@ class _Node:
         from runa.core.describe import settings
 
         setting = settings(self.app)[param.parameter.name]
-        return explained(param, setting["schema"], setting["variable"])
+        hidden = {"default": None} if param.parameter.name in self.app.fields.secret else {}
+        return explained(param, setting["schema"] | hidden, setting["variable"])
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[Any]] = {

@@ -27,14 +27,15 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 async def probe(server: Server, timeout: float) -> Listing:
-    started = anyio.current_time()
+    connection, started = _Connection(server), anyio.current_time()
 
     async def look(client: Client[Any]) -> Listing:
         listed = await client.list_tools() if getattr(client.session.server_capabilities, "tools", None) else []
         tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in listed]
-        return Listing(server._masked(tools), server._masked(client.instructions), anyio.current_time() - started)
+        seconds, blank = anyio.current_time() - started, connection.process.blank_lines if connection.process else 0
+        return Listing(server._masked(tools), server._masked(client.instructions), seconds, blank)
 
-    return await _Connection(server).run(look, timeout)
+    return await connection.run(look, timeout)
 
 
 async def call_tool(server: Server, tool: str, arguments: dict[str, Any], timeout: float) -> dict[str, Any]:

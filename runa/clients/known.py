@@ -20,20 +20,16 @@ class Limits:
     Attributes:
         tool_name: How it spells a tool's full name, and the most characters that this may have.
         description_bytes: For each tool's description, and for the server's instructions.
-        result_tokens: For one result.
         tools: From all servers together.
         start_seconds: Until the tools are listed.
-        call_seconds: For one call.
         references: Whether a schema may hold `$ref`.
         underscores: Whether a server's name may hold `_`.
     """
 
     tool_name: tuple[str, int] | None = None
     description_bytes: int | None = None
-    result_tokens: int | None = None
     tools: int | None = None
     start_seconds: int | None = None
-    call_seconds: int | None = None
     references: bool = True
     underscores: bool = True
 
@@ -104,13 +100,13 @@ def _codex_file() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml"
 
 
-CODEX = Client("Codex", _codex_file, "mcp_servers", limits=Limits(start_seconds=10, call_seconds=60))
+CODEX = Client("Codex", _codex_file, "mcp_servers", limits=Limits(start_seconds=10))
 CLIENTS: dict[ClientName, Client] = {
     "claude-code": Client(
         "Claude Code",
         ".mcp.json",
         reference="${%s}",
-        limits=Limits(tool_name=("mcp__{server}__{tool}", 64), description_bytes=2048, result_tokens=25_000),
+        limits=Limits(tool_name=("mcp__{server}__{tool}", 64), description_bytes=2048),
     ),
     "claude-desktop": Client("Claude Desktop", _desktop_file),
     "cursor": Client(

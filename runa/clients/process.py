@@ -35,6 +35,7 @@ class ServerProcess(ClientTransport):
         self.status: int | None = None
         self.junk: str | None = None
         self.log = b""
+        self.blank_lines = 0
 
     @asynccontextmanager
     async def running(self) -> AsyncGenerator[None]:
@@ -70,6 +71,8 @@ class ServerProcess(ClientTransport):
                 while True:
                     if line := (await stdout.receive_until(b"\n", _MAX_LINE)).strip():
                         await received.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
+                    else:
+                        self.blank_lines += 1
             except ValueError:
                 self.junk = line.decode(errors="replace")
             except anyio.DelimiterNotFound:

@@ -26,11 +26,15 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Listing:
-    """A server's `tools` as MCP's JSON, its `instructions`, and the `seconds` from its start until it listed them."""
+    """A server's `tools` as MCP's JSON, its `instructions`, and the `seconds` from its start until it listed them.
+
+    `blank_lines` counts the empty lines on its stdout, which some clients report as errors.
+    """
 
     tools: list[dict[str, Any]]
     instructions: str | None
     seconds: float
+    blank_lines: int = 0
 
 
 @dataclass(frozen=True)

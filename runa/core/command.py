@@ -11,6 +11,7 @@ from runa.core.scopes import SCOPES, Scope
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_TOOL_NAME = 64
+BUILT_IN = ("serve", "token")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*( [A-Za-z0-9][\w.-]*)*", re.ASCII)
 
 
@@ -36,7 +37,7 @@ class Command:
         self.tool = self.name.replace("-", "_").replace(" ", "_")
         self.scope: Scope = options.scope or "admin"
         self.mcp = options.mcp
-        self.built_in = self.name.partition(" ")[0] in ("serve", "token")
+        self.built_in = self.name.partition(" ")[0] in BUILT_IN
 
     @cached_property
     def summary(self) -> str:

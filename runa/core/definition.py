@@ -19,7 +19,8 @@ from runa.core.settings import Fields
 from runa.core.signature import Signature
 from runa.core.tokens import TokenStore
 
-_ANYWHERE = ("--help", "--json", "--debug", "--yes")
+SWITCHES = ("--json", "--debug", "--yes")
+ANYWHERE = ("--help", *SWITCHES)
 _BEFORE_THE_COMMAND = ("--version", "--mcp", "--remote", "--install-completion", "--show-completion")
 
 
@@ -48,7 +49,7 @@ class Definition:
     def __post_init__(self) -> None:
         self.prefix = re.sub(r"\W", "_", self.name).upper()
         self.fields = Fields(self.settings, self.prefix)
-        taken = dict.fromkeys((*_ANYWHERE, *_BEFORE_THE_COMMAND), "a built-in option")
+        taken = dict.fromkeys((*ANYWHERE, *_BEFORE_THE_COMMAND), "a built-in option")
         _claim_flags("the settings", [each for each in self.fields.parameters.values() if each.param.flag], taken)
         self._taken = {flag: owner for flag, owner in taken.items() if flag not in _BEFORE_THE_COMMAND}
         for function in (*self.middleware, *self.resources.values(), *self.background):

@@ -5,7 +5,7 @@ from typing import Any
 from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.parameters import Parameter, documented
-from runa.core.schemas import published
+from runa.core.schemas import Schema, published
 
 FORMAT = 1
 
@@ -18,7 +18,7 @@ def describe(app: Definition) -> dict[str, Any]:
         "description": app.description,
         "mcp_name": app.mcp_name,
         "settings": settings(app),
-        "commands": {name: _command(app, command) for name, command in app.commands.items()},
+        "commands": {name: described_command(app, command) for name, command in app.commands.items()},
     }
 
 
@@ -51,12 +51,16 @@ def settings(app: Definition) -> dict[str, Any]:
             "flags": _flags(parameter) if parameter.param.flag else [],
             "variable": app.fields.variable(name),
             "required": parameter.required,
-            "schema": published({"properties": {name: schema}}, inputs=True)["properties"][name],
+            "schema": as_input(schema),
         }
     return found
 
 
-def _command(app: Definition, command: Command) -> dict[str, Any]:
+def as_input(schema: Schema) -> Schema:
+    return dict(published({"properties": {"value": schema}}, inputs=True)["properties"]["value"])
+
+
+def described_command(app: Definition, command: Command) -> dict[str, Any]:
     parameters = app.signature(command).parameters
     line = {
         name: {"flags": [] if each.positional else _flags(each), "variable": each.param.env, "file": each.param.file}
@@ -67,7 +71,7 @@ def _command(app: Definition, command: Command) -> dict[str, Any]:
         "mcp": command.mcp,
         "confirms": command.options.confirm is not None,
         "cli": line,
-        "result": app.signature(command).returns.kind,
+        "result": app.signature(command).returns.form,
         "tool": tool(app, command),
     }
 

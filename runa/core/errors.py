@@ -60,6 +60,10 @@ def invalid(message: str, hint: str | None = None) -> CommandError:
     return CommandError(message, code="invalid_arguments", hint=hint, exit_code=2)
 
 
+def only_here(message: str, prefix: str) -> CommandError:
+    return invalid(message, f"To run it here, leave out --remote and unset {prefix}_REMOTE.")
+
+
 def timed_out(seconds: float | None) -> CommandError:
     when = f"within {seconds:g} seconds" if seconds else "before the server had to stop"
     return CommandError(

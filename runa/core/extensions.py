@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Call(NamedTuple):
     """A call as middleware sees it: the tool's name and scope, the validated arguments, and the context."""
 
-    name: str
+    tool: str
     scope: Scope
     arguments: Mapping[str, Any]
     context: "Context"

@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return re.sub(_CONTROLS, "", text)
 
 
+def completing() -> bool:
+    """Whether a shell has started the program to complete a word."""
+    return any(name.startswith("_") and name.endswith("_COMPLETE") for name in os.environ)
+
+
 def log(text: str) -> None:
     """One entry on stderr. Later lines are indented, so that a caller's text cannot pass for an entry."""
     with suppress(OSError):  # A server outlives whoever read its log.

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
+from runa.core.defaults import published_default
 from runa.core.errors import DefinitionError
 from runa.core.schemas import Schema, nullable, takes_empty_text
 from runa.core.shapes import NoSchema, Shape
@@ -46,7 +47,6 @@ class Parameter:
     def __init__(self, owner: str, name: str, annotation: Any, default: Any, *, leading: bool = False) -> None:
         """`leading` says that the parameter stands before `*`."""
         self.name = name
-        self.variadic = False
         self.description: str | None = None
         self.default = EMPTY if default is ... else default
         self.factory: Callable[[], Any] | None = None
@@ -128,7 +128,8 @@ class Parameter:
             schema["description"] = description
         if self.default is not EMPTY and self.default is not None and '"password"' not in json.dumps(schema):
             with suppress(ValueError):  # A default that JSON cannot carry still applies.
-                schema["default"] = json.loads(json.dumps(self.shape.write(self.default), allow_nan=False))
+                data = json.loads(json.dumps(self.shape.write(self.default), allow_nan=False))
+                schema |= published_default(self.default, data)
         return schema
 
 

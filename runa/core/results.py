@@ -54,6 +54,9 @@ class Returns:
         self.typed = self.kind == "structured"
         self.shape = Shape(annotation if self.typed else Any, "serialization")
         self.wrapped = self.typed and self.shape.schema.get("type") != "object"
+        bare = "object" if annotation is dict else "array" if annotation is list else None
+        self.form = "wrapped" if self.wrapped else bare or self.kind
+        """What a script that reads `--json` can count on."""
 
     def output_schema(self) -> Schema | None:
         if not self.typed:

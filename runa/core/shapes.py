@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args, get_origin
 
 from runa.core.decode import Decoder, missing
+from runa.core.defaults import published_default
 from runa.core.errors import Path, Problem
 from runa.core.schemas import KINDS, READS_TEXT, Schema, branches, child, described, either, flattened, kind_of
 
@@ -64,6 +65,12 @@ class Shape:
                 for option in found.get("anyOf", [found]):
                     option.pop("pattern", None)  # It looks ahead, which several clients' engines cannot.
                     option["format"] = "decimal"
+                return found
+
+            def default_schema(self, schema: Any) -> Schema:
+                found = super().default_schema(schema)
+                if "default" in found:
+                    found |= published_default(schema.get("default"), found.pop("default"))
                 return found
 
             def function_before_schema(self, schema: Any) -> Schema:

@@ -37,7 +37,7 @@ class Signature:
         parameter = Parameter(self.label, declared.name, annotation, declared.default, leading=leading)
         if declared.kind is declared.VAR_POSITIONAL:
             parameter.annotation = list[parameter.annotation]  # type: ignore[name-defined]
-            parameter.variadic, parameter.required, parameter.factory = True, False, list
+            parameter.required, parameter.factory = False, list
         return parameter
 
     def _check_question(self) -> None:

@@ -16,6 +16,7 @@ from runa.core.context import Context
 from runa.core.definition import check_routes
 from runa.core.errors import InternalError
 from runa.core.extensions import Route
+from runa.core.output import log
 from runa.core.runtime import Runtime
 from runa.http.checks import MAX_BODY, Doorkeeper, Hosts, Refusal, called, check_scope, read_body
 from runa.http.metrics import Metrics, log_call
@@ -74,6 +75,9 @@ class Gate:
 
     async def _to_mcp(self, scope: Scope, headers: Headers, receive: Receive) -> ASGIApp:
         token = await self._doorkeeper.token(headers)
+        if self._runtime.loop is None:
+            log("The server has not started. Give the app that mounts `server = app.asgi()` lifespan=server.lifespan.")
+            raise Refusal(503, "not_started", "The server has not started. Its log says why.")
         body = await read_body(headers, receive)
         command, request_id = called(body, self._server.commands)
         if command:

@@ -15,7 +15,7 @@ from runa.core.definition import Definition
 from runa.core.describe import tool as described
 from runa.core.errors import invalid
 from runa.core.schemas import Schema
-from runa.tool.schema import loaded
+from runa.tool.target import examining, load
 
 LARGE_LIST = 100_000
 """Bytes. At some four to a token, that is an eighth of a context of 200,000 tokens before any work is done."""
@@ -65,12 +65,10 @@ async def check(
     """
     if timeout <= 0:
         raise invalid("--timeout: expected a number of seconds above 0")
-    found = loaded(target)
-    try:
+    found = load(target)
+    with examining(target):
         app = found.app._definition
         tools, findings = _declared(app)
-    except DefinitionError as error:
-        raise CommandError(f"{target}: {error}", code="bad_target") from error
     startable = all(each["code"] != "bad_definition" for each in findings)
     listing = await _listed(app, [*found.argv, *arguments, "--mcp"], timeout, findings) if startable else None
     tools = listing.tools if listing else tools
@@ -111,16 +109,19 @@ def _declared(app: Definition) -> tuple[list[Tool], list[Finding]]:
 async def _listed(app: Definition, argv: list[str], timeout: float, findings: list[Finding]) -> Listing | None:
     # Unbuffered, as in many containers: a buffer would hold stray output back until runa can divert it.
     entry = {"command": argv[0], "args": argv[1:], "env": {"PYTHONUNBUFFERED": "1"}}
+    quiet = "Print nothing before app.run(), or print to stderr."
     try:
-        return await Server(app.mcp_name, entry, Path.cwd()).probe(timeout=timeout)
+        listing = await Server(app.mcp_name, entry, Path.cwd()).probe(timeout=timeout)
     except CommandError as error:
         if "not MCP on stdout" in error.message.partition("\n")[0]:
-            fix = "Print nothing before app.run(), or print to stderr."
-            findings.append(_error("stray_output", app.mcp_name, error.message, fix))
+            findings.append(_error("stray_output", app.mcp_name, error.message, quiet))
         else:
             fix = "Run it with --mcp by hand to see more, or give a slow start a longer --timeout."
             findings.append(_error("no_answer", app.mcp_name, error.message, fix))
-    return None
+        return None
+    if listing.blank_lines:
+        findings.append(_error("stray_output", app.mcp_name, "It printed an empty line on stdout.", quiet))
+    return listing
 
 
 def _of_tool(tool: Tool) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from runa.tool.fit import Comparison
 from runa.tool.schema import schema
 
 _RECORD = "Record one with `runa schema TARGET > FILE`."
+_PROMISES = {"text": "text", "files": "files", "object": "an object", "array": "a bare list"}
 
 
 class Spelling(TypedDict):
@@ -72,7 +73,11 @@ def diff(old: str, target: str) -> Difference:
         target: The app as it is now, as file.py or module:app. It is imported.
     """
     before = _recorded(Path(old))
-    after: Any = schema(target)
+    try:
+        after: Any = schema(target)
+    except CommandError as error:
+        error.exit_code = 2  # 1 would say that there is a break.
+        raise
     return Difference(breaking=list(breaking(before, after)))
 
 
@@ -193,9 +198,12 @@ def _positions(old: Command, new: Command) -> Iterator[str]:
 
 def _result(old: Command, new: Command) -> Iterator[str]:
     before, after = old["tool"].get("outputSchema"), new["tool"].get("outputSchema")
+    was, now = old.get("result", ""), new.get("result", "")
     if before and after:
         yield from Comparison(before, after, inputs=False).breaks("result")
     elif before:
         yield "its result no longer has a schema"
-    elif old.get("result") in ("text", "files") and old["result"] != new.get("result"):
-        yield f"its result is no longer {old['result']}"
+    elif was in _PROMISES and was != now and (was, now) != ("object", "structured"):
+        yield f"its result is no longer {_PROMISES[was]}"
+    elif (was, now) == ("any", "wrapped"):
+        yield 'its result is now wrapped in {"result": ...}'

@@ -131,8 +131,9 @@ def _noun(option: Schema, root: Schema, depth: int) -> str:
     kind = option.get("type", "any")
     noun = str(option.get("format") or _NOUNS.get(kind, kind))
     inner = [] if depth > 3 else option.get("prefixItems") or [child(option, 0) or child(option, "*")]
-    if words := [_type(each, root, depth + 1) for each in inner if each]:
-        noun += f" of {words[0]}" if len(words) == 1 and " or " not in words[0] else f" of ({', '.join(words)})"
+    if words := ", ".join(_type(each, root, depth + 1) for each in inner if each):
+        plain = f"{noun} of ({words})" if " or " in words else f"{noun} of {words}"
+        noun = f"tuple ({words})" if "prefixItems" in option else plain
     limits = None if "prefixItems" in option else re.search(r" \((.*)\)$", described([option]), re.DOTALL)
     return f"{noun} ({_code(limits[1]) if 'pattern' in option else limits[1]})" if limits else noun
 

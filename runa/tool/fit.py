@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeVar
 
+from runa.core.defaults import HIDDEN_DEFAULT
 from runa.core.schemas import Schema, branches, child, described, kind_of
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ class Comparison:
 
 
 def _default(old: Schema, new: Schema, place: str) -> Iterator[str]:
-    if old.get("default") != new.get("default"):
+    if old.get("default") != new.get("default") and HIDDEN_DEFAULT not in old | new:
         yield f"{place} has the default {json.dumps(new.get('default'))}, and had {json.dumps(old.get('default'))}"
 
 

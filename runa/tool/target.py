@@ -1,11 +1,13 @@
 """Turn a TARGET, `file.py` or `module:app`, into the app and the command line that starts it."""
 
 import ast
+import atexit
 import os
 import shutil
 import sys
 import sysconfig
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -13,7 +15,10 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from typer import Typer
+
 from runa import App, CommandError, DefinitionError
+from runa.core.output import stdout_to_stderr
 
 _FORMS = "TARGET is a file, as in app.py, or a module and its app, as in my_tool.cli:app."
 _RUN = "import importlib, sys; {}importlib.import_module({!r}).{}.run()"
@@ -50,23 +55,30 @@ class Target:
         return ["python" if shutil.which("python") else "python3", *arguments]
 
 
+@contextmanager
+def examining(target: str) -> Iterator[None]:
+    """A bad definition is the target's fault here, and not one of the `runa` command itself."""
+    try:
+        yield
+    except DefinitionError as error:
+        raise CommandError(f"{target}: {error}", code="bad_target") from error
+
+
 def load(target: str) -> Target:
-    """Import the target, which runs its code. Whatever it prints goes to stderr."""
+    """Import the target, which runs its code. What it or a child process prints, now or on exit, goes to stderr."""
     source, _, attribute = target.rpartition(":")
     if not source or not attribute.isidentifier():
         source, attribute = target, ""
     is_file = source.endswith(".py") or Path(source).name != source
     argv, sys.argv = sys.argv, [source, "--version"]  # An app that runs on import must not get runa's own line.
     try:
-        with redirect_stdout(sys.stderr):
+        with stdout_to_stderr(), examining(source):
             return _from_file(Path(source), attribute) if is_file else _from_module(source, attribute)
     except CommandError:
         raise
     except SystemExit:
         hint = 'Call app.run() only under `if __name__ == "__main__":`.'
         raise CommandError(f"{source} exits when it is imported.", code="bad_target", hint=hint) from None
-    except DefinitionError as error:
-        raise CommandError(f"{source}: {error}", code="bad_target") from error
     except Exception as error:
         hint = "Correct that, or run runa from the environment that has the app's dependencies."
         if isinstance(error, ImportError) and "relative import" in str(error):
@@ -75,6 +87,7 @@ def load(target: str) -> Target:
         raise CommandError(message, code="bad_target", hint=hint) from error
     finally:
         sys.argv = argv
+        atexit.register(os.dup2, 2, 1)  # The last to be registered runs first.
 
 
 def _from_file(file: Path, attribute: str) -> Target:
@@ -124,8 +137,14 @@ def _find(module: ModuleType, attribute: str, source: str) -> tuple[str, App]:
     name = attribute or (next(iter(apps)) if len(apps) == 1 else "app")
     if name in apps:
         return name, apps[name]
-    hint = f"Name one: {', '.join(f'{source}:{name}' for name in apps)}." if apps else 'Add app = App("my-tool").'
+    hint = f"Name one: {', '.join(f'{source}:{name}' for name in apps)}." if apps else _how_to_add(module)
     raise CommandError(f"{source} has no runa App named {name}.", code="not_found", hint=hint)
+
+
+def _how_to_add(module: ModuleType) -> str:
+    programs = [name for name, value in vars(module).items() if isinstance(value, Typer)]
+    call = f"App.from_typer({'app' if 'app' in programs else programs[0]})" if programs else 'App("my-tool")'
+    return f"Add {'runa_app' if 'app' in vars(module) else 'app'} = {call}, outside any function or main block."
 
 
 def _runs_itself(file: Path, app: str) -> bool:

@@ -9,8 +9,10 @@ from getpass import getpass
 from pathlib import Path
 from typing import Annotated, Literal
 
+import rich
 import typer
 from rich.prompt import Confirm, Prompt
+from rich.table import Table
 from typer import confirm
 from typer.core import TyperGroup
 
@@ -175,6 +177,12 @@ def handle(
     """Print in colour, and return what JSON cannot carry."""
     print("\x1b[1mdone\x1b[0m")
     return threading.Lock()
+
+
+@cli.command()
+def since(moment: datetime = "2026-01-01"):
+    """Print a time in a wide table."""
+    rich.print(Table("x" * 100, repr(moment)))
 
 
 @cli.command()

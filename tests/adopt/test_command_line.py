@@ -90,6 +90,23 @@ def test_a_remote_run_reads_the_programs_own_flags_and_matches_a_local_one(remot
     assert seen(remote(*line.split())) == seen(run([*PROGRAM, *line.split()]))
 
 
+def test_a_failure_is_the_same_json_here_and_on_a_server(remote):
+    line = ["fail", "complain", "--json"]
+    here, there = ((done.returncode, done.stderr.splitlines()[-1]) for done in (run([*PROGRAM, *line]), remote(*line)))
+    assert here == there == (3, '{"error": {"code": "failed", "message": "the disk is full", "hint": null}}')
+
+
+def test_a_variable_that_a_server_would_ignore_is_refused(remote):
+    result = remote("report", env={"REGION": "west"})
+    assert (result.returncode, "REGION is set, and cannot be sent to a server." in result.stderr) == (2, True)
+
+
+def test_remote_stands_before_runas_own_commands_too(remote, tmp_path):
+    variables = {"XDG_STATE_HOME": tmp_path, "PROGRAM_REMOTE": "not a URL"}
+    assert run([*PROGRAM, "--remote", "", "token", "list", "--json"], env=variables).stdout == "[]\n"
+    assert "token list is for people only" in remote("token", "list").stderr
+
+
 def test_a_remote_run_reads_files_and_variables_on_the_callers_side(remote, tmp_path):
     (tmp_path / "in.txt").write_text("quiet")
     assert remote("shout", "in.txt", cwd=tmp_path).stdout == "QUIET"
@@ -157,6 +174,23 @@ def test_a_variable_of_the_programs_own_is_not_taken_for_a_servers_address(tmp_p
     assert run(saved(tmp_path, body), env={"MY_TOOL_REMOTE": "origin"}).stdout == "origin\n"
 
 
+TOP = "@cli.callback()\ndef top(key: str = typer.Option(envvar='KEY'), n: int = 1): ...\n@cli.command()\ndef a(): ..."
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [("--mcp", "--key or KEY: missing"), ("--key k --n x serve --http --port 0", "--n: expected an integer")],
+)
+def test_a_server_does_not_start_with_a_missing_or_bad_top_option(tmp_path, line, fault):
+    result = run([*saved(tmp_path, TOP), *line.split()])
+    assert (result.returncode, result.stderr.splitlines()[0]) == (2, f"Error (invalid_arguments): {fault}")
+
+
+def test_a_token_needs_no_top_option_even_if_it_is_named_serve(tmp_path):
+    result = run([*saved(tmp_path, TOP), "token", "create", "serve", "--scope=read"], env={"XDG_STATE_HOME": tmp_path})
+    assert result.stdout.startswith("runa_")
+
+
 def test_runa_commands_stand_beside_the_programs(tmp_path):
     body = "@cli.command()\ndef old():\n    print('old')\n@command\ndef new(count: int) -> int:\n    return count + 1"
     program = saved(tmp_path, body)
@@ -189,7 +223,7 @@ def test_a_group_that_is_only_a_callback_is_a_tool():
 @pytest.mark.parametrize("surface", ["cli", "stdio", "http"])
 def test_runa_testing_and_middleware_work_on_an_adopted_app(surface):
     calls = []
-    app = App.from_typer(program_with("one"), middleware=[lambda call, go: calls.append(call.name) or go()])
+    app = App.from_typer(program_with("one"), middleware=[lambda call, go: calls.append(call.tool) or go()])
     assert call(app, "one", {"debug": True}, surface=surface).printed == "True\n"
     assert calls == ["one"]
 

@@ -58,6 +58,18 @@ def test_choices_and_formats_reach_the_schema_and_hidden_options_do_not(server):
     assert "inner" not in arguments
 
 
+def test_a_datetime_is_text_that_typer_reads(server):
+    moment = arguments_of(server, "since")["moment"]
+    assert (moment["type"], moment["default"], "format" in moment) == ("string", "2026-01-01", False)
+    assert "2026-01-31T09:30:00" in moment["description"]
+    assert "(2026, 1, 31, 9, 30)" in text_of(server.call("since", {"moment": "2026-01-31T09:30:00"}))
+    assert "moment: expected a date or a local time" in text_of(server.call("since", {"moment": "soon"}))
+
+
+def test_a_wide_table_is_not_cut(server):
+    assert "x" * 100 in text_of(server.call("since"))
+
+
 def test_neither_a_version_switch_nor_the_servers_folder_reaches_the_schema(server):
     assert arguments_of(server, "handle") == {"folder": {"type": "string", "format": "path"}}
 

@@ -95,7 +95,7 @@ ASKING = [
 
 
 def note(call, proceed):
-    print(f"ran {call.name}", file=sys.stderr)
+    print(f"ran {call.tool}", file=sys.stderr)
     return proceed()
 
 

@@ -324,3 +324,10 @@ def test_the_server_can_be_mounted_in_another_app(program):
         assert fetch(client.port, "GET", "/tools/mcp").status == 401
         outer.process.send_signal(signal.SIGINT)
         assert outer.lines.get(timeout=30) == b"True\n"
+
+
+def test_a_mount_without_the_lifespan_says_how_to_pass_it(program):
+    tool = program(EXTENDED)
+    with Process([tool.argv[0], "-c", MOUNTED.replace(", lifespan=server.lifespan", "")], cwd=tool.folder) as outer:
+        assert HttpClient(int(outer.lines.get()), "read").post("tools/list", path="/tools/mcp").status == 503
+    assert ("lifespan=server.lifespan" in outer.log, "FastMCP" in outer.log) == (True, False)

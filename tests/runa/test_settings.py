@@ -106,7 +106,7 @@ def open_outer(inner: Inner):
     print("close outer")
 
 def audit(call, proceed):
-    print("audit", call.name, call.scope, dict(call.arguments))
+    print("audit", call.tool, call.scope, dict(call.arguments))
     return proceed() + "!"
 
 def guard(call, proceed):

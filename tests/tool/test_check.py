@@ -71,13 +71,14 @@ def test_a_chosen_client_brings_only_its_own_limits():
     ("source", "code", "words"),
     [
         (SOUND + "print('Loading')", "stray_output", "Loading"),
+        (SOUND + "print()", "stray_output", "an empty line"),
         (SOUND + "os.system('echo Loading')", "stray_output", "Loading"),
         (SOUND + MAIN.format("sys.exit('No licence')"), "no_answer", "No licence"),
         (SOUND + MAIN.format("time.sleep(10)"), "slow_start", "Codex"),
         (SOUND.replace("name: str", "name: os.DirEntry"), "bad_definition", "greet(), parameter 'name'"),
         (SOUND.replace('scope="read"', "mcp=False"), "no_tools", "no tools"),
     ],
-    ids=["print", "child", "exit", "slow", "type", "empty"],
+    ids=["print", "blank", "child", "exit", "slow", "type", "empty"],
 )
 def test_a_fault_of_the_start_is_found(tmp_path, source, code, words):
     result = check(tmp_path, source, "--json")
@@ -99,6 +100,16 @@ def test_a_warning_fails_only_a_strict_check(tmp_path):
 
 def test_the_apps_own_flags_reach_its_server(tmp_path):
     assert "No such option: --what" in check(tmp_path, SOUND, "--", "--what").stdout
+
+
+def test_what_an_app_prints_on_exit_stays_out_of_a_report(tmp_path):
+    (tmp_path / "app.py").write_text(SOUND + "import atexit; atexit.register(print, 'bye')")
+    result = run(["runa", "schema", "app.py"], cwd=tmp_path)
+    assert (json.loads(result.stdout)["name"], result.stderr) == ("sound", "bye\n")
+
+
+def test_the_advice_for_a_typer_program_keeps_its_app(tmp_path):
+    assert "Add runa_app = App.from_typer(app)," in check(tmp_path, "import typer\napp = typer.Typer()").stderr
 
 
 @pytest.mark.parametrize("words", [["check"], ["docs"], ["schema"]])

@@ -95,6 +95,12 @@ BREAKING = [
     ("() -> M(x=int)", "() -> dict", "f: its result no longer has a schema."),
     ("() -> str", "() -> M(x=int)", "f: its result is no longer text."),
     ("() -> File", "() -> None", "f: its result is no longer files."),
+    ("() -> dict", "() -> None", "f: its result is no longer an object."),
+    ("() -> dict", "() -> str", "f: its result is no longer an object."),
+    ("() -> dict", "() -> list", "f: its result is no longer an object."),
+    ("() -> dict", "() -> int", "f: its result is no longer an object."),
+    ("() -> list", "() -> list[int]", "f: its result is no longer a bare list."),
+    ("()", "() -> list[int]", 'f: its result is now wrapped in {"result": ...}.'),
     ({"fields": "a: int = 1"}, {}, "Settings: a is gone."),
     ({}, {"fields": "a: int"}, "Settings: a is now required."),
     ({"fields": "a: int = 1"}, {"fields": "a: int = 2"}, "Settings: a has the default 2, and had 1."),
@@ -182,6 +188,22 @@ def recorded(tmp_path_factory):
 def test_the_command_exits_1_on_a_breaking_change(recorded):
     result = run(["runa", "diff", "old.json", "new.py"], cwd=recorded)
     assert (result.returncode, result.stdout) == (1, 'f: a no longer takes "é".\n1 breaking change.\n')
+
+
+def test_a_missing_target_is_no_break_and_exits_2(recorded):
+    assert run(["runa", "diff", "old.json", "gone.py"], cwd=recorded).returncode == 2
+
+
+def test_defaults_are_recorded_alike_in_every_run_and_folder(tmp_path):
+    model = "M(s=(set[str], set('abcdef')), p=(Path, Path.cwd()))"
+    signature = f"(a: set[str] = set('abcdef'), b: Path = Path.cwd(), c: list[Path] = [Path.cwd()], d: {model} = None, "
+    text = source(signature + "e: dict[str, set[str]] = {'k': set('abcdef')})", fields="p: Path = Path.cwd()")
+    file = tmp_path / "app.py"
+    file.write_text(f"from pathlib import Path\n{text}if __name__ == '__main__': app.run()")
+    first = run(["runa", "schema", file], cwd=tmp_path, env={"PYTHONHASHSEED": 1}).stdout
+    assert first == run(["runa", "schema", file], cwd=tmp_path.parent, env={"PYTHONHASHSEED": 2}).stdout
+    assert json.loads(first)["commands"]["f"]["tool"]["inputSchema"]["properties"]["a"]["default"] == [*"abcdef"]
+    assert run([sys.executable, file, "f", "--help"], cwd="/").stdout.count("default: /]") == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
