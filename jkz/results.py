@@ -1,6 +1,6 @@
 """What the tools return, for the subjects that a command imports only when it runs."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -215,3 +215,50 @@ class Listed(TypedDict):
 class Automations(TypedDict):
     automations: list[Listed]
     next_cursor: str | None
+
+
+class Declaration(TypedDict):
+    name: str
+    group: str | None
+    description: str | None
+    declared: bool
+    missing: list[str]
+
+
+class Overview(TypedDict):
+    servers: list[Declaration]
+
+
+class Added(TypedDict):
+    added: list[str]
+    unchanged: list[str]
+    kept: list[str]
+    notes: list[str]
+    diff: str
+    dry_run: bool
+
+
+class Removed(TypedDict):
+    removed: list[str]
+    kept: list[str]
+    diff: str
+    dry_run: bool
+
+
+class Checked(TypedDict):
+    name: str
+    ok: bool
+    tools: list[str]
+    seconds: float | None
+    cause: str | None
+    fix: str | None
+
+
+class Checks(TypedDict):
+    ok: bool
+    servers: list[Checked]
+
+
+class Answer(TypedDict):
+    content: list[dict[str, Any]]
+    structured: Any

@@ -1,121 +1,18 @@
 """`jkz servers`: the MCP servers that `.mcp.json` declares. For people only, since these start programs."""
 
-import json
 from typing import TYPE_CHECKING, Annotated, Any
-
-from typing_extensions import TypedDict
 
 from jkz.limits import invalid
 from jkz.project import Project
+from jkz.results import Added, Answer, Checked, Checks, Declaration, Overview, Removed
+from jkz.views import view
 from runa import CommandError, Context, Param, command
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
     from runa.clients import Listing
 
 
-class Listed(TypedDict):
-    name: str
-    group: str | None
-    description: str | None
-    declared: bool
-    missing: list[str]
-
-
-class Overview(TypedDict):
-    servers: list[Listed]
-
-
-class Added(TypedDict):
-    added: list[str]
-    unchanged: list[str]
-    kept: list[str]
-    notes: list[str]
-    diff: str
-    dry_run: bool
-
-
-class Removed(TypedDict):
-    removed: list[str]
-    kept: list[str]
-    diff: str
-    dry_run: bool
-
-
-class Checked(TypedDict):
-    name: str
-    ok: bool
-    tools: list[str]
-    seconds: float | None
-    cause: str | None
-    fix: str | None
-
-
-class Checks(TypedDict):
-    ok: bool
-    servers: list[Checked]
-
-
-class Answer(TypedDict):
-    content: list[dict[str, Any]]
-    structured: Any
-
-
-def _show_overview(result: Overview) -> "RenderableType":
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table("Name", "Group", "Declared", "Missing", "Gives", box=None, pad_edge=False)
-    for column in table.columns[:4]:
-        column.no_wrap = True
-    for row in result["servers"]:
-        declared = "yes" if row["declared"] else "no"
-        cells = row["name"], row["group"] or "", declared, "\n".join(row["missing"]), row["description"] or ""
-        table.add_row(*map(Text, cells))
-    return table
-
-
-def _show_edit(result: Added | Removed, lines: dict[str, list[str]]) -> list[str]:
-    summary = [text.format(", ".join(names)) for text, names in lines.items() if names] or ["Nothing to change."]
-    return [result["diff"], *summary] if result["dry_run"] and result["diff"] else summary
-
-
-def _show_added(result: Added) -> str:
-    lines = {
-        "Would add {}." if result["dry_run"] else "Added {}.": result["added"],
-        "Already there: {}.": result["unchanged"],
-        "Kept your own entry for {}; --force replaces it.": result["kept"],
-    }
-    return "\n".join([*_show_edit(result, lines), *(f"Note: {note}" for note in result["notes"])])
-
-
-def _show_removed(result: Removed) -> str:
-    lines = {
-        "Would remove {}." if result["dry_run"] else "Removed {}.": result["removed"],
-        "Kept (remove these by name): {}.": result["kept"],
-    }
-    return "\n".join(_show_edit(result, lines))
-
-
-def _show_checks(result: Checks) -> str:
-    width = max(len(row["name"]) for row in result["servers"])
-    lines = []
-    for row in result["servers"]:
-        if row["ok"]:
-            count = f"{len(row['tools'])} tool{'s' * (len(row['tools']) != 1)}"
-            lines.append(f"ok      {row['name']:{width}}  {count} in {row['seconds']:.1f} s")
-        else:
-            lines += [f"failed  {row['name']}", *(f"  {line}" for line in f"{row['cause']}\n{row['fix']}".split("\n"))]
-    return "\n".join(lines)
-
-
-def _show_answer(result: Answer) -> str:
-    blocks = [block.get("text", f"({block['type']}: --json shows it)") for block in result["content"]]
-    return "\n".join(blocks) if blocks else json.dumps(result["structured"], indent=2, ensure_ascii=False)
-
-
-@command("servers list", scope="read", mcp=False, view=_show_overview)
+@command("servers list", scope="read", mcp=False, view=view("servers.overview"))
 def list_servers(project: Project) -> Overview:
     """Show the declared servers and the catalogue, with the keys and programs that each lacks."""
     from jkz.servers import declared, offered
@@ -124,7 +21,7 @@ def list_servers(project: Project) -> Overview:
     found = declared(project.root)
     return Overview(
         servers=[
-            Listed(
+            Declaration(
                 name=name,
                 group=catalogue().get(name, {}).get("group"),
                 description=catalogue().get(name, {}).get("description"),
@@ -136,7 +33,7 @@ def list_servers(project: Project) -> Overview:
     )
 
 
-@command("servers add", mcp=False, view=_show_added)
+@command("servers add", mcp=False, view=view("servers.added"))
 def add_servers(project: Project, *names: str, force: bool = False, dry_run: bool = False) -> Added:
     """Declare servers from the catalogue in .mcp.json. Keys are written as ${NAME}, never as values.
 
@@ -158,7 +55,7 @@ def add_servers(project: Project, *names: str, force: bool = False, dry_run: boo
     )
 
 
-@command("servers remove", mcp=False, view=_show_removed)
+@command("servers remove", mcp=False, view=view("servers.removed"))
 def remove_servers(project: Project, *names: str, dry_run: bool = False) -> Removed:
     """Take servers out of .mcp.json.
 
@@ -174,7 +71,7 @@ def remove_servers(project: Project, *names: str, dry_run: bool = False) -> Remo
     return Removed(removed=edit.changed, kept=edit.kept, diff=edit.diff, dry_run=dry_run)
 
 
-@command("servers check", mcp=False, view=_show_checks, exit_code=lambda result: 0 if result["ok"] else 1)
+@command("servers check", mcp=False, view=view("servers.checks"), exit_code=lambda result: 0 if result["ok"] else 1)
 async def check_servers(project: Project, ctx: Context, *names: str, timeout: float = 60) -> Checks:
     """Start or connect to declared servers, and list their tools.
 
@@ -192,7 +89,7 @@ async def check_servers(project: Project, ctx: Context, *names: str, timeout: fl
     return Checks(ok=all(row["ok"] for row in rows), servers=rows)
 
 
-@command("servers call", mcp=False, view=_show_answer)
+@command("servers call", mcp=False, view=view("servers.answer"))
 async def call_server(
     project: Project,
     server: str,
@@ -215,7 +112,7 @@ async def call_server(
         result = await named(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))
     answer = Answer(content=result["content"], structured=result.get("structuredContent"))
     if result.get("isError"):
-        raise CommandError(f"{tool} failed: {_show_answer(answer)}", code="tool_error")
+        raise CommandError(f"{tool} failed: {view('servers.answer')(answer)}", code="tool_error")
     return answer
 
 

@@ -45,7 +45,10 @@ def _read(parameter: Parameter, word: str, index: int | None = None) -> str:
     if word == "-" and parameter.param.file:
         return _text_of(parameter, sys.stdin.fileno())
     if word.startswith("@") and (parameter.param.file or is_json):
-        return word[1:] if word.startswith("@@") else _text_of(parameter, os.path.expanduser(word[1:]))  # noqa: PTH111
+        text = word[1:] if word.startswith("@@") else _text_of(parameter, os.path.expanduser(word[1:]))  # noqa: PTH111
+        if is_json and not text:  # It would count as left out.
+            raise invalid(f"{called(parameter)}: {word[1:]} is empty, and JSON was expected.")
+        return text
     return word
 
 

@@ -107,7 +107,8 @@ def _table(rows: list[dict[str, Any]]) -> object:
     table = Table(box=None, pad_edge=False, header_style="bold")
     columns = list(dict.fromkeys(key for row in rows for key in row))
     for key in columns:
-        numeric = all(type(row.get(key)) in (int, float, type(None)) for row in rows)
+        kinds = {type(row.get(key)) for row in rows} - {type(None)}
+        numeric = kinds and kinds <= {int, float}
         table.add_column(printable(key), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(printable(_cell(row.get(key))) for key in columns))

@@ -156,6 +156,8 @@ def _words(schema: Schema) -> str:
         return "one of " + ", ".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
     form = schema.get("format", schema.get("type"))
     noun = _NOUNS.get(form, f"a valid {form}") if form else "a JSON value"
+    if schema.get("required"):
+        noun += " with " + ", ".join(map(json.dumps, schema["required"]))
     return f"{noun} ({limits(schema)})" if limits(schema) else noun
 
 

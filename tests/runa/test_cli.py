@@ -80,6 +80,8 @@ def test_text_comes_from_a_flag_a_variable_a_file_or_stdin(cases):
 def test_json_comes_from_a_file(cases):
     (cases.folder / "one.json").write_text('{"name":\n"Al"}', "utf-8-sig", newline="\r\n")
     (cases.folder / "many.json").write_text('[{"name": "Al"}, {"name": "Bo"}]')
+    (cases.folder / "empty.json").touch()
+    assert "--owner: empty.json is empty" in cases("records", "--owner", "@empty.json").stderr
     assert cases("records", "--owner", "@one.json").stdout.count("Owner(") == 1
     assert cases("records", "--owners", "@many.json").stdout.count("Owner(") == 2
     assert cases("records", "--owners", "@one.json", "--owners", "@one.json").stdout.count("Owner(") == 2

@@ -84,6 +84,7 @@ TABLE = [
     ("""records --owner '{"nmae": "Al"}'""", {"owner": {"nmae": "Al"}}, bad("owner.nmae", "unknown field; did you mean 'name'?")),
     ("records --owner '{}'", {"owner": {}}, bad("owner.name", "missing; expected text")),
     ("""records --owner '{"name": "nobody"}'""", {"owner": {"name": "nobody"}}, bad("owner.name", "must be somebody")),
+    ("records --note hi", {"note": "hi"}, bad("note", 'expected a JSON object with "text"')),
     ("records --note '{}'", {"note": {}}, bad("note.text", "missing; expected text")),
     ("""records --pet '{"kind": "dog", "tricks": 1.5}'""", {"pet": {"kind": "dog", "tricks": 1.5}}, bad("pet.tricks", "expected a list")),
     ("""records --tree '{"value": 1, "children": [{"value": true}]}'""", {"tree": {"value": 1, "children": [{"value": True}]}}, bad("tree.children[0].value", "expected an integer")),

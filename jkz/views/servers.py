@@ -1,0 +1,59 @@
+"""What `jkz servers` shows."""
+
+import json
+
+from jkz.results import Added, Answer, Checks, Overview, Removed
+from jkz.views.layout import table
+
+
+def overview(result: Overview) -> str:
+    rows = [
+        (
+            row["name"],
+            row["group"],
+            "yes" if row["declared"] else "no",
+            ", ".join(row["missing"]) or None,
+            row["description"],
+        )
+        for row in result["servers"]
+    ]
+    return table("name, group, declared, missing, gives", rows, "No server.")
+
+
+def _edit(result: Added | Removed, lines: dict[str, list[str]]) -> list[str]:
+    summary = [text.format(", ".join(names)) for text, names in lines.items() if names] or ["Nothing to change."]
+    return [result["diff"], *summary] if result["dry_run"] and result["diff"] else summary
+
+
+def added(result: Added) -> str:
+    lines = {
+        "Would add {}." if result["dry_run"] else "Added {}.": result["added"],
+        "Already there: {}.": result["unchanged"],
+        "Kept your own entry for {}; --force replaces it.": result["kept"],
+    }
+    return "\n".join([*_edit(result, lines), *(f"Note: {note}" for note in result["notes"])])
+
+
+def removed(result: Removed) -> str:
+    lines = {
+        "Would remove {}." if result["dry_run"] else "Removed {}.": result["removed"],
+        "Kept (remove these by name): {}.": result["kept"],
+    }
+    return "\n".join(_edit(result, lines))
+
+
+def checks(result: Checks) -> str:
+    width = max(len(row["name"]) for row in result["servers"])
+    lines = []
+    for row in result["servers"]:
+        if row["ok"]:
+            count = f"{len(row['tools'])} tool{'s' * (len(row['tools']) != 1)}"
+            lines.append(f"ok      {row['name']:{width}}  {count} in {row['seconds']:.1f} s")
+        else:
+            lines += [f"failed  {row['name']}", *(f"  {line}" for line in f"{row['cause']}\n{row['fix']}".split("\n"))]
+    return "\n".join(lines)
+
+
+def answer(result: Answer) -> str:
+    blocks = [block.get("text", f"({block['type']}: --json shows it)") for block in result["content"]]
+    return "\n".join(blocks) if blocks else json.dumps(result["structured"], indent=2, ensure_ascii=False)
