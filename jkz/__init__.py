@@ -3,4 +3,4 @@
 What is public is its commands, tools, settings and stored data. Its Python modules may change.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,7 +1,7 @@
 """Wiring only."""
 
 from jkz import __version__
-from jkz.commands import (
+from jkz.cli import (
     agents,
     backlog,
     code,
@@ -18,9 +18,9 @@ from jkz.commands import (
     sessions,
     setup,
 )
-from jkz.project import config, workspace
-from jkz.project.discovery import Project
-from jkz.project.settings import Settings
+from jkz.config import schema, workspace
+from jkz.config.discovery import Project
+from jkz.config.settings import Settings
 from runa import App
 
 INSTRUCTIONS = """\
@@ -75,7 +75,7 @@ app = App(
     mcp_name="jkz-pipeline",
     instructions=INSTRUCTIONS,
     settings=Settings,
-    sources=[config.source],
+    sources=[schema.source],
     resources={Project: workspace.find_project, workspace.Workspace: workspace.open_workspace},
     middleware=[middleware.confine_jobs, middleware.drop_abandoned_writes],
     setup_mcp=first_release.setup_mcp,

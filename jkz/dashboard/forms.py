@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from jkz import limits
+from jkz.config.workspace import Actor, Workspace
 from jkz.dashboard.pages import issues, number
 from jkz.forge import afresh
 from jkz.issues import backlog, commits, people, records
 from jkz.issues.inputs import Fields
 from jkz.issues.status import Entry
 from jkz.pipeline.table import Action, IssueType, Route
-from jkz.project.workspace import Actor, Workspace
 from jkz.text.digests import digest
 from runa import CommandError
 

@@ -9,7 +9,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String
 
-from jkz.code.patches import Hunk, Line
+from jkz.git.patches import Hunk, Line
 from jkz.views.layout import visible
 
 LONGEST_LINE, MOST_LINES = 1000, 5000  # Past these, a lexer would take too long, and the text stays plain.

@@ -9,9 +9,9 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from jkz import limits
+from jkz.config.events import Logged
 from jkz.dashboard import figures, prose
 from jkz.dashboard.pages.lists import MOST_COUNTED
-from jkz.project.events import Logged
 from jkz.views.deliberations import author
 from jkz.views.issues import happened, who
 from jkz.views.operations import span

@@ -8,7 +8,7 @@ import secrets
 from typing import NamedTuple
 
 from jkz import clock
-from jkz.project.workspace import Workspace, actor
+from jkz.config.workspace import Workspace, actor
 from jkz.store.tokens import StoredTokens
 from runa import Context, Token
 

@@ -9,12 +9,12 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 
 from jkz import clock
+from jkz.config.workspace import Actor, Workspace
 from jkz.dashboard import forms, sign_ins
 from jkz.dashboard.pages import Page, Query, Values, charts, diffs, issues, lists
 from jkz.dashboard.rendering import FOLDER, HEADERS, issue_url, link, render
 from jkz.dashboard.sign_ins import Person, SignIns
 from jkz.issues import jobs, records, status
-from jkz.project.workspace import Actor, Workspace
 from jkz.text.digests import digest
 from runa import CommandError, Route
 

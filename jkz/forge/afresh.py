@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from jkz.config import policy as policies
+from jkz.config.forge import Forge
+from jkz.config.workspace import Workspace
 from jkz.forge import identity, kinds, pulls, results
 from jkz.forge.api import Api
 from jkz.forge.client import ForgeError, Halt
 from jkz.forge.passes import mark_of
 from jkz.issues import links, records
-from jkz.project import policy as policies
-from jkz.project.forge import Forge
-from jkz.project.workspace import Workspace
 from runa import CommandError
 
 

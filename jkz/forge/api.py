@@ -11,12 +11,12 @@ from urllib.parse import quote
 from pydantic import BaseModel, ValidationError
 
 from jkz import clock
+from jkz.config.forge import PHASE_LABELS, Forge
 from jkz.forge import replies
 from jkz.forge.client import Client, ForgeError, Halt, Page
 from jkz.forge.replies import Comment, Label, Pull
 from jkz.issues.links import ReviewComment
 from jkz.pipeline.issue import CheckStatus
-from jkz.project.forge import PHASE_LABELS, Forge
 
 Model = TypeVar("Model", bound=BaseModel)
 MISSING = (301, 404, 410)  # 301 is for an issue that has moved to another repository

@@ -3,10 +3,10 @@
 import logging
 import threading
 
+from jkz.config.forge import Forge
+from jkz.config.workspace import Workspace
 from jkz.forge import statuses, sync
 from jkz.issues import links
-from jkz.project.forge import Forge
-from jkz.project.workspace import Workspace
 from runa import CommandError
 
 PATIENCE_SECONDS = 10

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from jkz import limits
+from jkz.config.forge import PHASE_LABELS
 from jkz.forge import replies
 from jkz.forge.passes import FORGE, Pass
 from jkz.issues import backlog, inputs, links, records
@@ -18,7 +19,6 @@ from jkz.pipeline import moves
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import DEFAULT_PRIORITY
 from jkz.pipeline.table import CLOSED, IssueType
-from jkz.project.forge import PHASE_LABELS
 from jkz.store import Transaction
 from jkz.text.digests import digest
 from runa import CommandError

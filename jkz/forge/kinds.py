@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any, ClassVar
 from urllib.parse import quote, urlsplit
 
+from jkz.config.forge import Forge
 from jkz.forge import replies
 from jkz.forge.api import WRITERS, Api, Needs, Result, result_of
 from jkz.forge.client import ForgeError
 from jkz.forge.replies import Comment, Label, Pull
-from jkz.project.forge import Forge
 from runa import CommandError
 
 

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
+from jkz.config.workspace import Workspace
 from jkz.forge import incoming, pulls, statuses, texts
 from jkz.forge.api import MISSING
 from jkz.forge.client import ForgeError
@@ -14,7 +15,6 @@ from jkz.issues.links import Link
 from jkz.issues.people import Story
 from jkz.pipeline import guards
 from jkz.pipeline.table import CLOSED
-from jkz.project.workspace import Workspace
 from jkz.store import Transaction
 from jkz.text.digests import digest
 

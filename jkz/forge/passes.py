@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from typing_extensions import TypedDict
 
+from jkz.config.policy import Policy
+from jkz.config.workspace import Actor, Workspace
 from jkz.forge.api import Api
 from jkz.forge.client import Halt
 from jkz.issues import links, records
 from jkz.issues.inspection import Inspection
 from jkz.jobs import leases
 from jkz.pipeline.issue import Event
-from jkz.project.policy import Policy
-from jkz.project.workspace import Actor, Workspace
 from jkz.text.digests import digest
 from runa import CommandError
 

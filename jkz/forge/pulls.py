@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from jkz import limits
-from jkz.code.repository import Repository
 from jkz.forge import api, incoming, merges, texts
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import Pass
 from jkz.forge.replies import Pull
+from jkz.git.repository import Repository
 from jkz.issues import changes, links, records
 from jkz.issues.inspection import Inspection
 from jkz.issues.links import Link, ReviewComment

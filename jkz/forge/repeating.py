@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 from jkz import clock
+from jkz.config import policy as policies
+from jkz.config.workspace import Workspace
 from jkz.forge import outgoing, results, statuses, sync
 from jkz.forge.passes import mark_of
 from jkz.issues import links
-from jkz.project import policy as policies
-from jkz.project.workspace import Workspace
 from runa import CommandError
 
 IDLE_SECONDS = 30

@@ -1,6 +1,8 @@
 """Taking in the results of the forge's checks."""
 
 from jkz import clock, limits
+from jkz.config.policy import Policy
+from jkz.config.workspace import Workspace
 from jkz.forge.api import Api, Result
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import Line, Pass
@@ -9,8 +11,6 @@ from jkz.issues import check_runner, checks, links, records
 from jkz.jobs import leases
 from jkz.pipeline import rounds
 from jkz.pipeline.table import JUDGED, OPEN
-from jkz.project.policy import Policy
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Transaction
 
 SILENT_SECONDS = 1800

@@ -5,17 +5,17 @@ from functools import partial
 from typing import Any
 
 from jkz import clock
-from jkz.code.repository import Repository
+from jkz.config import git
+from jkz.config.workspace import Workspace
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import Pass
 from jkz.forge.replies import Status
+from jkz.git.repository import Repository
 from jkz.issues import changes, links, records
 from jkz.issues.inspection import Inspection
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import JUDGED
-from jkz.project import git
-from jkz.project.workspace import Workspace
 from jkz.store import Transaction
 
 PUSH_SECONDS = 60

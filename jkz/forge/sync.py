@@ -9,15 +9,15 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jkz import clock
+from jkz.config import policy as policies
+from jkz.config.forge import Forge
+from jkz.config.policy import Policy
+from jkz.config.workspace import Workspace
 from jkz.forge import identity, incoming, kinds, outgoing, results, statuses
 from jkz.forge.client import ForgeError, Halt
 from jkz.forge.passes import Line, Pass
 from jkz.issues import links
 from jkz.jobs import leases
-from jkz.project import policy as policies
-from jkz.project.forge import Forge
-from jkz.project.policy import Policy
-from jkz.project.workspace import Workspace
 from jkz.store import Transaction
 from runa import CommandError
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from jkz import clock, limits
+from jkz.config import events
+from jkz.config.workspace import Actor, Workspace
 from jkz.issues import backlog, changes, checks, deliberations, evidence, inputs, listing, records, requests, status
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
@@ -17,8 +19,6 @@ from jkz.pipeline.issue import Event, Facts, Issue, Refusal
 from jkz.pipeline.table import CHALLENGERS, CREATORS
 from jkz.pipeline.warnings import Seen
 from jkz.pipeline.work import Contribution
-from jkz.project import events
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Transaction
 from jkz.text.digests import digest
 from runa import CommandError

@@ -6,11 +6,11 @@ jkz asks only on stdio, where the client's user is the operator. Over HTTP, whoe
 from collections.abc import Callable
 from contextlib import suppress
 
+from jkz.config.workspace import Workspace, actor
 from jkz.issues import agents, people, status
 from jkz.issues.inputs import Move, Write
 from jkz.issues.status import Entry
 from jkz.pipeline.guards import AtGate
-from jkz.project.workspace import Workspace, actor
 from runa import CommandError, Context
 
 

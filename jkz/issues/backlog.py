@@ -3,6 +3,7 @@
 from itertools import count
 
 from jkz import limits
+from jkz.config.workspace import Actor, Workspace
 from jkz.issues import inputs, listing, records, requests, status
 from jkz.issues.inputs import Fields
 from jkz.issues.inspection import Inspection
@@ -11,7 +12,6 @@ from jkz.issues.wording import explained
 from jkz.pipeline import guards, holds, moves
 from jkz.pipeline.issue import Event, Issue, Refusal
 from jkz.pipeline.table import CREATORS
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Record, Transaction
 from jkz.text.digests import digest
 from runa import CommandError

@@ -7,7 +7,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jkz import paging
-from jkz.code.diffs import File, Summary
+from jkz.git.diffs import File, Summary
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import JUDGED

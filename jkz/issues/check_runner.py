@@ -7,16 +7,16 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from jkz import clock
-from jkz.code import checks as execution
-from jkz.code.repository import Repository
+from jkz.checks import running
+from jkz.config import policy as policies
+from jkz.config.policy import Check, Policy
+from jkz.config.workspace import Actor, Workspace
+from jkz.git.repository import Repository
 from jkz.issues import checks, records
 from jkz.issues.checks import ShownCheck
 from jkz.jobs import leases
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import JUDGED
-from jkz.project import policy as policies
-from jkz.project.policy import Check, Policy
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Record, Transaction
 from runa import CommandError, Context
 
@@ -155,7 +155,7 @@ def _run(workspace: Workspace, claim: _Claim, ctx: Context) -> None:
     result = None
     try:
         with leases.heartbeat(workspace.store, claim.lease) as lost:
-            result = execution.run(Repository(workspace, claim.policy), claim.check, claim.commit, go_on)
+            result = running.run(Repository(workspace, claim.policy), claim.check, claim.commit, go_on)
     finally:
         with workspace.store.write() as tx:
             if result is None or ctx.cancelled:  # Another process can take it at once.

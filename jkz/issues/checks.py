@@ -8,13 +8,13 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from jkz import clock, limits, paging
+from jkz.config.policy import Check, Policy
+from jkz.config.workspace import Actor
 from jkz.issues import deliberations
 from jkz.jobs import leases
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import CHECKS, Change, CheckStatus, Event, Issue
 from jkz.pipeline.table import JUDGED
-from jkz.project.policy import Check, Policy
-from jkz.project.workspace import Actor
 from jkz.store import Record, Transaction
 from jkz.text.digests import digest
 

@@ -6,13 +6,13 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from jkz import limits
-from jkz.code import diffs
-from jkz.code.diffs import File
-from jkz.code.repository import HASH, Repository
+from jkz.config import policy
+from jkz.config.git import GitError
+from jkz.config.workspace import Workspace
+from jkz.git import diffs
+from jkz.git.diffs import File
+from jkz.git.repository import HASH, Repository
 from jkz.issues import changes, records
-from jkz.project import policy
-from jkz.project.git import GitError
-from jkz.project.workspace import Workspace
 from jkz.store import Record
 from runa import CommandError
 

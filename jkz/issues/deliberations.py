@@ -6,12 +6,12 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from jkz import clock, paging
+from jkz.config import events
+from jkz.config.workspace import Actor
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import CHALLENGERS
 from jkz.pipeline.work import Finding
-from jkz.project import events
-from jkz.project.workspace import Actor
 from jkz.store import Record, Transaction, to_json
 
 SHORT_COLUMNS = (

@@ -1,13 +1,13 @@
 """What jkz looks up for itself when an agent reports or gives a verdict."""
 
-from jkz.code import changes, citations
-from jkz.code.changes import Found
-from jkz.code.repository import Repository
+from jkz.config.git import GitError
+from jkz.config.workspace import Actor
+from jkz.git import changes, citations
+from jkz.git.changes import Found
+from jkz.git.repository import Repository
 from jkz.issues.inspection import Inspection
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.work import Contribution
-from jkz.project.git import GitError
-from jkz.project.workspace import Actor
 
 
 def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: Actor) -> Found:

@@ -4,17 +4,17 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
 from jkz import clock
-from jkz.code import changes as git_changes
-from jkz.code import diffs
-from jkz.code.repository import Repository
+from jkz.config import policy
+from jkz.config.git import GitError
+from jkz.config.policy import Policy
+from jkz.config.workspace import Actor, Workspace
+from jkz.git import changes as git_changes
+from jkz.git import diffs
+from jkz.git.repository import Repository
 from jkz.issues import changes, checks, links, records
 from jkz.pipeline.issue import Change, Facts, Issue, Rules
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import CLOSED, JUDGED
-from jkz.project import policy
-from jkz.project.git import GitError
-from jkz.project.policy import Policy
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Record, Transaction
 from runa import CommandError
 

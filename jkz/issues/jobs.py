@@ -5,9 +5,9 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from jkz import clock, paging
+from jkz.config.workspace import Workspace
 from jkz.issues import records
 from jkz.jobs import leases
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Transaction
 from runa import CommandError
 

@@ -9,17 +9,17 @@ from filelock import FileLock, Timeout
 from typing_extensions import TypedDict
 
 from jkz import limits
-from jkz.code import checks as execution
-from jkz.code import merges
-from jkz.code.repository import Repository
-from jkz.code.worktrees import Worktree
+from jkz.checks import running
+from jkz.config import policy as policies
+from jkz.config.git import GitError
+from jkz.config.policy import Policy
+from jkz.config.workspace import Actor, Workspace
+from jkz.git import merges
+from jkz.git.repository import Repository
+from jkz.git.worktrees import Worktree
 from jkz.issues import changes, checks, links, people, records
 from jkz.pipeline import guards
 from jkz.pipeline.issue import Issue
-from jkz.project import policy as policies
-from jkz.project.git import GitError
-from jkz.project.policy import Policy
-from jkz.project.workspace import Actor, Workspace
 from runa import CommandError, Context
 
 MOST_TRIES = 3  # while the base keeps moving
@@ -195,7 +195,7 @@ def _run_checks(
         return not ctx.cancelled
 
     for check in approved.policy.checks:
-        run = execution.run(repository, check, result, go_on)
+        run = running.run(repository, check, result, go_on)
         if ctx.cancelled:
             raise CommandError("The merge was interrupted.")
         if run.status == "error":

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing_extensions import TypedDict
 
 from jkz import limits
+from jkz.config.workspace import Actor, Workspace
 from jkz.issues import changes, checks, deliberations, links, records, requests, status
 from jkz.issues.changes import ShownChange
 from jkz.issues.checks import ShownCheck
@@ -17,7 +18,6 @@ from jkz.pipeline import guards, moves, rounds, warnings
 from jkz.pipeline.issue import PERSON, Event, Issue, Refusal, Warning
 from jkz.pipeline.table import Action, Phase
 from jkz.pipeline.work import Finding
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Transaction
 from jkz.text.digests import digest
 from runa import CommandError

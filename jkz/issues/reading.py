@@ -6,11 +6,11 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from jkz import limits, paging
+from jkz.config.workspace import Workspace
 from jkz.issues import changes, deliberations, records
 from jkz.issues.changes import ShownChange
 from jkz.issues.deliberations import Deliberation, Unresolved
 from jkz.pipeline import rounds
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Transaction
 from runa import CommandError
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 
 from jkz import limits
+from jkz.config import events, schema
+from jkz.config.workspace import Actor, Workspace
 from jkz.issues import changes, listing
 from jkz.pipeline import guards
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import CLOSED, PHASES
-from jkz.project import config, events
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Record, Transaction, to_json
 from runa import CommandError
 
@@ -125,6 +125,6 @@ def _queue_waiting(workspace: Workspace, tx: Transaction, issue: Issue, row: Rec
 def _queue(workspace: Workspace, tx: Transaction, issue: Issue, event: str, details: Record) -> None:
     """Whether programs may run is not asked here: a person's shell queues, and the operator's server runs."""
     for automation in workspace.automations.values():
-        if automation.enabled and automation.on == event and automation is not config.NOTIFY:
+        if automation.enabled and automation.on == event and automation is not schema.NOTIFY:
             payload = {"issue": issue.key, "title": issue.title, **details}
             tx.append("queued_event", {"automation": automation.name, "payload": to_json(payload)})

@@ -8,11 +8,11 @@ from typing import Any, NotRequired, TypeVar
 from typing_extensions import TypedDict
 
 from jkz import clock, limits, paging
+from jkz.config import events, git
+from jkz.config.workspace import Actor, Workspace
 from jkz.issues import records
 from jkz.pipeline import holds
 from jkz.pipeline.issue import Event, Issue
-from jkz.project import events, git
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Record, Transaction, to_json
 from runa import CommandError
 

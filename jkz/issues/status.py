@@ -7,6 +7,10 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from jkz import clock, limits, paging
+from jkz.config import events, policy
+from jkz.config.events import Log, Logged
+from jkz.config.watcher import Change
+from jkz.config.workspace import Workspace
 from jkz.issues import changes, checks, records, search
 from jkz.issues.changes import ShownChange
 from jkz.issues.checks import ShownCheck
@@ -15,10 +19,6 @@ from jkz.pipeline import guards, holds, moves, rounds, warnings
 from jkz.pipeline.issue import Issue, Warning
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import Phase
-from jkz.project import events, policy
-from jkz.project.events import Log, Logged
-from jkz.project.watcher import Change
-from jkz.project.workspace import Workspace
 from jkz.store import Record
 from runa import Context
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from typing_extensions import TypedDict
 
 from jkz import clock
-from jkz.code.repository import Repository
+from jkz.config import events, policy
+from jkz.config.git import GitError
+from jkz.config.policy import Declared
+from jkz.config.workspace import Actor, Workspace
+from jkz.git.repository import Repository
 from jkz.issues import check_runner
 from jkz.pipeline.issue import Event
-from jkz.project import events, policy
-from jkz.project.git import GitError
-from jkz.project.policy import Declared
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import to_json
 
 

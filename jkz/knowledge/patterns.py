@@ -8,10 +8,10 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from jkz import clock, limits, paging
+from jkz.config import events
+from jkz.config.workspace import Actor
 from jkz.pipeline.issue import Event
 from jkz.pipeline.table import CHALLENGERS, Role
-from jkz.project import events
-from jkz.project.workspace import Actor
 from jkz.store import Record, Store, Transaction, to_json
 from jkz.text import words
 from jkz.text.digests import text_key

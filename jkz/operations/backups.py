@@ -4,8 +4,8 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+from jkz.config.workspace import Workspace
 from jkz.operations import drafts, setup, transfer
-from jkz.project.workspace import Workspace
 from jkz.store import Store
 from jkz.store.location import BACKUPS
 from jkz.store.sqlite import Sqlite

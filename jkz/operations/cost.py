@@ -2,8 +2,8 @@
 
 from typing_extensions import TypedDict
 
+from jkz.config.workspace import Workspace
 from jkz.issues import jobs, records
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Transaction
 
 MOST_ROWS = 100

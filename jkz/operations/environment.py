@@ -8,9 +8,9 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from jkz import servers
-from jkz.project import policy
-from jkz.project.settings import SLO_TARGETS
-from jkz.project.workspace import Workspace
+from jkz.config import policy
+from jkz.config.settings import SLO_TARGETS
+from jkz.config.workspace import Workspace
 from jkz.text.masking import mask
 from runa import CommandError
 

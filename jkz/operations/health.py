@@ -9,11 +9,11 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from jkz import clock, paging, servers
+from jkz.config import git, layouts, policy, schema
+from jkz.config.workspace import Workspace
 from jkz.issues import links
 from jkz.operations import metrics
 from jkz.pipeline.holds import IDLE_SECONDS
-from jkz.project import config, git, layouts, policy
-from jkz.project.workspace import Workspace
 from jkz.text.masking import mask
 from jkz.text.names import first_few
 from runa import CommandError
@@ -115,7 +115,7 @@ def _git(workspace: Workspace) -> Outcome:
         branch, _, changed = git.status(workspace.project.checkout)
     except git.GitError as error:
         return "error", str(error), "Make `git status` work in the project."
-    if unread := config.unread_file(workspace.project):
+    if unread := schema.unread_file(workspace.project):
         return "warn", unread, "Make the change there, if it should apply."
     return "ok", f"On {branch or 'a detached head'}. Changed files: {len(changed)}.", None
 

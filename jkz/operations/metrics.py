@@ -6,11 +6,11 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from jkz import clock, limits
+from jkz.config.settings import SLO_TARGETS
+from jkz.config.workspace import Workspace
 from jkz.issues import records
 from jkz.operations import cost
 from jkz.pipeline.table import OPEN
-from jkz.project.settings import SLO_TARGETS
-from jkz.project.workspace import Workspace
 from jkz.store import Transaction
 from runa import CommandError
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from jkz import limits, servers
-from jkz.project import config, discovery
-from jkz.project.workspace import Workspace
+from jkz.config import discovery, schema
+from jkz.config.workspace import Workspace
 from runa import CommandError
 
 README = """\
@@ -71,7 +71,7 @@ def _initialize(workspace: Workspace, name: str | None) -> Initialized:
         warnings.append(f"The name stays {str(kept)!r}. To change it, edit {discovery.FILE}.")
     if made["store"] and (restore := workspace.store.location.restore_hint()):
         warnings.append(f"The new store is empty, but this project had one before. {restore}")
-    warnings += filter(None, [config.unread_file(workspace.project), *workspace.project.warnings])
+    warnings += filter(None, [schema.unread_file(workspace.project), *workspace.project.warnings])
     created, existing = [what for what in made if made[what]], [what for what in made if not made[what]]
     return Initialized(name=str(kept), root=str(root), created=created, existing=existing, warnings=warnings)
 

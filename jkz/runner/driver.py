@@ -5,8 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jkz import clock
-from jkz.code import diffs, worktrees
-from jkz.code.repository import Repository
+from jkz.config.agents import AgentProgram
+from jkz.config.git import GitError
+from jkz.config.workspace import Workspace
+from jkz.git import diffs, worktrees
+from jkz.git.repository import Repository
 from jkz.issues import agents, changes, check_runner, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
@@ -15,9 +18,6 @@ from jkz.pipeline import claims, guards, holds, rounds
 from jkz.pipeline.issue import Change, Facts, Issue
 from jkz.pipeline.steps import steps
 from jkz.pipeline.table import CLOSED, JUDGED, Phase, Role
-from jkz.project.agents import AgentProgram
-from jkz.project.git import GitError
-from jkz.project.workspace import Workspace
 from jkz.runner import readiness, turns
 from jkz.runner.allowance import Allowance
 from jkz.runner.job import Job

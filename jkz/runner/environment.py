@@ -7,9 +7,9 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
+from jkz.config import git
+from jkz.config.workspace import Workspace
 from jkz.jobs import processes
-from jkz.project import git
-from jkz.project.workspace import Workspace
 from jkz.runner.turns import Turn
 
 # These would lead a command back to the person's checkout.

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from jkz.code import checkouts, diffs, merges, unfit_work
-from jkz.code.repository import Repository
-from jkz.code.worktrees import UNFINISHED, Worktree
+from jkz.config.git import GitError
+from jkz.git import checkouts, diffs, merges, unfit_work
+from jkz.git.repository import Repository
+from jkz.git.worktrees import UNFINISHED, Worktree
 from jkz.jobs import processes
 from jkz.pipeline.table import JUDGED
-from jkz.project.git import GitError
 from jkz.runner import environment
 from jkz.runner.turns import Turn
 from jkz.text.masking import mask

@@ -3,17 +3,17 @@
 import hashlib
 import secrets
 
-from jkz.code.repository import Repository
-from jkz.code.worktrees import Worktree
+from jkz.config import policy
+from jkz.config.git import GitError
+from jkz.config.workspace import Actor, Workspace
+from jkz.git.repository import Repository
+from jkz.git.worktrees import Worktree
 from jkz.issues import agents, inputs, jobs, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
 from jkz.pipeline import rounds, work
 from jkz.pipeline.work import Contribution
-from jkz.project import policy
-from jkz.project.git import GitError
-from jkz.project.workspace import Actor, Workspace
 from jkz.store import Record
 from runa import CommandError
 

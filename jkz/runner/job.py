@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
-from jkz.code.repository import Repository
+from jkz.config.git import GitError
+from jkz.config.policy import Policy
+from jkz.config.workspace import Workspace
+from jkz.git.repository import Repository
 from jkz.issues import briefs, records
 from jkz.jobs import leases, processes
 from jkz.pipeline import rounds
-from jkz.project.git import GitError
-from jkz.project.policy import Policy
-from jkz.project.workspace import Workspace
 from jkz.runner import environment, turns
 from jkz.runner.folders import Folders
 from jkz.runner.programs import adapter_of

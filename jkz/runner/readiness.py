@@ -1,10 +1,10 @@
 """What must be in place before a run starts an agent, and the errors that stop one."""
 
-from jkz.code.repository import Repository
+from jkz.config import discovery, git, policy
+from jkz.config.git import GitError
+from jkz.config.workspace import Workspace
+from jkz.git.repository import Repository
 from jkz.pipeline.table import Role
-from jkz.project import discovery, git, policy
-from jkz.project.git import GitError
-from jkz.project.workspace import Workspace
 from jkz.runner.programs import adapter_of
 from jkz.runner.programs.program import Program
 from jkz.text.names import first_few

@@ -9,17 +9,17 @@ from itertools import chain
 from typing import NamedTuple
 
 from jkz import limits
-from jkz.automations import runs, schedule
-from jkz.code import worktrees
-from jkz.code.repository import Repository
+from jkz.config import events, policy
+from jkz.config.schema import NOTIFY
+from jkz.config.workspace import Workspace
+from jkz.git import worktrees
+from jkz.git.repository import Repository
 from jkz.issues import listing, records
 from jkz.jobs import leases
 from jkz.jobs.signals import orderly_end
+from jkz.operations.automations import runs, schedule
 from jkz.operations.cost import Spent
 from jkz.pipeline.table import CLOSED
-from jkz.project import events, policy
-from jkz.project.config import NOTIFY
-from jkz.project.workspace import Workspace
 from jkz.runner import readiness, turns
 from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause

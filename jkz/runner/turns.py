@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from jkz import clock, limits
+from jkz.config import policy
+from jkz.config.agents import AgentProgram
+from jkz.config.workspace import Actor, Workspace
 from jkz.issues import jobs, records
 from jkz.jobs import leases
 from jkz.pipeline import holds, moves, rounds
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import Role
-from jkz.project import policy
-from jkz.project.agents import AgentProgram
-from jkz.project.workspace import Actor, Workspace
 from jkz.runner import identity
 from jkz.store import Record, Transaction
 

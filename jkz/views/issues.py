@@ -2,10 +2,10 @@
 
 from textwrap import fill
 
+from jkz.config.events import Log, Logged
 from jkz.issues.status import Entry, Status
 from jkz.issues.wording import as_command
 from jkz.pipeline.issue import DEFAULT_PRIORITY
-from jkz.project.events import Log, Logged
 from jkz.views.code import change_section, checks_section, warnings_section
 from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, section, table, when
 

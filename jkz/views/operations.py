@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from jkz.automations.runs import Run
-from jkz.automations.schedule import Automations, Listed, Runs
+from jkz.operations.automations.runs import Run
+from jkz.operations.automations.schedule import Automations, Listed, Runs
 from jkz.operations.environment import Environment, Setting
 from jkz.operations.health import Health
 from jkz.operations.metrics import Metrics, Tally

@@ -92,7 +92,7 @@ def test_these_checks_notice_a_break(source, release, tmp_path):
         shutil.copytree(ROOT / package, tmp_path / package)
     damage = {
         "runa/clients/__init__.py": "__all__.remove('path_warning')",
-        "jkz/commands/__init__.py": "from jkz.commands import people\ndel people.reopen",
+        "jkz/cli/__init__.py": "from jkz.cli import people\ndel people.reopen",
         "runa/__init__.py": "import sys\nif sys.argv[0] == 'greet.py': print('noise')",
     }
     for name, lines in damage.items():

@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from jkz.app import app
+from jkz.config.discovery import Project, find
+from jkz.config.settings import Settings
+from jkz.config.workspace import Workspace
 from jkz.issues import records
-from jkz.project.discovery import Project, find
-from jkz.project.settings import Settings
-from jkz.project.workspace import Workspace
 from jkz.store.tables import TABLES
 from runa import testing
 from tests import processes

@@ -2,8 +2,8 @@
 
 import pytest
 
+from jkz.config.workspace import Actor
 from jkz.issues import people
-from jkz.project.workspace import Actor
 from runa import CommandError
 from tests import processes
 from tests.jkz.driver import EVIDENCE, JKZ, code_of, only, payload

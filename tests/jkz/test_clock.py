@@ -2,8 +2,8 @@
 
 import pytest
 
-from jkz.automations import runs
 from jkz.dashboard.sign_ins import SignIns
+from jkz.operations.automations import runs
 from tests.jkz.driver import DAY, HOUR, MINUTE
 
 YEAR = 365 * DAY

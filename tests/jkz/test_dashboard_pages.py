@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jkz.config.workspace import Actor
 from jkz.dashboard import figures, forms, prose
 from jkz.dashboard.pages import charts, diffs, issues, lists
 from jkz.dashboard.rendering import render
 from jkz.dashboard.sign_ins import Person
 from jkz.issues import links
-from jkz.project.workspace import Actor
 from jkz.text.quoting import visible
 from jkz.views.operations import span
 from runa import CommandError

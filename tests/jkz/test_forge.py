@@ -5,8 +5,8 @@ import socket
 import pytest
 from markdown_it import MarkdownIt
 
+from jkz.config import forge
 from jkz.forge import outgoing, texts
-from jkz.project import forge
 from tests.jkz.crew import Crew
 from tests.jkz.driver import git, only
 from tests.jkz.forges import health

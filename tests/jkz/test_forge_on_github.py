@@ -7,9 +7,9 @@ import time
 
 import pytest
 
+from jkz.config.workspace import Actor
 from jkz.dashboard import forms
 from jkz.forge import client, decisions, repeating
-from jkz.project.workspace import Actor
 from runa import CommandError
 from tests import npm, processes
 from tests.jkz.driver import JKZ, only

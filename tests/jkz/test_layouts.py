@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from jkz.project import discovery
+from jkz.config import discovery
 from tests import processes
 from tests.jkz.driver import Driver, git
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from jkz.app import app
+from jkz.config.settings import Settings
 from jkz.pipeline.diagram import diagram
-from jkz.project.settings import Settings
 from tests import processes
 
 DOCS = Path(__file__).parents[2] / "docs"

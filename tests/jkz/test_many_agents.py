@@ -8,9 +8,9 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from jkz.config.workspace import Actor
 from jkz.issues import agents, status
 from jkz.issues.inputs import Move, Write
-from jkz.project.workspace import Actor
 from runa import Context
 from tests import processes
 from tests.jkz.driver import EVIDENCE, MINUTE, code_of, payload

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from jkz.project import config, discovery
+from jkz.config import discovery, schema
 from runa import CommandError, Context
 from tests.jkz.driver import code_of, git, only, payload
 
@@ -158,14 +158,14 @@ def test_a_server_outlives_a_mistake_in_the_file(jkz):
 def test_a_mistake_in_the_file_is_reported_with_its_key_or_line(tmp_path, text, said):
     (tmp_path / "jkz.toml").write_text(text)
     with pytest.raises(CommandError) as error:
-        config.automations(tmp_path)
+        schema.automations(tmp_path)
     assert said in f"{error.value.message} {error.value.hint}"
     assert "hush" not in f"{error.value.message} {error.value.hint}"
 
 
 def test_the_file_may_have_a_byte_order_mark_and_crlf(tmp_path):
     (tmp_path / "jkz.toml").write_bytes("\ufeffname = 'café'\r\n\r\n# Why\r\nquick_route = false\r\n".encode())
-    assert config.source({"project": os.fspath(tmp_path)}, Context())[1] == {"name": "café", "quick_route": False}
+    assert schema.source({"project": os.fspath(tmp_path)}, Context())[1] == {"name": "café", "quick_route": False}
 
 
 def test_a_worktree_is_told_when_its_settings_file_is_not_the_one_in_force(jkz, tmp_path):

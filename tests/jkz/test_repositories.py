@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import pytest
 
-from jkz.project import git as jkz_git
+from jkz.config import git as jkz_git
 from tests.jkz.driver import git, only, payload
 from tests.jkz.shop import GOOD, STRICT, check, codes
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from jkz.code.repository import Repository
-from jkz.code.worktrees import Worktree
-from jkz.project.policy import Policy
+from jkz.config.policy import Policy
+from jkz.git.repository import Repository
+from jkz.git.worktrees import Worktree
 from tests import processes
 from tests.jkz.crew import Crew, stand_in
 from tests.jkz.driver import JKZ, ends, only

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from jkz.config.workspace import Actor
 from jkz.issues import briefs
 from jkz.operations import onboarding
 from jkz.operations.onboarding import testing
-from jkz.project.workspace import Actor
 from runa import CommandError
 from tests import processes
 from tests.jkz.driver import JKZ, git, only

@@ -10,7 +10,7 @@ from typing import get_type_hints
 
 import jsonschema
 
-from jkz import commands
+from jkz import cli
 from tests import processes
 from tests.jkz.driver import EVIDENCE, code_of, only, payload
 from tests.jkz.postgres import PASSWORD
@@ -134,8 +134,8 @@ def test_a_plain_command_imports_only_what_it_needs(jkz):
         | {
             "jkz.knowledge",
             "jkz.operations",
-            "jkz.automations",
-            "jkz.code.checks",
+            "jkz.operations.automations",
+            "jkz.checks.running",
             "jkz.servers",
             "jkz.views.layout",
             "filelock",
@@ -146,7 +146,7 @@ def test_a_plain_command_imports_only_what_it_needs(jkz):
 def test_each_view_takes_what_its_command_returns():
     """mypy checks the views and their names, but cannot pair them with the commands."""
     paired = 0
-    for module in pkgutil.iter_modules(commands.__path__, "jkz.commands."):
+    for module in pkgutil.iter_modules(cli.__path__, "jkz.cli."):
         names = vars(importlib.import_module(module.name))
         for function in ast.parse(Path(names["__file__"]).read_text()).body:
             for call in getattr(function, "decorator_list", []):

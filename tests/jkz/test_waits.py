@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from jkz.config.workspace import Actor
 from jkz.issues import agents, status
 from jkz.issues.inputs import Move, Write
-from jkz.project.workspace import Actor
 from runa import CommandError, Context
 from tests import processes
 from tests.jkz.driver import code_of, only, payload
@@ -123,7 +123,7 @@ def test_waiters_past_the_limit_or_without_a_thread_get_busy_and_later_ones_are_
     def fail(_):
         raise RuntimeError("can't start new thread")
 
-    for target, value in [("threading.Thread.start", fail), ("jkz.project.watcher.MOST_WAITERS", 0)]:
+    for target, value in [("threading.Thread.start", fail), ("jkz.config.watcher.MOST_WAITERS", 0)]:
         with monkeypatch.context() as patch:
             patch.setattr(target, value)
             jkz.refused("busy", "get_status", wait=50)

@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from jkz.config.workspace import Actor
 from jkz.issues import agents, people, status
 from jkz.issues.inputs import Move, Write
 from jkz.pipeline import steps, table
 from jkz.pipeline.work import Contribution
-from jkz.project.workspace import Actor
 from runa import CommandError
 from tests.jkz.driver import only
 

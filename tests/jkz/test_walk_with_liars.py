@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import pytest
 
-from jkz.code import checks
+from jkz.checks import running as checks
+from jkz.config import git
 from jkz.pipeline import identity, rounds, table, warnings
-from jkz.project import git
 from tests.jkz.driver import only
 from tests.jkz.shop import CREATORS, EVIDENCE, GOOD, STRICT, check
 from tests.jkz.test_walk import Foul, rule

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jkz.code import citations
+from jkz.git import citations
 from tests.jkz.driver import code_of, payload
 from tests.jkz.shop import BROKEN, GOOD, STRICT, check, codes
 

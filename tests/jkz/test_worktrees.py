@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from jkz.code import own_files
+from jkz.git import own_files
 from tests.jkz.crew import Crew
 from tests.jkz.driver import only
 from tests.jkz.shop import BROKEN, GOOD

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jkz import limits
-from jkz.project.workspace import Workspace
+from jkz.config.workspace import Workspace
 
 Values = dict[str, Any]
 Query = Mapping[str, str]

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from jkz import clock
+from jkz.config.workspace import Workspace
 from jkz.dashboard import figures
 from jkz.dashboard.pages import Query, Values, number
 from jkz.operations import cost, metrics
 from jkz.operations.cost import Spent
 from jkz.operations.metrics import Tally
-from jkz.project.workspace import Workspace
 from jkz.views.operations import span
 
 WINDOWS = (7, 30, 90, 365)

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from jkz import limits
-from jkz.code import patches
-from jkz.code.patches import Changed
-from jkz.code.repository import Repository
+from jkz.config import policy
+from jkz.config.git import GitError
+from jkz.config.workspace import Workspace
 from jkz.dashboard import highlighting
 from jkz.dashboard.pages import Query, Values, number
+from jkz.git import patches
+from jkz.git.patches import Changed
+from jkz.git.repository import Repository
 from jkz.issues import changes, records
 from jkz.pipeline.issue import Issue
-from jkz.project import policy
-from jkz.project.git import GitError
-from jkz.project.workspace import Workspace
 from jkz.store import Transaction
 from runa import CommandError
 

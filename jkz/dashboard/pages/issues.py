@@ -4,6 +4,8 @@ import re
 import secrets
 from collections.abc import Sequence
 
+from jkz.config import events
+from jkz.config.workspace import Workspace
 from jkz.dashboard.pages import Query, Values, diffs, lists, number
 from jkz.issues import backlog, deliberations, jobs, listing, people, records, status
 from jkz.issues.inputs import Fields
@@ -12,8 +14,6 @@ from jkz.issues.people import Story
 from jkz.operations import cost
 from jkz.pipeline import guards
 from jkz.pipeline.issue import DEFAULT_PRIORITY, Warning
-from jkz.project import events
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Transaction
 from jkz.text.digests import digest
 from runa import CommandError

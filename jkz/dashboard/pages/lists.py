@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from jkz import clock, limits, paging
+from jkz.config.workspace import Workspace
 from jkz.dashboard.pages import Query, Values
 from jkz.issues import jobs, listing, records
 from jkz.issues import search as searching
@@ -13,7 +14,6 @@ from jkz.jobs import leases
 from jkz.pipeline import guards, holds, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import OPEN, PHASES
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Transaction
 from runa import CommandError
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jkz import paging
+from jkz.config.workspace import Workspace
 from jkz.issues import records
 from jkz.issues.briefs import calls, material
 from jkz.issues.inspection import Inspection
@@ -15,7 +16,6 @@ from jkz.issues.wording import explained
 from jkz.pipeline import claims, guards, rounds
 from jkz.pipeline.issue import Issue, Refusal
 from jkz.pipeline.table import CASTS, CREATORS, Role
-from jkz.project.workspace import Workspace
 
 FRESH = (
     "This is for an agent that has had no part in this issue. If you planned, built or judged any of it, stop, and "

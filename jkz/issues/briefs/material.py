@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from jkz.code import diffs
-from jkz.code.repository import Repository
+from jkz.config.git import GitError
+from jkz.git import diffs
+from jkz.git.repository import Repository
 from jkz.issues import people
 from jkz.issues.deliberations import Deliberation, unresolved
 from jkz.issues.inspection import Inspection
@@ -12,7 +13,6 @@ from jkz.knowledge import patterns
 from jkz.pipeline.issue import Change, Issue
 from jkz.pipeline.table import CASTS, CREATORS, Role
 from jkz.pipeline.work import Finding
-from jkz.project.git import GitError
 from jkz.text.quoting import quoted
 
 DATA = (

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jkz.project import git
+from jkz.config import git
 
 MARKDOWN = (".md", ".markdown", ".mdown", ".mkd", ".mdx", ".mdc", ".qmd", ".rmd")
 SUFFIXES = (*MARKDOWN, ".rst", ".adoc", ".asciidoc", ".org", ".tex", ".textile", ".txt", ".text")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jkz import clock
+from jkz.config.discovery import Project
 from jkz.knowledge.librarian import files, passages
-from jkz.project.discovery import Project
 from jkz.store import Record, Store, Transaction
 from jkz.text import words
 from jkz.text.digests import digest

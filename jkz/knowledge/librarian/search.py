@@ -5,9 +5,9 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from jkz import limits, paging
+from jkz.config import git
+from jkz.config.workspace import Workspace
 from jkz.knowledge.librarian import index, passages
-from jkz.project import git
-from jkz.project.workspace import Workspace
 from jkz.store import Record, Store
 from jkz.text import words
 from runa import Context

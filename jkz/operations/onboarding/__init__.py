@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
-from jkz.code.repository import Repository
+from jkz.config import discovery, policy
+from jkz.config.agents import PROGRAMS
+from jkz.config.git import GitError
+from jkz.config.workspace import Actor, Workspace
+from jkz.git.repository import Repository
 from jkz.issues import trust
 from jkz.issues.trust import Trusted
 from jkz.operations import drafts, setup
 from jkz.operations.onboarding import clients, proposal
 from jkz.operations.onboarding.clients import Change
-from jkz.project import discovery, policy
-from jkz.project.agents import PROGRAMS
-from jkz.project.git import GitError
-from jkz.project.workspace import Actor, Workspace
 from runa import CommandError
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jkz.config.settings import Settings
 from jkz.issues import briefs
-from jkz.project.settings import Settings
 from jkz.servers.catalogue import PIPELINE, catalogue
 from runa import CommandError
 from runa.clients import ServerFile

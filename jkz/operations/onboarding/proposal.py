@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from jkz.config import discovery, forge
+from jkz.config.policy import Declared
 from jkz.operations.onboarding import testing
 from jkz.pipeline.table import CASTS
-from jkz.project import discovery, forge
-from jkz.project.policy import Declared
 from runa import CommandError
 
 # The template's example of a policy, which a real one replaces.

@@ -1,6 +1,6 @@
-"""One adapter for each agent program. A new one is a subclass of `Program`, named here and in jkz.project.agents."""
+"""One adapter for each agent program. A new one is a subclass of `Program`, named here and in jkz.config.agents."""
 
-from jkz.project.agents import AgentProgram
+from jkz.config.agents import AgentProgram
 from jkz.runner.programs.claude import Claude
 from jkz.runner.programs.codex import Codex
 from jkz.runner.programs.command import Command

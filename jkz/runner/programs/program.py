@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jkz.project.agents import AgentProgram
-from jkz.project.policy import Policy
+from jkz.config.agents import AgentProgram
+from jkz.config.policy import Policy
 
 SERVER = "jkz-pipeline"
 SERVER_COMMAND = (sys.executable, "-P", "-m", "jkz", "--mcp")  # -P: no module of the agent's folder is imported

@@ -1,0 +1,1 @@
+"""Running the tests of a change, and what they prove."""

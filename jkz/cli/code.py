@@ -1,0 +1,91 @@
+"""The commands for people that concern the code itself: the policy, checks, diffs and approved commits."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+
+from jkz.cli import forge
+from jkz.cli.lazy import lazy_imports
+from jkz.config.workspace import Workspace, actor
+from runa import CommandError, Context, command
+
+with lazy_imports():
+    from jkz.issues import check_runner, commits, merging
+    from jkz.issues import trust as trusting
+    from jkz.views.code import format_check_report, format_diff, format_proposal, format_trusted, format_verification
+    from jkz.views.merges import format_fault, format_merges
+
+
+@command(mcp=False, view=format_trusted)
+def trust(workspace: Workspace, ctx: Context) -> trusting.Trusted:
+    """Show how the policy in jkz.toml differs from the one in force, ask, and put it in force."""
+    proposal = trusting.propose(workspace)
+    if proposal.shown["changed"]:
+        print(format_proposal(proposal.shown), end="\n\n")
+        sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
+        ctx.confirm("Trust this policy? jkz runs its setup and checks on agents' commits, as you.")
+        trusting.accept(workspace, proposal, actor(ctx), asked=not ctx.assume_yes)
+    return proposal.shown
+
+
+@command(mcp=False, view=format_check_report, exit_code=lambda report: int(not report["passed"]))
+def check(workspace: Workspace, ctx: Context, issue: str, again: bool = False) -> check_runner.CheckReport:
+    """Run an issue's checks on a clean checkout of its commit, and wait for them. Exits 1 unless all passed.
+
+    Args:
+        issue: The tracker's key.
+        again: Repeat the checks that failed, or all of them if none did. Every run stays on record.
+    """
+    with forge.syncing_meanwhile(workspace, lambda text: ctx.log(text, "warning"), for_checks=True):
+        return check_runner.run_for(workspace, issue, actor(ctx), ctx, again=again)
+
+
+@command(scope="read", mcp=False, view=format_diff)
+def diff(workspace: Workspace, issue: str, since: int | None = None) -> commits.Diff:
+    """Show what an issue's commit changes against the base.
+
+    Args:
+        issue: The tracker's key.
+        since: Show only what came after the commit that this round was about.
+    """
+    return commits.diff(workspace, issue, since)
+
+
+@command(scope="read", mcp=False, view=format_verification, exit_code=lambda found: int(not found["approved"]))
+def verify(workspace: Workspace, commit: str) -> commits.Verification:
+    """Exit 0 only if exactly this commit is approved, and has not since been rejected, cancelled or reopened.
+
+    Args:
+        commit: A hash, or a name such as HEAD.
+    """
+    return commits.verify(workspace, commit, local=True)
+
+
+@command(
+    mcp=False, view=format_merges, exit_code=lambda done: int(any(i["status"] != "merged" for i in done["issues"]))
+)
+def merge(workspace: Workspace, ctx: Context, *issues: str) -> merging.Merges:
+    """Merge each issue's approved commit into the base, and complete it. It never pushes. Exits 1 unless all merged.
+
+    If the base has moved, the checks run on the merged result first. On a conflict or a failed check nothing changes,
+    and you are asked whether to send the issue back to be fixed.
+
+    Args:
+        issues: The approved issues, in the order to merge them.
+    """
+
+    def send_back(fault: merging.Merged) -> bool:
+        print(format_fault(fault), flush=True)
+        with suppress(CommandError):
+            return ctx.confirm(f"Send issue {fault['issue']} back to be fixed?")
+        return False
+
+    return merging.merge_all(workspace, issues, actor(ctx), ctx, send_back)
+
+
+def run_checks(workspace: Workspace, ctx: Context) -> None:
+    if workspace.settings.job:  # An agent's own server ends with it.
+        return
+    with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
+        check_runner.serve(workspace, ctx)

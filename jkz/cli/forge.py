@@ -1,0 +1,66 @@
+"""The pass between jkz and GitHub or Gitea, by hand and in a server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache
+
+from jkz.cli.lazy import lazy_imports
+from jkz.config import policy
+from jkz.config.workspace import Workspace
+from runa import CommandError, Context, command
+
+with lazy_imports():
+    from jkz.forge import afresh, decisions, repeating
+    from jkz.forge import sync as syncing
+    from jkz.views.forge import format_synced
+
+
+@command(mcp=False, view=format_synced, exit_code=lambda result: int(bool(result["problems"])))
+def sync(workspace: Workspace, ctx: Context, dry_run: bool = False) -> syncing.Synced:
+    """Take in issues, checks and merges from GitHub or Gitea, and send labels, pull requests and approvals.
+
+    Args:
+        dry_run: Show what a pass would do, and change nothing here or there.
+    """
+    return syncing.once(workspace, lambda: ctx.cancelled, ctx.progress, dry_run=dry_run, confirm=ctx.confirm)
+
+
+def repeat_sync(workspace: Workspace, ctx: Context) -> None:
+    if ctx.surface == "http" and workspace.settings.forge_token:
+        repeating.tick(workspace, lambda: ctx.cancelled, _warn_once)
+
+
+@lru_cache(maxsize=256)
+def _warn_once(text: str) -> None:
+    import logging
+
+    logging.getLogger("jkz").warning("%s", text)
+
+
+def tell(workspace: Workspace, key: str) -> str | None:
+    """Send an issue's state now, if there is a forge, and say how that went."""
+    with suppress(CommandError):  # A store that has just gone down must not make a done command look failed.
+        with workspace.store.read() as tx:
+            forge = policy.read_trusted(tx)[1].forge
+        return decisions.send(workspace, forge, key) if forge else None
+    return None
+
+
+def reread_checks(workspace: Workspace, issue: str) -> str | None:
+    """Before an approval, if the forge runs checks. Returns what the person should know."""
+    with workspace.store.read() as tx:
+        forge = policy.read_trusted(tx)[1].forge
+    return afresh.checks(workspace, issue) if forge and forge.checks else None
+
+
+def syncing_meanwhile(
+    workspace: Workspace, say: Callable[[str], object], *, for_checks: bool = False
+) -> AbstractContextManager[None]:
+    """Repeat the pass beside a command, if there is a forge. With `for_checks`, only if the forge runs some."""
+    with workspace.store.read() as tx:
+        forge = policy.read_trusted(tx)[1].forge
+    if not forge or (for_checks and not forge.checks):
+        return nullcontext()
+    return repeating.in_background(workspace, say)

@@ -1,0 +1,106 @@
+"""Metrics, health, settings and automations, and what a server needs of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from jkz.cli.lazy import lazy_imports
+from jkz.cli.middleware import refuse_job
+from jkz.config.workspace import Workspace, actor
+from runa import CommandError, Context, TokenStore, command
+
+with lazy_imports():
+    from jkz.operations import environment, health, metrics
+    from jkz.operations.automations import runs, schedule
+    from jkz.views.operations import (
+        format_automations,
+        format_environment,
+        format_health,
+        format_metrics,
+        format_run,
+        format_runs,
+    )
+
+
+@command(scope="read", view=format_metrics)
+def get_metrics(workspace: Workspace, days: int = 30) -> metrics.Metrics:
+    """Measure throughput, time per phase, verdicts and tokens by role and model, and the SLOs.
+
+    Args:
+        days: How far back to look.
+    """
+    return metrics.report(workspace, days)
+
+
+@command(scope="read", view=format_health, exit_code=lambda health: int(health["status"] == "error"))
+def health_report(workspace: Workspace) -> health.Health:
+    """Check the store, git, idle agents, waiting issues, automations, SLOs and .mcp.json, and say what to do."""
+    return health.report(workspace)
+
+
+@command(scope="read", view=format_environment)
+def query_env(workspace: Workspace, ctx: Context, name: str | None = None) -> environment.Environment:
+    """Show jkz's settings and where each came from, and whether the declared servers' variables are set.
+
+    Args:
+        name: Only this setting or variable.
+    """
+    return environment.report(workspace, ctx.origins, name)
+
+
+@command(scope="read", view=format_automations)
+def list_automations(workspace: Workspace, limit: int | None = None, cursor: str | None = None) -> schedule.Automations:
+    """List the automations, with their triggers and last runs.
+
+    Args:
+        limit: Most items to return.
+        cursor: The last result's next_cursor.
+    """
+    return schedule.page(workspace, limit, cursor)
+
+
+@command(scope="write", view=format_run, exit_code=lambda run: int(run["status"] != "ok"))
+def trigger_automation(workspace: Workspace, ctx: Context, name: str) -> runs.Run:
+    """Run an automation now, and wait for its result.
+
+    Args:
+        name: stale-scan, backup, or one from list_automations.
+    """
+    return runs.trigger(workspace, name, actor(ctx), ctx)
+
+
+@command(
+    "automation tick",
+    mcp=False,
+    view=format_runs,
+    exit_code=lambda result: int(any(run["status"] != "ok" for run in result["runs"])),
+)
+def tick(workspace: Workspace, ctx: Context) -> schedule.Runs:
+    """Run the queued events and the schedules that are due. A running server does this by itself."""
+    return schedule.tick(workspace, actor(ctx), ctx)
+
+
+def run_automations(workspace: Workspace, ctx: Context) -> None:
+    scheduled = any(automation.on or automation.every for automation in workspace.automations.values())
+    if scheduled and not workspace.settings.job:
+        from jkz.operations.automations import schedule
+
+        schedule.serve(workspace, ctx)
+
+
+def flush_store(workspace: Workspace) -> None:
+    with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
+        workspace.store.flush()
+
+
+def metric_families(workspace: Workspace) -> Iterable[Any]:
+    return metrics.families(workspace)
+
+
+def token_store(workspace: Workspace) -> TokenStore:
+    from jkz.store.tokens import StoredTokens
+
+    refuse_job("token")
+    return StoredTokens(workspace.store)

@@ -1,0 +1,155 @@
+"""The commands that only people have. None of them is a tool."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+from jkz import limits
+from jkz.cli import forge
+from jkz.cli.lazy import lazy_imports
+from jkz.config.events import Log
+from jkz.config.workspace import Workspace, actor
+from jkz.issues import status
+from jkz.issues.status import Entry
+from jkz.pipeline.table import Action, Phase
+from runa import Context, Param, command
+
+with lazy_imports():
+    from jkz.forge import afresh
+    from jkz.issues import commits, people
+    from jkz.views import deliberations
+    from jkz.views.issues import format_changed, format_log
+
+
+def _act(
+    workspace: Workspace,
+    ctx: Context,
+    action: Action,
+    issue: str,
+    reason: str | None = None,
+    round: int | None = None,
+    to: Phase | None = None,
+) -> Entry:
+    return _sent(workspace, people.act(workspace, action, issue, actor(ctx), round=round, reason=reason, to=to))
+
+
+def _sent(workspace: Workspace, entry: Entry) -> Entry:
+    notice = forge.tell(workspace, entry["issue"])
+    return entry | {"notice": notice} if notice else entry
+
+
+@command(mcp=False, view=format_changed)
+def approve(
+    workspace: Workspace, ctx: Context, issue: str, round: int | None = None, commit: str | None = None
+) -> Entry:
+    """Show what waits at a gate, ask, and move the issue on.
+
+    Args:
+        issue: The tracker's key.
+        round: Approve only if the issue is still in this round. Useful with --yes.
+        commit: Approve only if this is the issue's commit.
+    """
+    doubt = forge.reread_checks(workspace, issue)
+    gate = people.gate(workspace, issue, actor(ctx), round=round, commit=commit)
+    print(*filter(None, [deliberations.gate(gate), doubt]), sep="\n\n", end="\n\n")
+    sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
+    ctx.confirm(deliberations.question(gate))
+    if not (doubt or ctx.assume_yes):  # The question may have been open for long.
+        forge.reread_checks(workspace, issue)
+    shown = gate["change"]["commit"] if gate["change"] else None
+    entry = people.act(
+        workspace, "approve", issue, actor(ctx), round=gate["round"], commit=shown, asked=not ctx.assume_yes
+    )
+    return _sent(workspace, entry)
+
+
+@command(mcp=False, view=format_changed)
+def reject(
+    workspace: Workspace,
+    ctx: Context,
+    issue: str,
+    *,
+    reason: str | None = None,
+    round: int | None = None,
+    from_pr: bool = False,
+) -> Entry:
+    """Fail the round at a gate, or send an approved issue back to be fixed.
+
+    Args:
+        issue: The tracker's key.
+        reason: What is wrong. The agents get it as a finding.
+        round: Reject only if the issue is still in this round.
+        from_pr: Make the pull request's review comments findings. Then no reason is needed.
+    """
+    if from_pr:
+        afresh.comments(workspace, issue)
+    elif reason is None:
+        raise limits.invalid("A rejection needs --reason.", "Say what is wrong, or take that from --from-pr.")
+    entry = people.act(workspace, "reject", issue, actor(ctx), round=round, reason=reason, from_pr=from_pr)
+    return _sent(workspace, entry)
+
+
+@command(mcp=False, view=format_changed)
+def unblock(
+    workspace: Workspace, ctx: Context, issue: str, to: Phase | None = None, reason: str | None = None
+) -> Entry:
+    """Return a blocked issue to the phase it left, with fresh attempts.
+
+    Args:
+        issue: The tracker's key.
+        to: ready, to start again. No other phase than the one it left is allowed.
+        reason: Your answer to what blocked it. It goes into the timeline, and the next agents' briefs.
+    """
+    return _act(workspace, ctx, "unblock", issue, reason, to=to)
+
+
+@command(mcp=False, view=format_changed)
+def complete(workspace: Workspace, ctx: Context, issue: str) -> Entry:
+    """Close an approved issue, once you have merged it, or an epic whose parts are done.
+
+    Args:
+        issue: The tracker's key.
+    """
+    if unmerged := commits.unmerged(workspace, issue):
+        ctx.confirm(f"{unmerged} Complete the issue anyway?")
+    return _act(workspace, ctx, "complete", issue)
+
+
+@command(mcp=False, view=format_changed)
+def cancel(workspace: Workspace, ctx: Context, issue: str, reason: str | None = None) -> Entry:
+    """Close an open issue without finishing it.
+
+    Args:
+        issue: The tracker's key.
+        reason: A note for the timeline.
+    """
+    return _act(workspace, ctx, "cancel", issue, reason)
+
+
+@command(mcp=False, view=format_changed)
+def reopen(workspace: Workspace, ctx: Context, issue: str, reason: str | None = None) -> Entry:
+    """Return a completed or cancelled issue to ready.
+
+    Args:
+        issue: The tracker's key.
+        reason: A note for the timeline.
+    """
+    return _act(workspace, ctx, "reopen", issue, reason)
+
+
+@command(scope="read", mcp=False, view=format_log)
+def log(
+    workspace: Workspace,
+    issue: Annotated[str | None, Param(positional=True)] = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Log:
+    """Show the latest events: what happened, when, and who did it.
+
+    Args:
+        issue: Only this issue's.
+        limit: Most events to show.
+        cursor: Go on to earlier events.
+    """
+    return status.log(workspace, issue, limit=limit, cursor=cursor)

@@ -1,0 +1,69 @@
+"""Running agents, and looking at their jobs and their cost."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from jkz.cli import forge
+from jkz.cli.lazy import lazy_imports
+from jkz.config.workspace import Workspace
+from jkz.limits import invalid
+from runa import Param, command
+
+with lazy_imports():
+    from jkz.issues import jobs as job_records
+    from jkz.operations import cost as costs
+    from jkz.runner import report
+    from jkz.runner import run as runs
+    from jkz.views.runner import format_cost, format_jobs, format_run_report, live_table, say
+
+
+@command(mcp=False, view=format_run_report, exit_code=lambda ended: int(any(i["failed"] for i in ended["issues"])))
+def run(
+    workspace: Workspace, *issues: str, jobs: int = 1, watch: bool = False, budget: float | None = None
+) -> report.RunReport:
+    """Have agents plan, build, review and test, until each issue needs a person. Exits 1 if one ends blocked.
+
+    Args:
+        issues: The issues to take. Default: all that are free, by priority and then by age.
+        jobs: How many issues to work on at once.
+        watch: Keep running, and go on with each issue as soon as it is free.
+        budget: Start no job once this run's agents have reported this many dollars.
+    """
+    with forge.syncing_meanwhile(workspace, say):
+        current = runs.Run(workspace, issues, jobs, budget, say)
+        with live_table(current.report) as show:
+            return current.until_done(watch=watch, show=show)
+
+
+@command(scope="read", mcp=False, view=format_jobs)
+def jobs(
+    workspace: Workspace,
+    job: Annotated[int | None, Param(positional=True)] = None,
+    issue: str | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> job_records.Jobs:
+    """List the agents that `jkz run` has started, latest first, or show one job's output.
+
+    Args:
+        job: A job's number.
+        issue: Only this issue's jobs.
+        limit: Most jobs to show.
+        cursor: Go on to earlier jobs.
+    """
+    if job is None:
+        return job_records.page(workspace, issue, limit, cursor)
+    if issue:
+        raise invalid("`issue` filters the list, and `job` names one job.", "Give only one of them.")
+    return {"jobs": [job_records.one(workspace, job)], "next_cursor": None}
+
+
+@command(scope="read", mcp=False, view=format_cost)
+def cost(workspace: Workspace, issue: Annotated[str | None, Param(positional=True)] = None) -> costs.Cost:
+    """Show the tokens and dollars that agents have reported, by issue, role and model.
+
+    Args:
+        issue: Only this issue's.
+    """
+    return costs.report(workspace, issue)

@@ -1,0 +1,69 @@
+"""Snapshots, which carry an agent's notes from one conversation to the next."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from jkz.cli.lazy import lazy_imports
+from jkz.config.workspace import Workspace, actor
+from runa import Context, Param, command
+
+with lazy_imports():
+    from jkz.issues import sessions
+    from jkz.views.knowledge import format_restored, format_saved, format_sessions
+
+
+@command(scope="admin", destructive=False, open_world=False, view=format_saved)
+def save_session(
+    workspace: Workspace,
+    ctx: Context,
+    session: str,
+    summary: Annotated[str, Param(file=True)],
+    done: list[str] | None = None,
+    decisions: list[str] | None = None,
+    next_steps: list[str] | None = None,
+    gotchas: list[str] | None = None,
+    paged: bool = False,
+) -> sessions.Snapshot:
+    """Save your notes for a later conversation, with the git state and where each open issue stands.
+
+    Args:
+        session: Your name for this session.
+        summary: Where things stand.
+        done: What is finished.
+        decisions: What was decided, and why.
+        next_steps: What to do next.
+        gotchas: What would trip up the next reader.
+        paged: Answer with the first page only, of under 10 KB.
+    """
+    notes = sessions.Notes(
+        summary=summary, done=done or [], decisions=decisions or [], next_steps=next_steps or [], gotchas=gotchas or []
+    )
+    return sessions.save(workspace, session, notes, actor(ctx), paged=paged)
+
+
+@command(scope="admin", destructive=False, open_world=False, view=format_restored)
+def restore_session(
+    workspace: Workspace, ctx: Context, session: str | None = None, paged: bool = False, cursor: str | None = None
+) -> sessions.Restored:
+    """Read a saved session and what has changed since, and renew its holds. It rewinds nothing.
+
+    Args:
+        session: Its name. Default: the one saved last.
+        paged: Answer in pages of under 10 KB. Use it if your client cuts long results.
+        cursor: The last result's next_cursor.
+    """
+    if cursor:
+        return sessions.more_notes(workspace, cursor)
+    return sessions.restore(workspace, session, actor(ctx), paged=paged)
+
+
+@command(scope="read", view=format_sessions)
+def list_sessions(workspace: Workspace, limit: int | None = None, cursor: str | None = None) -> sessions.Sessions:
+    """List the saved sessions, latest first, with the issues that each holds.
+
+    Args:
+        limit: Most items to return.
+        cursor: The last result's next_cursor.
+    """
+    return sessions.page(workspace, limit, cursor)

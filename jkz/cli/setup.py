@@ -1,0 +1,68 @@
+"""Starting a project, and moving it between stores."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from jkz.cli.lazy import lazy_imports
+from jkz.config.workspace import Workspace, actor
+from jkz.limits import invalid
+from runa import Context, command
+
+with lazy_imports():
+    from jkz.operations import onboarding, setup, transfer
+    from jkz.views.onboarding import format_plan, format_set_up
+    from jkz.views.operations import format_exported, format_imported, format_initialized
+
+
+@command("setup", mcp=False, view=format_set_up)
+def set_up(workspace: Workspace, ctx: Context) -> onboarding.SetUp:
+    """Get ready for a first run: find the tests and the agent programs, show a plan, ask, and trust its policy."""
+
+    def agree(plan: onboarding.Plan) -> None:
+        print(format_plan(plan), end="\n\n")
+        sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
+        ctx.confirm("Go ahead, and trust this policy? jkz runs its checks and agent programs as you.")
+
+    return onboarding.run(workspace, actor(ctx), agree, asked=not ctx.assume_yes)
+
+
+@command(scope="write", destructive=False, open_world=False, idempotent=True, view=format_initialized)
+def init_project(workspace: Workspace, ctx: Context, name: str | None = None) -> setup.Initialized:
+    """Set the project up: jkz.toml, the store, and jkz's entry in .mcp.json. It overwrites nothing.
+
+    Args:
+        name: The project's name. Default: its folder's.
+    """
+    return setup.initialize(workspace, name, server=ctx.surface != "cli")
+
+
+@command(mcp=False, view=format_exported)
+def export(workspace: Workspace, ctx: Context, file: Path) -> transfer.TransferSummary:
+    """Write the whole project to a file, as JSON Lines.
+
+    Args:
+        file: Where to write.
+    """
+    if str(file) == "-" or (
+        file.resolve().parent == workspace.project.state.resolve() and ".db" in file.resolve().name
+    ):
+        raise invalid(f"An export cannot go to {file}.", "Name a file of its own, such as project.jsonl.")
+    if file.exists():
+        if not file.is_file():
+            raise invalid(f"{file} is not a regular file.", "Name a file, such as project.jsonl.")
+        ctx.confirm(f"Replace {file}?")
+    return transfer.export(workspace.store, file, ctx.progress)
+
+
+@command("import", mcp=False, view=format_imported)
+def import_(workspace: Workspace, ctx: Context, file: Path) -> transfer.TransferSummary:
+    """Read an export into a store that has no data: all of it, or nothing.
+
+    Args:
+        file: A file that export wrote.
+    """
+    if workspace.settings.database_url:
+        workspace.store.create()  # A new database needs no init-project of its own.
+    return transfer.load(workspace.store, file, ctx.progress)

@@ -1,0 +1,109 @@
+"""The append-only record of what happened, when, and who did it."""
+
+import re
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from jkz import clock, paging
+from jkz.config.workspace import Actor
+from jkz.pipeline.issue import Event
+from jkz.store import Record, Transaction
+
+NOTE_ROOM = 4200  # bytes of JSON, which hold the longest reason if it is plain text
+LEAST_NOTE_ROOM = 600
+_REST = re.compile(r"([0-9]{1,18}):note:([0-9]{1,9})")
+SHOWN = ("issue", "round", "role", "verdict", "approval", "model")
+
+Logged = TypedDict(
+    "Logged",
+    {
+        "id": int,
+        "at": str,
+        "kind": str,
+        "caller": str,
+        "surface": str,
+        "issue": NotRequired[str],
+        "round": NotRequired[int],
+        "from": NotRequired[str],
+        "to": NotRequired[str],
+        "role": NotRequired[str],
+        "verdict": NotRequired[str],
+        "approval": NotRequired[str],
+        "model": NotRequired[str],
+        "commit": NotRequired[str],
+        "asked": NotRequired[bool],
+        "agent": NotRequired[str],
+        "identity": NotRequired[str],
+        "note": NotRequired[str],
+        "more": NotRequired[str],
+    },
+)
+
+
+class Log(TypedDict):
+    """A page of events, oldest first."""
+
+    events: list[Logged]
+    next_cursor: str | None
+
+
+def record(tx: Transaction, event: Event, actor: Actor, now: int, issue: str | None = None) -> int:
+    return tx.append("event", {"at": now, "issue": issue, **actor._asdict(), **event._asdict()})
+
+
+def agent_of(row: Record) -> tuple[str, str]:
+    """The name of the agent behind an event or a deliberation, and what vouches for it: job, token or word."""
+    if row["job"]:
+        return f"job {row['job']}", "job"
+    if row["surface"] == "http":
+        return "/".join(filter(None, [row["caller"], row["session"]])), "token"
+    return row["session"] or row["caller"], "word"
+
+
+def latest_move(tx: Transaction, issue: str) -> Record | None:
+    return tx.row("SELECT * FROM event WHERE issue = ? AND target IS NOT NULL ORDER BY id DESC LIMIT 1", issue)
+
+
+def latest(tx: Transaction) -> int:
+    return int(tx.value("SELECT MAX(id) FROM event") or 0)
+
+
+def page(
+    tx: Transaction,
+    issue: str | None,
+    limit: int | None,
+    cursor: str | None,
+    room: int = paging.ROOM,
+    *,
+    note_room: int | None = None,
+) -> Log:
+    """The latest events, oldest first. The next page holds earlier ones.
+
+    A note that is cut has a cursor in `more`, which gives that event alone with the next part of its note.
+    """
+    where, values = ("issue = ? AND", [issue]) if issue else ("", [])
+    if note_room is None:
+        note_room = paging.END if limit else max(min(NOTE_ROOM, room - LEAST_NOTE_ROOM), LEAST_NOTE_ROOM)
+    if rest := _REST.fullmatch(cursor or ""):
+        rows = tx.rows(f"SELECT * FROM event WHERE {where} id = ?", *values, int(rest[1]))
+        events = [_show(row, note_room, int(rest[2])) for row in rows]
+        return Log(events=events, next_cursor=events[0].get("more") if events else None)
+    sql = f"SELECT * FROM event WHERE {where} id < ? ORDER BY id DESC LIMIT ?"
+    rows = tx.rows(sql, *values, paging.position(cursor), paging.fetch(limit))
+    events = paging.take(rows, lambda row: _show(row, note_room), limit, room)
+    return Log(events=events[::-1], next_cursor=paging.after(rows, events))
+
+
+def _show(row: Record, note_room: int, start: int = 0) -> Logged:
+    shown: Any = {"id": row["id"], "at": clock.stamp(row["at"]), "kind": row["kind"]}
+    optional = {name: row[name] for name in SHOWN} | {"from": row["source"], "to": row["target"]}
+    optional["note"] = row["note"] and paging.head(row["note"][start:], note_room)
+    if row["note"] and (end := start + len(optional["note"])) < len(row["note"]):
+        optional["more"] = f"{row['id']}:note:{end}"
+    optional |= {"commit": row["commit_hash"], "asked": None if row["asked"] is None else bool(row["asked"])}
+    if row["role"] or row["session"]:
+        optional["agent"], optional["identity"] = agent_of(row)
+    shown |= {name: value for name, value in optional.items() if value is not None}
+    logged: Logged = shown | {"caller": row["caller"], "surface": row["surface"]}
+    return logged

@@ -1,0 +1,70 @@
+"""What commands work with: one project's files, settings and store, and who is acting."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from jkz.config import discovery, schema
+from jkz.config.discovery import Project
+from jkz.config.settings import Settings
+from jkz.config.watcher import Watcher
+from jkz.pipeline.issue import Agent
+from jkz.store import Store
+from runa import Context
+
+
+class Workspace:
+    """One project with its settings and store. It reads the automations once, and opens the store lazily."""
+
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self.project, self.settings = project, settings
+        self.automations = schema.automations(project.root)
+        if settings.notify:
+            self.automations[schema.NOTIFY.name] = schema.NOTIFY
+        self.store = Store(
+            project.state, settings.database_url, project.safe_folder, require_url=settings.require_database_url
+        )
+        self.watcher = Watcher(self.store)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.project.root.name
+
+    def close(self) -> None:
+        self.store.close()
+
+
+class Actor(NamedTuple):
+    """The caller that an event records, the surface that they came through, and their session or job."""
+
+    caller: str
+    surface: str
+    session: str | None = None
+    job: int | None = None
+
+    @property
+    def agent(self) -> Agent:
+        return Agent(job=self.job, token=self.caller if self.surface == "http" else None, session=self.session)
+
+
+def actor(ctx: Context) -> Actor:
+    # Someone who has signed in never passes for a stored token or a local user of the same name.
+    return Actor(f"sso:{ctx.claims['sub']}" if ctx.claims else ctx.caller or _user(), ctx.surface)
+
+
+def _user() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "local"
+
+
+def find_project(settings: Settings, ctx: Context) -> Project:
+    return discovery.find(settings.project, server=ctx.surface != "cli")
+
+
+def open_workspace(project: Project, settings: Settings) -> Iterator[Workspace]:
+    with closing(Workspace(project, settings)) as workspace:
+        yield workspace

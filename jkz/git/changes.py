@@ -1,0 +1,124 @@
+"""Finding the change that a creator hands in, and seeing later whether its branch has moved."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from jkz.config import git, layouts
+from jkz.config.git import GitError
+from jkz.git import diffs
+from jkz.git.diffs import Summary
+from jkz.git.own_files import OwnFiles
+from jkz.git.repository import Branch, Repository
+from jkz.pipeline.issue import Change
+
+NEEDS_CLONE = "An HTTP server needs a clone of the repository, and `remote` in its policy, to see pushed commits."
+
+
+class Found(NamedTuple):
+    """A report's change, or else the `problem` that kept jkz from finding one."""
+
+    change: Change | None = None
+    summary: Summary | None = None
+    problem: str | None = None
+    uncommitted: tuple[str, ...] = ()
+
+
+def find(repository: Repository, issue: str, given: str | None, checkout: Path | None, last_ref: str | None) -> Found:
+    """`checkout` is the caller's, if it is on this machine. `last_ref` is the branch of the issue's previous change."""
+    try:
+        repository.fetch()
+        commit = repository.resolve(given, checkout) if given else _head(repository, issue, checkout)
+        merge_base = repository.merge_base(commit)
+        if not given and merge_base == commit:
+            raise GitError(f"The checkout is not ahead of {repository.base.label}.")
+        branch = _branch(repository, issue, commit, checkout, last_ref)
+        change = Change(
+            commit=commit,
+            tree=repository.tree(commit),
+            base=repository.base.label,
+            merge_base=merge_base,
+            branch=branch.name if branch else None,
+            ref=branch.ref if branch else None,
+        )
+        # A server may run in the main worktree while its agent works in another.
+        worktree = Path(branch.worktree) if branch and branch.worktree else checkout
+        uncommitted = _uncommitted(worktree) if checkout and worktree else ()
+        return Found(change, diffs.summarise(repository, merge_base, commit), None, uncommitted)
+    except GitError as error:
+        blind = given and not checkout and not (repository.exists and repository.policy.remote)
+        return Found(problem=f"{error} {NEEDS_CLONE}" if blind else str(error))
+
+
+def _head(repository: Repository, issue: str, checkout: Path | None) -> str:
+    own = f"refs/heads/{repository.own_branch(issue)}"
+    if repository.commits(own)[0] and (
+        heads := [branch.head for branch in repository.branches() if branch.ref == own and branch.worktree]
+    ):
+        return heads[0]
+    if not checkout:
+        raise GitError("Over HTTP, jkz cannot see the caller's checkout.")
+    if head := repository.commits("HEAD", folder=checkout)[0]:
+        return head
+    raise GitError("The checkout has no commits.")
+
+
+def _branch(
+    repository: Repository, issue: str, commit: str, checkout: Path | None, last_ref: str | None
+) -> Branch | None:
+    own, here = repository.own_branch(issue), [checkout, *checkout.parents] if checkout else []
+
+    def rank(branch: Branch) -> tuple[bool, ...]:
+        local, callers = branch.ref.startswith("refs/heads/"), bool(branch.worktree) and Path(branch.worktree) in here
+        return branch.name == own, branch.head == commit, branch.ref == last_ref, callers, bool(branch.worktree), local
+
+    others = (branch for branch in repository.branches(holding=commit) if branch.name != repository.base.name)
+    return max(others, key=rank, default=None)
+
+
+def _uncommitted(worktree: Path) -> tuple[str, ...]:
+    """A worktree that was deleted by hand, or a bare repository's folder, has none."""
+    if not worktree.is_dir() or git.run(worktree, "rev-parse", "--is-inside-work-tree").strip() != "true":
+        return ()
+    changed = git.status(worktree, untracked=False)[2]
+    own = OwnFiles(worktree, layouts.git_folder(worktree)).rewritten() if changed else {}
+    return tuple(name for name in changed if name not in own)
+
+
+def later_head(repository: Repository, change: Change, *, approved: bool) -> str | None:
+    """Where the change's branch is now, if it has gone on. It raises GitError if the commit itself is gone.
+
+    Until the approval, a change whose branch is gone, or that had none, is followed to whatever builds on it.
+    """
+    commit, remote = change["commit"], repository.policy.remote
+    refs = [change["ref"], *([f"refs/remotes/{remote}/{change['branch']}"] if remote else [])] if change["ref"] else []
+    found, *heads = repository.commits(commit, *filter(None, refs))
+    if not found:
+        repository.resolve(commit)
+    if not any(heads):
+        return None if approved else _descendant(repository, commit)
+    local, pushed = heads[0], heads[1] if len(heads) > 1 else None
+    # This clone's branch may only lag behind what another has pushed.
+    if (
+        local
+        and local != commit
+        and not (pushed and repository.holds(pushed, commit) and repository.holds(commit, local))
+    ):
+        return local
+    # The remote's copy of a local branch may only be waiting for a push.
+    return pushed if pushed and pushed != commit and repository.holds(pushed, commit) else None
+
+
+def rewritten_head(repository: Repository, change: Change, reported: Collection[str]) -> str | None:
+    """The head of the remote's copy of the branch, if somebody else has replaced the commit there, as by a rebase."""
+    pushed = repository.commits(f"refs/remotes/{repository.policy.remote}/{change['branch']}")[0]
+    return pushed if pushed and pushed not in reported and not repository.holds(change["commit"], pushed) else None
+
+
+def _descendant(repository: Repository, commit: str) -> str | None:
+    """A branch's head or a detached one that builds on the commit, unless a branch is at it or the base holds it."""
+    heads = [branch.head for branch in repository.branches(holding=commit)]
+    if commit in heads or repository.holds(repository.base.head, commit):
+        return None
+    detached = (head for head in repository.detached_heads() if head != commit and repository.holds(head, commit))
+    return heads[0] if heads else next(detached, None)

@@ -1,0 +1,163 @@
+"""The project's repository: its commits, its branches and its base."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from jkz.config import git, layouts
+from jkz.config.git import GitError
+from jkz.config.policy import Policy
+from jkz.config.workspace import Workspace
+
+USUAL_BASES = ("main", "master", "trunk", "develop")
+FETCH_SECONDS = 60
+HASH = re.compile(r"[0-9a-fA-F]{4,64}")
+_REVISION = re.compile(r"[\w@][\w./@~^{}#+-]*")
+
+
+class Branch(NamedTuple):
+    """A local or remote-tracking branch, with the worktree that has it checked out."""
+
+    ref: str
+    head: str
+    worktree: str
+
+    @property
+    def name(self) -> str:
+        return self.ref.split("/", 2 if self.ref.startswith("refs/heads/") else 3)[-1]
+
+
+class Base(NamedTuple):
+    """The branch that changes are measured against. `label` is its name as git would show it."""
+
+    name: str
+    label: str
+    head: str
+
+
+class Repository:
+    """One look at the repository. It keeps its answers, so make a new one for each call.
+
+    Every method raises GitError, with a sentence for the caller, when git cannot answer.
+    """
+
+    def __init__(self, workspace: Workspace, policy: Policy) -> None:
+        self.workspace, self.policy, self.root = workspace, policy, workspace.project.root
+        folders = workspace.project.folder.parts
+        self.prefix = "".join(f"{name}/" for name in folders)  # the project's folder in a monorepo
+        self.top = self.root.parents[len(folders) - 1] if folders else self.root
+        self.fetch_error: str | None = None
+        self._fetched = False
+
+    @cached_property
+    def exists(self) -> bool:
+        return layouts.at(self.top) is not None
+
+    @cached_property
+    def common(self) -> Path:
+        """git's folder for the whole repository."""
+        if not (layout := layouts.at(self.top)):
+            raise GitError("The project is not a git repository.")
+        return layout.common
+
+    def git(self, *arguments: str, stdin: str = "") -> str:
+        if not self.exists:
+            raise GitError("The project is not a git repository.")
+        return git.run(self.top, *arguments, stdin=stdin)
+
+    def fetch(self) -> None:
+        """Once, and only with a `remote`. A remote that is down leaves what is here already."""
+        if (remote := self.policy.remote) and self.exists and not self._fetched:
+            self._fetched = True
+            options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--no-write-fetch-head"]
+            branches = f"+refs/heads/*:refs/remotes/{remote}/*"
+            try:
+                git.run(self.top, "fetch", *options, "--prune", "--", remote, branches, timeout=FETCH_SECONDS)
+            except GitError as error:
+                self.fetch_error = f"Fetching from {remote} failed: {error}"
+
+    def commits(self, *names: str, folder: Path | None = None) -> list[str | None]:
+        """The full hash of each name, or None. The names go through stdin, so none can act as an option."""
+        lines = "".join(f"{name}^{{commit}}\n" for name in names)
+        query = ("cat-file", "--batch-check=%(objectname)")
+        found = git.run(folder, *query, stdin=lines) if folder and self.exists else self.git(*query, stdin=lines)
+        return [line if HASH.fullmatch(line) else None for line in found.split("\n")[:-1]]
+
+    def resolve(self, name: str, folder: Path | None = None) -> str:
+        """The commit that a caller named. `folder` is the caller's checkout, for names such as HEAD."""
+        if not _REVISION.fullmatch(name):
+            raise GitError(f"{name!r} is not a commit's hash or a branch's name.")
+        if found := self.commits(name, folder=folder)[0]:
+            return found
+        if HASH.fullmatch(name) and len(self.git("rev-parse", f"--disambiguate={name}").split()) > 1:
+            raise GitError(f"The hash {name} is ambiguous: give more of it.")
+        if self.policy.remote and not self._fetched:
+            self.fetch()
+            return self.resolve(name, folder)
+        raise GitError(f"The repository has no commit {name}. {self.fetch_error or self._shallow_note()}".strip())
+
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}").strip()
+
+    def branches(self, holding: str | None = None) -> list[Branch]:
+        places = ["refs/heads", *([f"refs/remotes/{self.policy.remote}"] if self.policy.remote else [])]
+        only = [f"--contains={holding}"] if holding else []
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)%00", *only, *places)
+        found = (Branch(*line.split(" ", 2)) for line in listed.split("\0\n")[:-1])
+        return [branch for branch in found if branch.name != "HEAD"]
+
+    def detached_heads(self) -> list[str]:
+        return re.findall(r"^HEAD (\w+)\ndetached$", self.git("worktree", "list", "--porcelain"), re.MULTILINE)
+
+    def own_branch(self, issue: str) -> str:
+        """The name that jkz keeps for an issue's branch."""
+        folder = f"{self.workspace.name}/" if self.prefix else ""
+        return "jkz/" + re.sub(r"[^\w./#-]", "-", folder + issue)
+
+    def default_branch(self) -> str:
+        """The remote's default branch, or else one with a usual name, or else the one that is checked out."""
+        remote = f"refs/remotes/{self.policy.remote or 'origin'}/"
+        places = [f"{folder}{name}" for name in USUAL_BASES for folder in ("refs/heads/", remote)]
+        listed = self.git("for-each-ref", "--format=%(refname) %(symref)", f"{remote}HEAD", *places)
+        targets = dict(line.split(" ") for line in listed.splitlines())
+        if default := targets.get(f"{remote}HEAD"):
+            return default.removeprefix(remote)
+        if usual := next((place for place in places if place in targets), None):
+            return usual.rpartition("/")[2]
+        if current := self.git("branch", "--show-current").strip():
+            return current
+        raise GitError("jkz cannot tell which branch is the base: set `base` in jkz.toml, and run `jkz trust`.")
+
+    @cached_property
+    def base(self) -> Base:
+        """The local branch, unless the policy asks for the remote's, or the local one only lags behind that."""
+        given, remote = self.policy.base or self.default_branch(), self.policy.remote
+        name = given.removeprefix(f"{remote or 'origin'}/")
+        tracking = f"{remote or 'origin'}/{name}"
+        local, fetched = self.commits(f"refs/heads/{name}", f"refs/remotes/{tracking}")
+        wanted = tracking if remote else given
+        if local and wanted == name and not (fetched and fetched != local and self.holds(fetched, local)):
+            return Base(name, name, local)
+        if fetched:
+            return Base(name, tracking, fetched)
+        if remote and not self._fetched:
+            self.fetch()
+            return self.base
+        raise GitError(f"The base branch {wanted} has no commit here. {self.fetch_error or ''}".strip())
+
+    def merge_base(self, commit: str) -> str:
+        base = self.base
+        try:
+            return self.git("merge-base", base.head, commit).strip()
+        except GitError:
+            message = f"Commit {commit[:12]} shares no history with {base.label}. {self._shallow_note()}"
+            raise GitError(message.strip()) from None
+
+    def holds(self, head: str, commit: str) -> bool:
+        """Whether `commit` is `head` or one of its ancestors."""
+        return not self.git("rev-list", "--max-count=1", commit, f"^{head}", "--")
+
+    def _shallow_note(self) -> str:
+        shallow = self.git("rev-parse", "--is-shallow-repository").strip() == "true"
+        return "This is a shallow clone: run `git fetch --unshallow` in it." if shallow else ""

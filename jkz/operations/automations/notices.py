@@ -1,0 +1,84 @@
+"""Telling people, at the addresses in JKZ_NOTIFY, that an issue has started to need them.
+
+Every process leaves a notice in the store, because an agent's own server does not have the addresses. A notice is
+sent only while its issue still waits.
+"""
+
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from jkz.config.workspace import Actor, Workspace
+from jkz.issues import records
+from jkz.jobs import processes
+from jkz.store import Record, Transaction
+from runa import CommandError, Context
+
+SENDER = Path(__file__).with_name("sender.py")
+SEND_SECONDS = 45
+RETRY_SECONDS = 60
+LISTED = 10  # issues in one message
+_DUE = "FROM notice JOIN issue ON issue.key = notice.issue AND issue.waits_for = notice.waits_for"
+_NEEDS = {
+    "approve": "waits for your approval",
+    "unblock": "is blocked",
+    "check": "has a check that could not run",
+    "complete": "is ready to be completed",
+}
+
+
+def count(tx: Transaction) -> int:
+    return int(tx.value(f"SELECT COUNT(*) {_DUE}"))
+
+
+def send(workspace: Workspace, actor: Actor, ctx: Context) -> str:
+    """Send one message about all that waits. It is tried again only if no address took it."""
+    if not find_spec("apprise"):
+        raise CommandError("JKZ_NOTIFY needs Apprise: install jkz again with the extra `notify`.")
+    with workspace.store.read() as tx:
+        total, latest = count(tx), tx.value("SELECT MAX(version) FROM notice")
+        rows = tx.rows(f"SELECT state, issue.waits_for {_DUE} ORDER BY notice.version LIMIT ?", LISTED)
+    if not rows:
+        return "Nothing new waits."
+    sent, failed = _deliver(workspace, *_message(workspace.name, rows, total), ctx)
+    if sent:
+        with workspace.store.write() as tx:
+            tx.run("DELETE FROM notice WHERE version <= ?", latest)
+    if failed:
+        raise CommandError(" ".join(failed) + " It is tried again in a minute." * (not sent))
+    return f"Issues that wait: {total}. Sent to: {', '.join(sent)}."
+
+
+def _message(project: str, rows: list[Record], total: int) -> tuple[str, str]:
+    heads, parts = [], []
+    for row in rows:
+        issue, need = records.issue_in(row), row["waits_for"]
+        heads.append(f"{issue.key} {_NEEDS[need]}")
+        command = "merge" if need == "complete" and issue.change else need
+        why = f"\n{issue.reason[:300]}" if issue.reason else ""
+        parts.append(f"Issue {heads[-1]}: {issue.title}{why}\njkz {command} {issue.key}")
+    more = [f"And {total - len(rows)} more."] * (total > len(rows))
+    title = f"issue {heads[0]}" if total == 1 else f"{total} issues wait for you"
+    return _without_mentions(f"{project}: {title}"), _without_mentions("\n\n".join(parts + more))
+
+
+def _without_mentions(text: str) -> str:
+    """Apprise makes mentions of @everyone and <!channel>, even in plain text."""
+    return text.replace("@", "@\N{ZERO WIDTH SPACE}").replace("<", "<\N{ZERO WIDTH SPACE}")
+
+
+def _deliver(workspace: Workspace, title: str, body: str, ctx: Context) -> tuple[list[str], list[str]]:
+    """The services that took the message, and a sentence for each that did not."""
+    outcome = processes.run(
+        [sys.executable, "-P", str(SENDER)],
+        cwd=workspace.project.root,
+        env=processes.environment(),
+        timeout=SEND_SECONDS,
+        go_on=lambda: not ctx.cancelled,
+        stdin=json.dumps({"urls": workspace.settings.notify, "title": title, "body": body}),
+    )
+    if outcome.status != "ok":  # Its output is not shown, since a traceback could hold an address.
+        return [], [f"Apprise {'did not end in time' if outcome.status == 'timeout' else 'failed'}."]
+    sent, failed = json.loads(outcome.output.splitlines()[-1])
+    return sent, failed
