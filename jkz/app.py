@@ -6,7 +6,6 @@ from jkz.cli import (
     backlog,
     code,
     dashboard,
-    first_release,
     forge,
     knowledge,
     middleware,
@@ -42,7 +41,7 @@ and earlier decisions. set_agent(issue="*", role, session) takes the best free i
 Commit on a branch before you report. Never judge work that you made or have judged: give that role to a fresh agent.
 A challenger's pass needs `evidence`, a fail needs `findings`, and a verdict is final.
 A refusal changes nothing and names the call to make. With a `request_id`, a retry is safe. With a `session`, the \
-issue is yours for 30 minutes. save_session and restore_session(paged=true) carry your notes into the next conversation.
+issue is yours for 30 minutes. save_session and restore_session carry your notes into the next conversation.
 To keep an idea for later, put <!-- jkz:propose-issue: Title | Description --> in a report.
 If tools answer not_initialized, call init_project."""
 
@@ -78,7 +77,6 @@ app = App(
     sources=[schema.source],
     resources={Project: workspace.find_project, workspace.Workspace: workspace.open_workspace},
     middleware=[middleware.confine_jobs, middleware.drop_abandoned_writes],
-    setup_mcp=first_release.setup_mcp,
     max_calls=2048,  # room for the most waiters and queued writes that jkz allows, and for reads beside them
     tokens=operations.token_store,
     background={code.run_checks: 0.5, forge.repeat_sync: 1, operations.run_automations: 1, operations.flush_store: 1},

@@ -31,6 +31,7 @@ class App:
         description: For `--help`, and the MCP server's identity.
         commands: Decorated functions, or modules that define them. By default, the module that creates the app.
         groups: Help text for nested names.
+        sections: Headings for `--help`, in order, each with the names of its commands and groups.
         mcp_name: The server's name, if it is not the program's.
         mcp_version: The server's version, if it is not the program's.
         instructions: Tells agents how the tools fit together.
@@ -57,6 +58,7 @@ class App:
         description: str | None = None,
         commands: Iterable[Callable[..., Any] | ModuleType] | None = None,
         groups: Mapping[str, str] | None = None,
+        sections: Mapping[str, Sequence[str]] | None = None,
         mcp_name: str | None = None,
         mcp_version: str | None = None,
         instructions: str | None = None,
@@ -81,6 +83,7 @@ class App:
             description=description,
             holders=_namespaces(sys._getframe(1)) if commands is None else list(commands),
             groups={group.replace("_", "-"): text for group, text in (groups or {}).items()},
+            sections=dict(sections or {}),
             mcp_name=mcp_name or name,
             mcp_version=mcp_version or version or "0.0.0",
             instructions=instructions,

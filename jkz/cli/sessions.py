@@ -23,7 +23,6 @@ def save_session(
     decisions: list[str] | None = None,
     next_steps: list[str] | None = None,
     gotchas: list[str] | None = None,
-    paged: bool = False,
 ) -> sessions.Snapshot:
     """Save your notes for a later conversation, with the git state and where each open issue stands.
 
@@ -34,28 +33,26 @@ def save_session(
         decisions: What was decided, and why.
         next_steps: What to do next.
         gotchas: What would trip up the next reader.
-        paged: Answer with the first page only, of under 10 KB.
     """
     notes = sessions.Notes(
         summary=summary, done=done or [], decisions=decisions or [], next_steps=next_steps or [], gotchas=gotchas or []
     )
-    return sessions.save(workspace, session, notes, actor(ctx), paged=paged)
+    return sessions.save(workspace, session, notes, actor(ctx))
 
 
 @command(scope="admin", destructive=False, open_world=False, view=format_restored)
 def restore_session(
-    workspace: Workspace, ctx: Context, session: str | None = None, paged: bool = False, cursor: str | None = None
+    workspace: Workspace, ctx: Context, session: str | None = None, cursor: str | None = None
 ) -> sessions.Restored:
     """Read a saved session and what has changed since, and renew its holds. It rewinds nothing.
 
     Args:
         session: Its name. Default: the one saved last.
-        paged: Answer in pages of under 10 KB. Use it if your client cuts long results.
-        cursor: The last result's next_cursor.
+        cursor: The last result's next_cursor, for more of long notes.
     """
     if cursor:
         return sessions.more_notes(workspace, cursor)
-    return sessions.restore(workspace, session, actor(ctx), paged=paged)
+    return sessions.restore(workspace, session, actor(ctx))
 
 
 @command(scope="read", view=format_sessions)

@@ -19,11 +19,10 @@ Handler = Callable[[Workspace, Form, Actor], Entry]
 
 
 def act(workspace: Workspace, form: Form, actor: Actor) -> Entry:
-    """A program may name the `round` that it has read, in place of `seen`."""
-    action, shown_round = _choice(form, "action", Action), number(form, "round")
+    action = _choice(form, "action", Action)
     if action is None:
         raise limits.invalid("The form names no action.")
-    seen = _seen(form) if shown_round is None or "seen" in form else None
+    seen = _seen(form)
     if action == "complete" and not form.get("anyway") and (unmerged := commits.unmerged(workspace, form["issue"])):
         raise CommandError(unmerged, code="confirmation_required")
     if action == "approve":
@@ -33,10 +32,9 @@ def act(workspace: Workspace, form: Form, actor: Actor) -> Entry:
         action,
         form["issue"],
         actor,
-        round=shown_round,
+        round=None,
         reason=form.get("reason"),
         to="ready" if form.get("to") == "ready" else None,
-        commit=form.get("commit"),
         seen=seen,
     )
 

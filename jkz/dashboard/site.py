@@ -124,7 +124,7 @@ class Site:
                 raise
             values = {**visit.frame(), **issues.edit(visit.workspace, visit.query), "form": visit.form}
             return render("edit", values | {"error": _for_people(error)}, 400)
-        return RedirectResponse(issue_url(entry["issue"], done="seen" in visit.form and entry["round"]), 303)
+        return RedirectResponse(issue_url(entry["issue"], done=entry["round"]), 303)
 
     def _nothing(self, visit: Visit) -> Response:
         visit.person = self.sign_ins.person(visit.workspace, visit.secret)

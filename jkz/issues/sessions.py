@@ -101,7 +101,7 @@ class Sessions(TypedDict):
     next_cursor: str | None
 
 
-def save(workspace: Workspace, session: str, notes: Notes, actor: Actor, *, paged: bool = False) -> Snapshot:
+def save(workspace: Workspace, session: str, notes: Notes, actor: Actor) -> Snapshot:
     name = limits.required("session", limits.short("session", session))
     limits.required("summary", notes["summary"].strip() or None)
     lists = [*notes["done"], *notes["decisions"], *notes["next_steps"], *notes["gotchas"]]
@@ -117,7 +117,7 @@ def save(workspace: Workspace, session: str, notes: Notes, actor: Actor, *, page
         row["id"] = tx.append("snapshot", row)
         _prune(tx, name)
         events.record(tx, Event("session", note=f"{name} is saved"), actor, now)
-    return _part(_snapshot(row, body), row["id"]) if paged else _snapshot(row, body)
+    return _part(_snapshot(row, body), row["id"])
 
 
 def _prune(tx: Transaction, session: str) -> None:
@@ -128,7 +128,7 @@ def _prune(tx: Transaction, session: str) -> None:
     tx.run(f"DELETE FROM snapshot WHERE session IN ({forgotten})", paging.END, KEPT_SESSIONS)
 
 
-def restore(workspace: Workspace, session: str | None, actor: Actor, *, paged: bool = False) -> Restored:
+def restore(workspace: Workspace, session: str | None, actor: Actor) -> Restored:
     """Renew the session's holds, and change nothing else."""
     workspace.store.require()
     git_now = _git_state(workspace)
@@ -142,7 +142,7 @@ def restore(workspace: Workspace, session: str | None, actor: Actor, *, paged: b
             tx.update("issue", "key", issue.key, records.columns(issue))
         events.record(tx, Event("session", note=f"{row['session']} is restored"), actor, now)
     result: Restored = {**_snapshot(row, body), "changes": changes, "renewed": [issue.key for issue in held[:SHOWN]]}
-    return _part(result, row["id"]) if paged else result
+    return _part(result, row["id"])
 
 
 def more_notes(workspace: Workspace, cursor: str) -> Restored:

@@ -15,7 +15,7 @@ POSITIONAL = ("issue", "to", "role")
 def as_command(step: Step) -> str:
     if "command" in step or step["tool"] is None:
         return step["command"]
-    if "brief" in step["needs"]:
+    if step["arguments"].get("brief"):
         return "jkz brief {issue} --role {role}".format(**step["arguments"])
     words = ["jkz", step["tool"].replace("_", "-")]
     for name, value in step["arguments"].items():

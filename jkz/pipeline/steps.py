@@ -15,7 +15,7 @@ class Step(TypedDict):
     """A tool to call with `arguments` and those in `needs`, or with no tool, a `command` for a person."""
 
     tool: str | None
-    arguments: dict[str, str | int]
+    arguments: dict[str, str | int | bool]
     needs: list[str]
     why: str
     command: NotRequired[str]
@@ -79,13 +79,11 @@ def _handed_on(issue: Issue, step: Step, rules: Rules) -> Step:
     why = NOT_YOURS.format(role)
     if not rules.strict:
         return step | {"why": f"{why} It gets that from get_deliberation_state with `brief`, and makes this call."}
-    # A step's `arguments` were released as texts and numbers, so `brief` cannot be among them.
-    arguments = {"issue": issue.key, "role": role}
     return Step(
         tool="get_deliberation_state",
-        arguments=arguments,
-        needs=["brief"],
-        why=f"{why} This call gives it, with brief=true.",
+        arguments={"issue": issue.key, "role": role, "brief": True},
+        needs=[],
+        why=f"{why} This call gives it.",
     )
 
 

@@ -15,7 +15,7 @@ from runa.core.errors import CommandError, InvalidArguments, Problem
 from runa.core.forms import received_form
 from runa.core.results import File, Result
 from runa.core.signature import Signature
-from runa.core.wire import CONFIRM, FORM, OUTCOME, PERSON, REMOTE_VERSION
+from runa.core.wire import CONFIRM, FORM, OUTCOME, PERSON, VERSION
 
 PROTOCOL = "2026-07-28"
 
@@ -80,7 +80,7 @@ async def _send(connect: Callable[[], Any], request: tuple[Any, ...], context: C
         """Having a callback declares that this client can ask. `exchange` does the asking."""
 
     method, *arguments = request
-    options: Any = {"meta": {OUTCOME: REMOTE_VERSION}, "allow_input_required": True, **answer}
+    options: Any = {"meta": {OUTCOME: VERSION}, "allow_input_required": True, **answer}
     options |= {"progress_callback": report} if method == "call_tool" else {}
     async with Client(
         connect(),
@@ -161,8 +161,9 @@ def _rebuilt(reply: Any, signature: Signature, output: TextIO) -> Result:
 
 
 def _error(details: dict[str, Any], signature: Signature) -> CommandError:
-    # The first release sent no kinds. Its wording is fixed for good, and starts with the kind.
-    kinds = details.get("problem_kinds") or [text[:7] for _, text in details["problems"]]
+    kinds = details.get("problem_kinds")
+    if kinds is None:
+        return _mismatch(f"It answered: {details['error']['message']}")
     problems = [Problem(tuple(path), text, kind) for (path, text), kind in zip(details["problems"], kinds, strict=True)]
     for problem in problems:
         name, *deeper = problem.path

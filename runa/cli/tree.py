@@ -1,6 +1,7 @@
 """The command tree as Typer sees it. Only the command that is run gets built, so 500 start as fast as two."""
 
 import re
+import textwrap
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -17,6 +18,8 @@ from runa.core.parameters import Parameter
 # Typer keeps all values by name. These prefixes keep a command's parameters apart from settings and runa's options.
 OWN, SETTING, GLOBAL = "own_", "setting_", "runa_"
 FORMATS = ("table", "json", "jsonl", "csv")
+_MARGINS = 4  # Before a name in a list of commands, and after it.
+_LEAST_ROOM = 10
 
 
 class Line(NamedTuple):
@@ -170,11 +173,41 @@ class Group(_Node, TyperGroup):
         return super().invoke(ctx)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        nodes: list[Any] = [self.get_command(ctx, word) for word in self.list_commands(ctx)]
-        if nodes:
-            with formatter.section("Commands"):
-                formatter.write_dl([(node.name, node.get_short_help_str(200) or _listed(node)) for node in nodes])
+        sections = self._sections(ctx)
+        width = max((len(word) for words in sections.values() for word in words), default=0)
+        for title, words in sections.items():
+            rows = [(word.ljust(width), self._summary(ctx, word)) for word in words]
+            if self.app.sections:
+                room = max(formatter.width - width - _MARGINS, _LEAST_ROOM)
+                rows = [(word, _one_line(text, room)) for word, text in rows]
+            with formatter.section(title):
+                formatter.write_dl(rows)
         super().format_options(ctx, formatter)
+
+    def _sections(self, ctx: Any) -> dict[str, list[str]]:
+        """The app's own sections, and then one for the commands that are in none."""
+        shown = self.list_commands(ctx)
+        sections: dict[str, list[str]] = {}
+        if not self.path:
+            for title, names in self.app.sections.items():
+                words = [name.replace("_", "-") for name in names]
+                sections[title] = [word for word in words if word in shown]
+        placed = {word for words in sections.values() for word in words}
+        last = "Other commands" if sections else "Commands"
+        sections.setdefault(last, []).extend(word for word in shown if word not in placed)
+        return {title: words for title, words in sections.items() if words}
+
+    def _summary(self, ctx: Any, word: str) -> str:
+        node: Any = self.get_command(ctx, word)
+        return node.get_short_help_str(200) or _listed(node)
+
+
+def _one_line(text: str, room: int) -> str:
+    """A summary that is too long is cut after its first sentence, and then at a word."""
+    if len(text) <= room:
+        return text
+    sentence = re.split(r"(?<=[.!?]) (?=[A-Z`])", text)[0]
+    return textwrap.shorten(sentence, room, placeholder="...")
 
 
 def _is_negative(word: str) -> bool:

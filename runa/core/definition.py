@@ -11,7 +11,7 @@ from typing import Any
 
 from runa.core.command import BUILT_IN, Command, label, options_of
 from runa.core.context import Context
-from runa.core.errors import DefinitionError
+from runa.core.errors import DefinitionError, suggestion
 from runa.core.extensions import Middleware, Source
 from runa.core.parameters import Param, Parameter
 from runa.core.routes import Route, check_routes
@@ -35,6 +35,7 @@ class Definition:
     holders: Sequence[Callable[..., Any] | ModuleType | dict[str, Any]]
     """Functions, modules, or the namespace of the module that made the app."""
     groups: Mapping[str, str]
+    sections: Mapping[str, Sequence[str]]
     mcp_name: str
     mcp_version: str
     instructions: str | None
@@ -66,7 +67,9 @@ class Definition:
 
     @cached_property
     def commands(self) -> dict[str, Command]:
-        return self._collect()
+        commands = self._collect()
+        _check_sections(self.sections, commands)
+        return commands
 
     def signature(self, command: Command) -> Signature:
         if command not in self._signatures:
@@ -179,6 +182,16 @@ def _check_aliases(commands: Mapping[str, Command]) -> None:
             if other := next((each for taken, each in names.items() if f"{taken} ".startswith(f"{name} ")), None):
                 raise _clash(command, other, f"are both called {name!r}")
             names[name] = command
+
+
+def _check_sections(sections: Mapping[str, Sequence[str]], commands: Mapping[str, Command]) -> None:
+    for title, names in sections.items():
+        known = dict.fromkeys(name.partition(" ")[0] for name in (*commands, *BUILT_IN))
+        if isinstance(names, str):
+            raise DefinitionError(f"sections[{title!r}] must be a list of names, and not one text.")
+        for name in names:
+            if name.replace("_", "-") not in known:
+                raise DefinitionError(f"sections[{title!r}]: no command or group {name!r}; {suggestion(name, known)}")
 
 
 def _clash(one: Command, other: Command, why: str) -> DefinitionError:

@@ -1,9 +1,9 @@
-"""The keys that runa's servers and `--remote` add to MCP's messages. Released programs on either side rely on them."""
+"""The keys that runa's servers and `--remote` add to MCP's messages."""
 
 OUTCOME = "runa/outcome"
 """A client that puts this key in a call's `_meta` gets it back, with what it takes to rebuild the result or error."""
-REMOTE_VERSION = 2
-"""What `--remote` sends under that key. The first release sends true."""
+VERSION = 2
+"""What `--remote` sends under that key: the version of these messages."""
 PERSON = "runa/person"
 """In the `_meta` of a question to which a client's `--yes` is no answer."""
 FORM = "runa/form"

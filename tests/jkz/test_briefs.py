@@ -172,9 +172,7 @@ def test_next_hands_a_review_on_and_never_back_to_its_author(shop):
     shop.trust(STRICT)
     jkz.configure(session="builder")
     (step,) = jkz.status()["next"]
-    assert jkz(step["tool"], **step["arguments"], **dict.fromkeys(step["needs"], True))["brief"].startswith(
-        "# You are the judge"
-    )
+    assert jkz(step["tool"], **step["arguments"])["brief"].startswith("# You are the judge")
     shown = jkz.run("get-status", "7", env={"JKZ_SESSION": "builder"}).stdout
     assert "  jkz brief 7 --role judge\n" in shown
 

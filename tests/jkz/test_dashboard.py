@@ -28,6 +28,10 @@ class Visitor:
             self.port, "POST", path, urlencode(form), {"Cookie": self.cookie.partition(";")[0], **(headers or {})}
         )
 
+    def seen(self, path="/issues/7"):
+        """What the page's forms send back, to say what they were shown with."""
+        return re.search(r'name="seen" value="(\w+)"', self.get(path).text)[1]
+
 
 def serve(jkz):
     return HttpServer([*JKZ, "dashboard"], env=jkz.env | {"JKZ_APPROVERS": "ada, writer"}, cwd=jkz.root)
@@ -69,8 +73,9 @@ def test_a_sign_in_holds_on_another_replica_until_it_is_signed_out(jkz, site):
         assert other.fetch("/", headers=there).status == 303
 
 
-def test_only_an_approvers_own_form_for_the_round_shown_approves(jkz, site):
-    ada, approval = sign_in(jkz, site), {"action": "approve", "round": 2}
+def test_only_an_approvers_own_form_for_what_was_shown_approves(jkz, site):
+    ada = sign_in(jkz, site)
+    approval = {"action": "approve", "seen": ada.seen()}
     others = [sign_in(jkz, site, *who) for who in (("reader", "read"), ("writer", "write"), ("agent", "admin"))]
     before = jkz.contents()
     for visitor in others:
@@ -79,10 +84,10 @@ def test_only_an_approvers_own_form_for_the_round_shown_approves(jkz, site):
     assert ada.post("/issues/7", key="", **approval).status == 403
     assert ada.post("/issues/7", {"Origin": "http://127.0.0.1:1"}, **approval).status == 403
     assert ada.post("/issues/7", {"Sec-Fetch-Site": "same-site"}, **approval).status == 403
-    assert ada.post("/issues/7", action="approve", round=1).status == 409
-    assert ada.post("/issues/7", action="approve").status == 400
-    assert ada.post("/issues/7", action="reject", round=2, reason=" ").status == 400
-    assert ada.get("/issues/7?action=approve&round=2").status == 200
+    assert ada.post("/issues/7", action="approve", seen="another").status == 409
+    assert ada.post("/issues/7", action="approve", round=2).status == 400
+    assert ada.post("/issues/7", action="reject", seen=ada.seen(), reason=" ").status == 400
+    assert ada.get(f"/issues/7?{urlencode(approval)}").status == 200
     assert jkz.contents() == before
     assert ada.post("/issues/7", **approval).status == 303
     event = jkz.status()["timeline"][-1]
@@ -100,7 +105,8 @@ def test_an_approver_has_every_action_of_a_person(jkz, site):
     def act(action, **more):
         path = "/issues/ORG%2FREPO%238"
         assert f'name="action" value="{action}"' in ada.get(path).text
-        assert ada.post(path, action=action, round=jkz.status(key)["round"], **more).headers["Location"] == path
+        answer = ada.post(path, action=action, seen=ada.seen(path), **more)
+        assert answer.headers["Location"] == f"{path}?done={jkz.status(key)['round']}"
         return jkz.status(key)["phase"]
 
     jkz.reach("approved", key)
@@ -162,7 +168,7 @@ def test_only_a_private_terminal_gets_a_link_and_it_works_once(jkz, site):
         port, path = re.search(r":(\d+)(/enter\S+)", terminal.screen).groups()
         operator = Visitor(int(port), fetch(int(port), "GET", path))
         assert fetch(int(port), "GET", path).status == 403
-        assert operator.post("/issues/7", action="approve", round=2).status == 303
+        assert operator.post("/issues/7", action="approve", seen=operator.seen()).status == 303
     assert jkz.status()["phase"] == "building"
 
 
@@ -205,15 +211,15 @@ def test_the_gate_tells_the_whole_story_and_an_approval_is_for_the_commit_shown(
             assert shown in rest
             rest = rest.partition(shown)[2]
         assert f"Approving commit <code>{commit[:12]}" in page
-        assert ada.post("/issues/7", action="approve", round=5, commit=shop.base).status == 409
+        seen = ada.seen()
         shop.trust(STRICT + check())
         assert 'value="approve"' not in ada.get("/issues/7").text
-        assert ada.post("/issues/7", action="approve", round=5, commit=commit).status == 409
+        assert ada.post("/issues/7", action="approve", seen=seen).status == 409
         shop.trust(check())
-        assert ada.post("/issues/7", action="approve", round=5, commit=commit).status == 303
+        assert ada.post("/issues/7", action="approve", seen=ada.seen()).status == 303
         shop.trust(STRICT + check())
-        assert "Complete anyway" in ada.post("/issues/7", action="complete", round=6).text
-        assert ada.post("/issues/7", action="complete", round=6, anyway="yes").status == 303
+        assert "Complete anyway" in ada.post("/issues/7", action="complete", seen=ada.seen()).text
+        assert ada.post("/issues/7", action="complete", seen=ada.seen(), anyway="yes").status == 303
 
 
 @only("sqlite")
@@ -229,23 +235,6 @@ def test_pages_show_checks_that_are_pending_or_could_not_run(shop, jkz):
         jkz("check", issue="7")
         assert "Check error" in ada.get("/waiting").text
         assert "could not be started" in ada.get("/issues/7").text
-
-
-def test_what_waits_can_be_listed_for_one_action_a_page_at_a_time(jkz, site):
-    blocked = [str(number) for number in range(100, 152)]
-    for key in blocked:
-        jkz.move("ready", key)
-        jkz.move("blocked", key, reason="Which format?")
-    ada = sign_in(jkz, site)
-
-    def keys(page):
-        return re.findall(r'data-key="(\w+)"', page.text)
-
-    first = ada.get("/waiting?for=unblock")
-    second = ada.get(html.unescape(re.search(r'href="(/waiting\?for=unblock&amp;cursor=\d+)"', first.text)[1]))
-    assert keys(first) + keys(second) == blocked[::-1]
-    assert keys(ada.get("/waiting?for=approve")) == ["7"]
-    assert keys(ada.get("/waiting?for=complete")) == []
 
 
 @only("sqlite")

@@ -60,16 +60,15 @@ def test_a_snapshot_can_be_read_in_pages(jkz):
         "done": [f"Step {n} " * 9 for n in range(200)],
         "gotchas": ["z" * 20_000, ""],
     }
-    assert len(json.dumps(jkz("save_session", session="ann", paged=True, **notes))) < PAGE
+    assert len(json.dumps(jkz("save_session", session="ann", **notes))) < PAGE
     read, continued = {"summary": [], "done": [], "gotchas": []}, None
-    for page in jkz.pages("restore_session", paged=True):
+    for page in jkz.pages("restore_session"):
         assert len(json.dumps(page)) < PAGE
         for name, texts in read.items():
             new = [page[name]] * bool(page[name]) if name == "summary" else page[name]
             texts += [texts.pop() + new[0], *new[1:]] if name == continued else new
         continued = page.get("continued")
     assert read == notes | {"summary": [notes["summary"]]}
-    assert jkz("restore_session")["done"] == notes["done"]
 
 
 def test_snapshots_are_pruned_by_count_whatever_the_clock_says(jkz, clock, monkeypatch):

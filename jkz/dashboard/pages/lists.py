@@ -63,8 +63,6 @@ def phase(workspace: Workspace, query: Query) -> Values:
 
 
 def waiting(workspace: Workspace, query: Query) -> Values:
-    if "for" in query:
-        return _waiting_for(workspace, query)
     label = _label(query)
     with workspace.store.read() as tx:
         counts = {phase: _count(tx, phase, label, listing.NOT_WAITING) for phase in OPEN}
@@ -74,17 +72,6 @@ def waiting(workspace: Workspace, query: Query) -> Values:
             if count
         }
     return {"groups": groups, "label": label}
-
-
-def _waiting_for(workspace: Workspace, query: Query) -> Values:
-    """The issues that wait for one action, latest change first."""
-    action, before = limits.short("for", query["for"]), paging.position(query.get("cursor"))
-    with workspace.store.read() as tx:
-        return {
-            **_page(tx, searching.latest(tx, "waits_for", action, before, ROWS + 1)),
-            "action": action,
-            "label": None,
-        }
 
 
 def search(workspace: Workspace, query: Query) -> Values:
