@@ -17,7 +17,7 @@ from jkz import limits
 from jkz.issues import listing, records
 from jkz.operations import drafts
 from jkz.store import Record, Store, Transaction, schema, to_json
-from jkz.store.tables import ADDED, TABLES, Column
+from jkz.store.tables import ADDED, ADDED_IN_3, TABLES, Column
 from runa import CommandError
 
 FORMAT = "jkz-export"
@@ -138,6 +138,8 @@ def _check_row(number: int, entry: Any, version: int) -> None:
         raise _line_error(number, "it is not a row of one of jkz's tables")
     if version == 1:
         entry["row"] = dict.fromkeys(ADDED.get(entry["table"], ())) | entry["row"]
+    if version <= 2:
+        entry["row"] = dict.fromkeys(ADDED_IN_3.get(entry["table"], ())) | entry["row"]
     columns, row = TABLES[entry["table"]], entry["row"]
     if wrong := sorted(row.keys() ^ columns.keys()) or [
         name for name in columns if not _fits(row[name], columns[name])

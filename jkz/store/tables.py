@@ -25,6 +25,8 @@ ADDED = {
     "event": _each(TEXT_OR_NULL, "session commit_hash") | _each(INTEGER_OR_NULL, "job asked"),
     "deliberation": _each(TEXT_OR_NULL, "surface session commit_hash") | {"job": INTEGER_OR_NULL},
 }
+# What version 3 added, likewise.
+ADDED_IN_3 = {"job": {"proof": Column((str, NoneType), dict)}}
 # Each table's first column is its key.
 TABLES: dict[str, dict[str, Column]] = {
     "issue": _each(TEXT, "key phase")
@@ -49,7 +51,8 @@ TABLES: dict[str, dict[str, Column]] = {
     | _each(TEXT, "kind key name status")
     | _each(TEXT_OR_NULL, "issue commit_hash tree owner output role model secret")
     | _each(INTEGER_OR_NULL, "exit_code round tokens")
-    | _each(Column((int, float, NoneType)), "seconds dollars"),
+    | _each(Column((int, float, NoneType)), "seconds dollars")
+    | ADDED_IN_3["job"],
     "forge_link": {"issue": TEXT, "state": OBJECT}
     | _each(INTEGER, "sent tried retry_at")
     | _each(INTEGER_OR_NULL, "number pull alarm_at"),

@@ -22,6 +22,7 @@ FIXTURES = Path(__file__).with_name("fixtures")
 NOT_EXPORTED = {
     "listing",
     "schema_migration",
+    "check_run",
     "phase_count",
     "shelf",
     "document",
