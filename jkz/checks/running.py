@@ -1,16 +1,12 @@
-"""Running one check on a clean checkout of a commit."""
+"""Running one check in a sandboxed clone of a commit."""
 
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
-from jkz.config import discovery, git
 from jkz.config.git import GitError
 from jkz.config.policy import Check
-from jkz.git import checkouts
 from jkz.git.repository import Repository
-from jkz.jobs import processes
+from jkz.jobs import clones, processes, sandbox
 from jkz.pipeline.issue import CheckStatus
 
 KEPT_CHARACTERS = 3500
@@ -27,37 +23,23 @@ class Result(NamedTuple):
 def run(repository: Repository, check: Check, commit: str, go_on: Callable[[], bool]) -> Result:
     """`go_on` is asked several times a second, and False stops the check."""
     try:
-        # Outside the project, where a test runner that searches upward finds none of an agent's files.
-        with tempfile.TemporaryDirectory(prefix="jkz-check-", ignore_cleanup_errors=True) as name:
-            return _run_in(Path(name).resolve(), repository, check, commit, go_on)
+        with clones.prepared(repository, commit, go_on) as clone:
+            outcome = clone.run(check.run, timeout=check.timeout)
+    except sandbox.Unsafe as error:
+        return Result("error", None, f"{error.message} {error.hint}")
+    except clones.SetupFailed as error:
+        return Result("error", error.outcome.exit_code, f"The setup failed.\n{_shown(error.outcome)}")
     except (GitError, OSError) as error:
         return Result("error", None, f"The checkout could not be made: {error}")
+    if outcome.status == "timeout":
+        return Result("failed", None, f"{_shown(outcome)}\nIt was stopped at its time limit of {check.timeout} s.")
+    if outcome.exit_code is None:  # It never started, or its supervisor was killed.
+        return Result("error", None, _shown(outcome))
+    return Result("passed" if outcome.status == "ok" else "failed", outcome.exit_code, _shown(outcome))
 
 
-def _run_in(scratch: Path, repository: Repository, check: Check, commit: str, go_on: Callable[[], bool]) -> Result:
-    policy, top = repository.policy, scratch / repository.top.name
-    folder = top / repository.prefix
-    env = processes.environment_for_agents(("CLAUDE_PROJECT_DIR", *git.LOCATING_VARIABLES))
-    env |= {"JKZ_PORT": str(processes.free_port()), "PWD": str(folder)}
-
-    def start(argv: tuple[str, ...], cwd: Path = folder, timeout: int = check.timeout) -> processes.Outcome:
-        outcome = processes.run(argv, cwd=cwd, env=env, timeout=timeout, go_on=go_on, scratch=scratch)
-        ending = f"\nIt was stopped at its time limit of {timeout} s." * (outcome.status == "timeout")
-        if (outcome.exit_code or 0) < 0:
-            ending = f"\nIt was ended by signal {abs(outcome.exit_code or 0)}."
-        return outcome._replace(output=(outcome.output + ending)[-KEPT_CHARACTERS:])
-
-    if repository.git("ls-files", "--", f":(icase,literal){repository.prefix}{discovery.STATE}"):
-        return Result("error", None, f"{discovery.STATE} is tracked by git, so its policy may be a stranger's.")
-    repository.resolve(commit)  # which fetches it if it is missing
-    checkouts.clone(repository, top)
-    checkout = start(checkouts.checkout_command(commit), top, checkouts.CHECKOUT_SECONDS)
-    if checkout.status != "ok":
-        raise GitError(checkout.output)
-    checkouts.copy_files(repository, top)
-    if policy.setup and (setup := start(policy.setup)).status != "ok":
-        return Result("error", setup.exit_code, f"The setup failed.\n{setup.output}")
-    outcome = start(check.run)
-    if outcome.exit_code is None and outcome.status != "timeout":  # It never started, or its supervisor was killed.
-        return Result("error", None, outcome.output)
-    return Result("passed" if outcome.status == "ok" else "failed", outcome.exit_code, outcome.output)
+def _shown(outcome: processes.Outcome) -> str:
+    output = outcome.output[-KEPT_CHARACTERS:]
+    if outcome.exit_code and outcome.exit_code < 0:
+        return f"{output}\nIt was ended by signal {-outcome.exit_code}."
+    return output

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
 from jkz import limits
-from jkz.config import schema
+from jkz.config import sandbox, schema
 from jkz.config.schema import Kinds, mistake
 from jkz.pipeline.table import Role
 
 PROGRAMS = ("claude", "codex", "gemini")
 DEFAULT = "default"
-AGENT: Kinds = {"program": (str,), "model": (str,), "args": (list,), "run": (list,), "timeout": (str,)}
+AGENT: Kinds = {"program": (str,), "model": (str,), "args": (list,), "run": (list,), "timeout": (str,), "env": (list,)}
 ROLE: Kinds = {"agent": (str,), "instructions": (str,)}
 
 
@@ -23,6 +23,7 @@ class AgentProgram(NamedTuple):
     model: str | None
     args: tuple[str, ...]
     timeout: int
+    env: tuple[str, ...] = ()
 
     @property
     def model_name(self) -> str:
@@ -72,4 +73,6 @@ def _agent(name: str, table: Any) -> AgentProgram:
     if model is not None and not (model.isprintable() and 0 < len(model) <= limits.NAME and model[0] not in "- "):
         raise mistake(f"{key}.model", "must be a model's name")
     run, args = (schema.texts(f"{key}.{part}", table.get(part, [])) for part in ("run", "args"))
-    return AgentProgram(name, program, run, model, args, schema.seconds(f"{key}.timeout", table.get("timeout", "30m")))
+    timeout = schema.seconds(f"{key}.timeout", table.get("timeout", "30m"))
+    env = sandbox.variable_names(f"{key}.env", table.get("env", []))
+    return AgentProgram(name, program, run, model, args, timeout, env)

@@ -111,11 +111,15 @@ def _without_filters(folder: Path) -> dict[str, str]:
     """Variables that switch off the filters that `git status` would run. Without Git LFS's, its files look changed."""
     keys = run(folder, "config", "--list", "--name-only", "-z").split("\0")
     filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")} - {"filter.lfs"}
-    off = [f"{name}.{part}" for name in filters for part in ("clean", "process", "required")]
+    return with_settings({f"{name}.{part}": "" for name in filters for part in ("clean", "process", "required")})
+
+
+def with_settings(settings: Mapping[str, str]) -> dict[str, str]:
+    """Variables that give git, and the programs that it starts, these settings."""
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    variables = {"GIT_CONFIG_COUNT": str(first + len(off))}
-    for number, key in enumerate(off, first):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return variables
 
 

@@ -14,6 +14,8 @@ from jkz.config import agents, discovery, schema
 from jkz.config.agents import Casting
 from jkz.config.forge import Forge
 from jkz.config.forge import parse as parse_forge
+from jkz.config.sandbox import SandboxPolicy
+from jkz.config.sandbox import parse as parse_sandbox
 from jkz.config.schema import Kinds, mistake
 from jkz.config.workspace import Workspace
 from jkz.pipeline.issue import Rules
@@ -50,6 +52,7 @@ class Policy(NamedTuple):
     checks: tuple[Check, ...] = ()
     cast: tuple[Casting, ...] = ()
     forge: Forge | None = None
+    sandbox: SandboxPolicy = SandboxPolicy()
     quick_route: bool = True
     distinct_models: bool = False
 
@@ -137,6 +140,7 @@ def parse(declared: Mapping[str, Any]) -> Policy:
         raise mistake("checks", f"can have at most {MOST_CHECKS} checks")
     values: Any = {key: value for key, value in declared.items() if key in Policy._fields} | lists | {"checks": checks}
     values["cast"] = agents.parse(declared)
+    values["sandbox"] = parse_sandbox(declared.get("sandbox", {}))
     if "forge" in declared:
         values["forge"] = parse_forge(declared["forge"])
         if both := {check.name for check in checks} & set(values["forge"].checks):

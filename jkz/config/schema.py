@@ -49,6 +49,7 @@ POLICY: Kinds = {
     "agents": (dict,),
     "roles": (dict,),
     "forge": (dict,),
+    "sandbox": (dict,),
 }
 SCHEDULE: Kinds = {"on": (str,), "every": (str,), "enabled": (bool,)}
 PROGRAM: Kinds = {**SCHEDULE, "run": (list,), "timeout": (str,)}

@@ -68,7 +68,9 @@ def run(
     timeout: int,
     go_on: Callable[[], bool],
     stdin: str = "",
+    marker: Path | None = None,
     scratch: Path | None = None,
+    keep: int | None = None,
     tail: Tail | None = None,
 ) -> Outcome:
     """`go_on` is asked several times a second, and False stops the program.
@@ -76,6 +78,9 @@ def run(
     The folder `scratch` is deleted if the program is stopped, also by the death of this process.
     """
     orders = {"run": argv, "cwd": str(cwd), "input": stdin, "timeout": timeout, "scratch": scratch and str(scratch)}
+    orders["marker"] = marker and str(marker)
+    if keep:
+        orders["kept"] = keep
     orders |= {"tail": str(tail.path), "kept": tail.size} if tail else {}
     command = [sys.executable, "-I", "-S", str(SUPERVISOR)]
     with tempfile.TemporaryFile() as report:

@@ -19,6 +19,7 @@ from typing import Any
 
 KEPT_BYTES = 8192
 PUBLISH_SECONDS = 0.5
+MARKER_SECONDS = 0.5
 stopped = threading.Event()
 
 
@@ -77,9 +78,16 @@ def watch(orders: dict[str, Any]) -> dict[str, Any]:
         stopped.set()
         kill(program)
 
+    def stop_with_marker() -> None:
+        while Path(orders["marker"]).exists() and not stopped.wait(MARKER_SECONDS):
+            pass
+        kill(program)
+
     reader = start(drain)
     start(feed)
     start(stop_with_jkz)
+    if orders["marker"]:
+        start(stop_with_marker)
     if "tail" in orders:
         start(publish)
     try:

@@ -29,6 +29,10 @@ class Dialect(ABC):
     matches: str
     words_key: str
 
+    def address_without_password(self) -> str | None:
+        """Where a server's store is, in a transaction. A file has no address."""
+        return None
+
     @abstractmethod
     def was_replaced(self) -> bool:
         """Whether the open connections lead to a store that is no longer the project's."""

@@ -90,6 +90,9 @@ class Postgres(Dialect):
             **{name: value for name, value in TIMEOUTS.items() if name not in given},
         )
 
+    def address_without_password(self) -> str:
+        return str(self.db.connection().info.dsn)  # It has what the PG variables gave too, and never the password.
+
     def was_replaced(self) -> bool:
         return False
 

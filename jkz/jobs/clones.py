@@ -1,0 +1,235 @@
+"""A job's clone: fresh, prepared by the policy's `copy` and `setup`, and with a sandbox around all that runs in it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from jkz.config import discovery
+from jkz.config.git import GitError
+from jkz.git import cloning, copies, files
+from jkz.git.repository import Repository
+from jkz.jobs import folders, homes, processes, sandbox
+from jkz.jobs import prepared as prepared_copies
+from jkz.jobs.folders import JobFolder
+from jkz.jobs.processes import Outcome
+from jkz.jobs.sandbox import enter, variables
+
+SETUP_SECONDS = 1800
+MOST_READ_BYTES = 64 << 20
+# Under bubblewrap every job sees its folders here, so that a copy of a virtual environment still works.
+INSIDE = Path("/jkz")
+
+Cache = Literal["checks", "agents"]
+
+
+class SetupFailed(OSError):
+    """The policy's `setup` did not succeed."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(f"The policy's `setup` failed:\n{outcome.output}")
+        self.outcome = outcome
+
+
+class Command(NamedTuple):
+    """What starts a program inside the sandbox."""
+
+    argv: list[str]
+    cwd: Path
+    env: dict[str, str]
+
+
+@contextmanager
+def prepared(repository: Repository, commit: str, go_on: Callable[[], bool]) -> Iterator["Clone"]:
+    """A check's clone. `go_on` is asked several times a second, and False stops what runs in it.
+
+    It raises SetupFailed, GitError or OSError, or `sandbox.Unsafe` if no sandbox holds.
+    """
+    with empty(repository, go_on, "checks") as clone:
+        clone.prepare(commit)
+        yield clone
+
+
+@contextmanager
+def empty(repository: Repository, go_on: Callable[[], bool], cache: Cache) -> Iterator["Clone"]:
+    """A clone that has no files until `prepare`."""
+    sandbox.proven(repository)
+    folders.clear_abandoned(repository)
+    job_folder = JobFolder.create(repository)
+    try:
+        yield Clone(repository, job_folder, go_on, cache)
+    finally:
+        job_folder.close()
+
+
+class Clone:
+    """Its paths are as seen from outside the sandbox. Run no git in it but through `run`, and follow no link out.
+
+    Attributes:
+        top: The clone.
+        folder: The project's folder in it, which differs from `top` in a monorepo.
+        home: The job's home.
+        tmp: The job's TMPDIR.
+        channel: The folder through which an agent reaches the runner.
+        secrets: What the job has been given, and `run` masks.
+    """
+
+    def __init__(self, repository: Repository, job_folder: JobFolder, go_on: Callable[[], bool], cache: Cache) -> None:
+        self.repository = repository
+        self.job_folder = job_folder
+        self.kind = sandbox.proven(repository)
+        self._path = job_folder.path
+        self.top = self._path / "clone" / repository.top.name
+        self.folder = self.top / repository.prefix
+        self.home = self._path / "home"
+        self.tmp = self._path / "tmp"
+        self.channel = self._path / "channel"
+        self.secrets = variables.Secrets()
+        self._go_on = go_on
+        self._cache = cache
+        self._history = folders.private_folder(repository, "cache/history")
+        self._inherited = variables.inherited(repository.policy.sandbox.env)
+        self._port = processes.free_port()
+        self.secrets.add_variables(self._inherited, chosen=repository.policy.sandbox.env)
+        job_folder.marker.touch()
+
+    @property
+    def checked_out_at(self) -> int:
+        """In nanoseconds. A file that was written later is `setup`'s."""
+        return (self._path / "checked-out").stat().st_mtime_ns
+
+    def prepare(self, commit: str) -> None:
+        """After SetupFailed the clone can still be used."""
+        repository = self.repository
+        if repository.git("ls-files", "--", f":(icase,literal){repository.prefix}{discovery.STATE}"):
+            raise GitError(f"{discovery.STATE} is tracked by git, so its policy may be a stranger's.")
+        commit = repository.resolve(commit)  # which fetches it if it is missing
+        self._note_copied_secrets()
+        if not (repository.policy.setup and self.kind.moves_folders):
+            self._check_out(commit)
+            self._set_up(self._cache)
+            return
+        kept = prepared_copies.place(repository, commit, self._inherited)
+        if prepared_copies.restore(kept, self._path):
+            self.tmp.mkdir()
+            self.channel.mkdir()
+            return
+        self._check_out(commit)
+        self._set_up("checks")  # Checks start from this copy too, so nothing in it may come from the agents' cache.
+        prepared_copies.keep(kept, [self.top.parent, self.home, self._path / "checked-out"])
+
+    def inside(self, path: Path) -> Path:
+        """One of the job's paths, as a confined program sees it."""
+        return INSIDE / path.relative_to(self._path) if self.kind.moves_folders else path
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: int,
+        env: Mapping[str, str] = {},
+        stdin: str = "",
+        keep: int | None = None,
+        tail: processes.Tail | None = None,
+    ) -> Outcome:
+        """Run a program in the project's folder. `keep` is how many bytes of the end of its output to return.
+
+        With a `tail`, the caller masks the output.
+        """
+        return self._run(self.command(argv, env), argv[0], timeout, stdin, keep, tail)
+
+    def command(self, argv: Sequence[str], env: Mapping[str, str] = {}, cache: Cache | None = None) -> Command:
+        """For a caller that starts the program itself. `env` adds to the job's variables."""
+        cwd = self.inside(self.folder)
+        tmp = str(self.inside(self.tmp))
+        env = {
+            **self._inherited,
+            **homes.variables(self.inside(self.home)),
+            "TMPDIR": tmp,
+            "TEMP": tmp,
+            "TMP": tmp,
+            "PWD": str(cwd),
+            "JKZ_PORT": str(self._port),
+            **env,
+        }
+        packages = self._packages(cache or self._cache)
+        own = [(path, self.inside(path)) for path in (self.top, self.home, self.tmp, self.channel)]
+        own.append((packages, self._shared_as(packages, "packages")))
+        named = [Path(word) for word in argv if os.path.isabs(word)]  # noqa: PTH117 (a word can be too long for a path)
+        access = sandbox.access(self.repository, env, own, named)
+        access = access._replace(read=(*access.read, self._history))
+        return Command(self.kind.command(access, cwd, argv), self.folder, env)
+
+    def read(self, path: Path) -> bytes:
+        """A file that a program has written in one of the job's folders. It raises OSError for a link."""
+        with files.opened(self._path, path.relative_to(self._path).as_posix()) as file:
+            content = file.read(MOST_READ_BYTES + 1)
+        if len(content) > MOST_READ_BYTES:
+            raise OSError(f"{path.name} is larger than {MOST_READ_BYTES >> 20} MB")
+        return content
+
+    def take_from(self, commit: str, names: Iterable[str]) -> None:
+        """Give these files, named from `top`, another commit's version. One that it lacks is removed."""
+        cloning.lay_over(self.repository, commit, names, self.top)
+
+    def _check_out(self, commit: str) -> None:
+        cloning.clone(self.repository, commit, self.top, self._history)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        copies.copy_into(self.repository, self.top)
+        homes.furnish(self.home, self._shared_as(self._packages(self._cache), "packages"))
+        self.tmp.mkdir()
+        self.channel.mkdir()
+        (self._path / "checked-out").touch()
+
+    def _set_up(self, cache: Cache) -> None:
+        if setup := self.repository.policy.setup:
+            outcome = self._run(self.command(setup, cache=cache), setup[0], SETUP_SECONDS)
+            if outcome.status == "timeout":
+                outcome = outcome._replace(output=f"{outcome.output}\nIt was stopped after {SETUP_SECONDS} s.")
+            if outcome.status != "ok":
+                raise SetupFailed(outcome)
+
+    def _run(
+        self,
+        command: Command,
+        program: str,
+        timeout: int,
+        stdin: str = "",
+        keep: int | None = None,
+        tail: processes.Tail | None = None,
+    ) -> Outcome:
+        outcome = processes.run(
+            command.argv,
+            cwd=command.cwd,
+            env=command.env,
+            timeout=timeout,
+            go_on=self._go_on,
+            stdin=stdin,
+            marker=self.job_folder.marker,
+            keep=keep,
+            tail=tail,
+        )
+        output = outcome.output if tail else self.secrets.mask(outcome.output)
+        not_started = (enter.NOT_STARTED, f"{program} could not be started: "), (1, "bwrap: ")
+        if any(outcome.exit_code == code and output.startswith(text) for code, text in not_started):
+            return Outcome("not_started", None, output.strip())
+        return Outcome(outcome.status, outcome.exit_code and self.kind.exit_code(outcome.exit_code), output)
+
+    def _packages(self, cache: Cache) -> Path:
+        folder = folders.private_folder(self.repository, f"cache/{cache}")
+        homes.furnish_cache(folder)
+        return folder
+
+    def _shared_as(self, path: Path, name: str) -> Path:
+        return INSIDE / name if self.kind.moves_folders else path
+
+    def _note_copied_secrets(self) -> None:
+        """The values in a copied `.env` are passed as much as variables are."""
+        from dotenv import dotenv_values
+
+        for source, name in copies.sources(self.repository):
+            if ".env" in PurePosixPath(name).name and source.is_file():
+                with suppress(ValueError):
+                    values = dotenv_values(source, interpolate=False, encoding="utf-8-sig")
+                    self.secrets.add_variables({key: value for key, value in values.items() if value})
