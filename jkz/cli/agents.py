@@ -10,7 +10,8 @@ from jkz.issues import reading, status
 from jkz.issues.reading import State
 from jkz.issues.status import Entry, Status
 from jkz.limits import invalid, short
-from jkz.pipeline.table import IssueType, Phase, Role, Route, Verdict
+from jkz.pipeline.issue import Part
+from jkz.pipeline.table import IssueType, Phase, Role, Verdict
 from jkz.pipeline.work import Contribution, Finding
 from runa import Context, Param, command
 
@@ -92,7 +93,7 @@ def transition_phase(
     title: str | None = None,
     description: Text = None,
     issue_type: IssueType | None = None,
-    route: Route | None = None,
+    route: str | None = None,
     round: int | None = None,
     session: str | None = None,
     take_over: bool = False,
@@ -110,7 +111,7 @@ def transition_phase(
         title: To register: the title.
         description: To register: what is wanted.
         issue_type: To register. Default: feature, which must pass QA.
-        route: To register. Default: standard. quick skips planning and QA.
+        route: To register. standard, light, quick, or one of the policy's.
         round: The round that you saw. An old one is refused.
         session: A name for yourself. It holds the issue for 30 minutes.
         take_over: Take the issue from its holder.
@@ -145,12 +146,13 @@ def set_agent(
     session: str | None = None,
     take_over: bool = False,
     request_id: str | None = None,
+    parts: list[Part] | None = None,
 ) -> Entry:
     """Record a role's work: a creator's report, or a judging role's verdict. With only a role, mark it active.
 
     Args:
         issue: The tracker's key. "*", with only role and session, takes the best free issue.
-        role: architect, builder and doctor create; auditor, judge and sentinel challenge; the others confirm.
+        role: architect, builder and doctor create; curator, inspector and lens confirm; all others challenge.
         verdict: A judging role's verdict, final for the round.
         report: A creator's result. The architect's is the plan.
         evidence: Output that you saw, or file:line citations. Needed for a challenger's pass, and for false_positives.
@@ -164,10 +166,11 @@ def set_agent(
         session: Your own name, which tells agents apart. A creator's holds the issue.
         take_over: Take the issue from its holder.
         request_id: A unique id, for safe retries.
+        parts: With a plan: smaller issues to split this one into.
     """
     write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
     given = Contribution(
-        role, verdict, report, evidence, findings or [], false_positives or [], pr, commit, model, tokens
+        role, verdict, report, evidence, findings or [], false_positives or [], pr, commit, model, tokens, parts or []
     )
     if workspace.settings.job:
         return identity.contribute(workspace, workspace.settings.job, write, given, actor(ctx))

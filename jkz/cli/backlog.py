@@ -7,7 +7,7 @@ from typing import Annotated
 from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.issues.status import Entry
-from jkz.pipeline.table import IssueType, Route
+from jkz.pipeline.table import IssueType
 from runa import Context, Param, command
 
 with lazy_imports():
@@ -29,7 +29,7 @@ def add(
     title: str,
     description: Text = None,
     issue_type: IssueType | None = None,
-    route: Route | None = None,
+    route: str | None = None,
     priority: int | None = None,
     depends_on: list[str] | None = None,
     labels: list[str] | None = None,
@@ -40,7 +40,7 @@ def add(
         title: What is wanted, in a line.
         description: All that an agent needs to know, and how to tell that it is done.
         issue_type: Default: feature, which must pass QA.
-        route: Default: standard. quick skips planning and QA.
+        route: standard, light, quick, or one of the policy's. Default: its default_route, or standard.
         priority: 0 (most urgent) to 4. Default: 2.
         depends_on: Issues that must be completed first, such as 3,4.
         labels: Words to filter by, such as api,billing.
@@ -57,7 +57,7 @@ def edit(
     title: str | None = None,
     description: Text = None,
     issue_type: IssueType | None = None,
-    route: Route | None = None,
+    route: str | None = None,
     priority: int | None = None,
     depends_on: list[str] | None = None,
     labels: list[str] | None = None,

@@ -17,7 +17,7 @@ from runa import Context, Param, command
 
 with lazy_imports():
     from jkz.forge import afresh
-    from jkz.issues import commits, people
+    from jkz.issues import commits, notes, people
     from jkz.views import deliberations
     from jkz.views.issues import format_changed, format_log
 
@@ -41,7 +41,12 @@ def _sent(workspace: Workspace, entry: Entry) -> Entry:
 
 @command(mcp=False, view=format_changed)
 def approve(
-    workspace: Workspace, ctx: Context, issue: str, round: int | None = None, commit: str | None = None
+    workspace: Workspace,
+    ctx: Context,
+    issue: str,
+    round: int | None = None,
+    commit: str | None = None,
+    note: str | None = None,
 ) -> Entry:
     """Show what waits at a gate, ask, and move the issue on.
 
@@ -49,7 +54,9 @@ def approve(
         issue: The tracker's key.
         round: Approve only if the issue is still in this round. Useful with --yes.
         commit: Approve only if this is the issue's commit.
+        note: A change to the plan. It is in every later brief, and costs no further round.
     """
+    note = limits.short("note", note, limits.NOTE)
     doubt = forge.reread_checks(workspace, issue)
     gate = people.gate(workspace, issue, actor(ctx), round=round, commit=commit)
     print(*filter(None, [deliberations.gate(gate), doubt]), sep="\n\n", end="\n\n")
@@ -59,7 +66,14 @@ def approve(
         forge.reread_checks(workspace, issue)
     shown = gate["change"]["commit"] if gate["change"] else None
     entry = people.act(
-        workspace, "approve", issue, actor(ctx), round=gate["round"], commit=shown, asked=not ctx.assume_yes
+        workspace,
+        "approve",
+        issue,
+        actor(ctx),
+        round=gate["round"],
+        commit=shown,
+        asked=not ctx.assume_yes,
+        reason=note,
     )
     return _sent(workspace, entry)
 
@@ -88,6 +102,19 @@ def reject(
         raise limits.invalid("A rejection needs --reason.", "Say what is wrong, or take that from --from-pr.")
     entry = people.act(workspace, "reject", issue, actor(ctx), round=round, reason=reason, from_pr=from_pr)
     return _sent(workspace, entry)
+
+
+@command(mcp=False, view=format_changed)
+def tell(workspace: Workspace, ctx: Context, issue: str, text: str) -> Entry:
+    """Say something to an issue's agents, at any time.
+
+    It is in every later brief, as part of the plan. An agent that is at work cannot finish without reading it.
+
+    Args:
+        issue: The tracker's key.
+        text: What they must know or do.
+    """
+    return notes.tell(workspace, issue, text, actor(ctx))
 
 
 @command(mcp=False, view=format_changed)

@@ -7,36 +7,33 @@ import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from jkz.config import agents, discovery, schema
+from jkz.config import agents, discovery, policy_schema, routes, schema
 from jkz.config.agents import Casting
 from jkz.config.forge import Forge
-from jkz.config.forge import parse as parse_forge
+from jkz.config.policy_schema import POLICY
 from jkz.config.sandbox import SandboxPolicy
-from jkz.config.sandbox import parse as parse_sandbox
-from jkz.config.schema import Kinds, mistake
 from jkz.config.workspace import Workspace
 from jkz.pipeline.issue import Rules
+from jkz.pipeline.routes import BUILT_IN, STANDARD, Route
 from jkz.pipeline.table import ATTEMPTS, Role
 from jkz.store import Transaction
 from runa import CommandError
 
-FIXED_SETTINGS = ("quick_route", "distinct_models")  # ordinary settings, until a policy is trusted
-CHECK: Kinds = {"run": (list,), "timeout": (str,)}
-MOST_CHECKS = 20
-_GIT_NAME = re.compile(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]{0,199}")
+FIXED_SETTINGS = tuple(policy_schema.FIXED_SETTINGS)
 
 Declared = dict[str, Any]
 
 
 class Check(NamedTuple):
-    """A program that must pass on each change. `timeout` is seconds."""
+    """A program that must pass on each change, or on each that touches its `paths`. `timeout` is seconds."""
 
     name: str
     run: tuple[str, ...]
-    timeout: int
+    timeout: int = 600
+    paths: tuple[str, ...] = ()
 
 
 class Policy(NamedTuple):
@@ -55,9 +52,14 @@ class Policy(NamedTuple):
     sandbox: SandboxPolicy = SandboxPolicy()
     quick_route: bool = True
     distinct_models: bool = False
+    routes: tuple[Route, ...] = tuple(BUILT_IN.values())
+    default_route: str = STANDARD.name
 
     def casting(self, role: Role) -> Casting:
-        return next((each for each in self.cast if each.role == role), Casting(role, None, ""))
+        """A role that an issue began with, and that the policy has dropped since, gets the default's."""
+        by_role = {each.role: each for each in self.cast}
+        found = by_role.get(role) or by_role.get(agents.DEFAULT)
+        return found._replace(role=role) if found else Casting(role, None, "")
 
 
 class InForce(NamedTuple):
@@ -83,6 +85,8 @@ def in_force(workspace: Workspace, tx: Transaction) -> InForce:
         strict=policy.strict,
         attempts=policy.attempts,
         untrusted=None if trusted else drift,
+        routes=policy.routes,
+        default_route=policy.default_route,
     )
     return InForce(policy, rules, drift)
 
@@ -112,47 +116,25 @@ def declared_in(content: bytes) -> Declared:
         values = schema.parse(content)
     except CommandError:
         # A broken file is a broken policy only if it seems to hold one.
-        if re.search(rf"(?m)^\W*({'|'.join(schema.POLICY)})\b\s*[=.\]]".encode(), re.sub(rb"#.*", b"", content)):
+        if re.search(rf"(?m)^\W*({'|'.join(POLICY)})\b\s*[=.\]]".encode(), re.sub(rb"#.*", b"", content)):
             raise
         return {}
-    if not values.keys() & schema.POLICY.keys():
+    if not values.keys() & POLICY.keys():
         return {}
-    declared = {key: value for key, value in values.items() if key in schema.POLICY or key in FIXED_SETTINGS}
+    declared = {key: value for key, value in values.items() if key in POLICY or key in FIXED_SETTINGS}
     parse(declared)
     plain: Declared = json.loads(json.dumps(declared, default=str))
     return plain
 
 
 def parse(declared: Mapping[str, Any]) -> Policy:
-    schema.check_table("", declared, {**schema.POLICY, **dict.fromkeys(FIXED_SETTINGS, (bool,))})
-    for key in ("base", "remote"):
-        if key in declared and not _GIT_NAME.fullmatch(declared[key]):
-            raise mistake(key, f"must be the name of a git {'branch' if key == 'base' else 'remote'}")
-    if not 1 <= declared.get("attempts", ATTEMPTS) <= 100:
-        raise mistake("attempts", "must be from 1 to 100")
-    lists = {key: schema.texts(key, declared.get(key, [])) for key in ("setup", "copy", "protected")}
-    if any(path.anchor or not path.parts or ".." in path.parts for path in map(PureWindowsPath, lists["copy"])):
-        raise mistake("copy", "must list paths inside the project, relative to its folder")
-    if any(pattern.startswith("!") for pattern in lists["protected"]):
-        raise mistake("protected", "cannot leave a path out with `!`, so list only the paths to protect")
-    checks = tuple(_check(name, table) for name, table in declared.get("checks", {}).items())
-    if len(checks) > MOST_CHECKS:
-        raise mistake("checks", f"can have at most {MOST_CHECKS} checks")
-    values: Any = {key: value for key, value in declared.items() if key in Policy._fields} | lists | {"checks": checks}
-    values["cast"] = agents.parse(declared)
-    values["sandbox"] = parse_sandbox(declared.get("sandbox", {}))
-    if "forge" in declared:
-        values["forge"] = parse_forge(declared["forge"])
-        if both := {check.name for check in checks} & set(values["forge"].checks):
-            raise mistake("forge.checks", f"names {min(both)}, and so does `checks`", "Rename the one in `checks`.")
-    return Policy(**values)
-
-
-def _check(name: str, table: Any) -> Check:
-    key = f"checks.{name}"
-    schema.check_named_table(key, name, table, CHECK)
-    if not table.get("run"):
-        raise mistake(f"{key}.run", 'must be a program and its arguments, such as ["pytest", "-q"]')
-    return Check(
-        name, schema.texts(f"{key}.run", table["run"]), schema.seconds(f"{key}.timeout", table.get("timeout", "10m"))
-    )
+    """A key with a plain value becomes the field of its name. Each table becomes its own type."""
+    values = policy_schema.read(declared)
+    fields = {key: value for key, value in values.items() if key in Policy._fields}
+    fields["checks"] = tuple(Check(name, **check) for name, check in values.get("checks", {}).items())
+    fields["cast"] = agents.castings(values)
+    fields["routes"] = routes.build(values)
+    fields["sandbox"] = SandboxPolicy(**values.get("sandbox", {}))
+    if "forge" in values:
+        fields["forge"] = Forge(**values["forge"])
+    return Policy(**fields)

@@ -1,60 +1,55 @@
 """Reading jkz.toml. A mistake is reported with its key or line."""
 
 import filecmp
-import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jkz.config import discovery
+from jkz.config.policy_schema import FIXED_SETTINGS, POLICY
+from jkz.config.readers import (
+    Reader,
+    check_known,
+    flag,
+    mistake,
+    named,
+    number,
+    one_of,
+    seconds,
+    such_that,
+    table,
+    text,
+)
 from jkz.config.settings import SLO_TARGETS
 from jkz.limits import invalid
 from jkz.pipeline.table import PHASES
-from runa import CommandError, Context
+from runa import Context
 
 BUILT_IN = ("stale-scan", "backup")
-# Agents and clones can write the file, so it must not be able to set these.
-VARIABLES_ONLY = (
-    "auto_approve",
-    "automations_enabled",
-    "approvers",
-    "database_url",
-    "job",
-    "forge_token",
-    "notify",
-    "project",
-    "session",
-)
-
-Kinds = Mapping[str, tuple[type, ...]]
-TOP: Kinds = {
-    "name": (str,),
-    "quick_route": (bool,),
-    "distinct_models": (bool,),
-    "require_database_url": (bool,),
-    "slos": (dict,),
-    "automations": (dict,),
+_SLO_TARGETS = {name: number(0, 1 if name.endswith("_rate") else 1_000_000) for name in SLO_TARGETS}
+# The policy's keys are read apart from these, so that a mistake in them leaves the trusted policy in force.
+SETTINGS: dict[str, Reader] = {
+    "name": text,
+    **FIXED_SETTINGS,
+    "require_database_url": flag,
+    "slos": table(_SLO_TARGETS),
+    "automations": named(lambda _, automation: automation),
 }
-# policy.py checks these, so that a mistake in them leaves the trusted policy in force.
-POLICY: Kinds = {
-    "strict": (bool,),
-    "base": (str,),
-    "remote": (str,),
-    "setup": (list,),
-    "copy": (list,),
-    "protected": (list,),
-    "attempts": (int,),
-    "checks": (dict,),
-    "agents": (dict,),
-    "roles": (dict,),
-    "forge": (dict,),
-    "sandbox": (dict,),
+SCHEDULE: dict[str, Reader] = {
+    "on": one_of(["waiting", *(f"phase.{phase}" for phase in PHASES)], "an event"),
+    "every": seconds,
+    "enabled": flag,
 }
-SCHEDULE: Kinds = {"on": (str,), "every": (str,), "enabled": (bool,)}
-PROGRAM: Kinds = {**SCHEDULE, "run": (list,), "timeout": (str,)}
-EXPECTED = {str: "text in quotes", bool: "true or false", dict: "a table", list: "a list", int: "a number"}
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+PROGRAM: dict[str, Reader] = {
+    **SCHEDULE,
+    "run": such_that(
+        lambda _, run: run,
+        lambda run: isinstance(run, list) and run and all(isinstance(word, str) for word in run),
+        'must be a program and its arguments, such as ["./announce.sh", "--loud"]',
+    ),
+    "timeout": seconds,
+}
 
 
 class Automation(NamedTuple):
@@ -81,12 +76,13 @@ def source(known: Mapping[str, Any], ctx: Context) -> tuple[str, dict[str, Any]]
 
 def automations(root: Path) -> dict[str, Automation]:
     declared = {name: {} for name in BUILT_IN} | _read(root).get("automations", {})
-    return {name: _automation(name, table) for name, table in declared.items()}
+    return {name: _automation(name, values) for name, values in declared.items()}
 
 
 def unread_file(found: discovery.Project) -> str | None:
     """A warning, if the caller's worktree has a jkz.toml that differs from the one in force."""
-    own, shared = found.checkout / discovery.FILE, found.root / discovery.FILE
+    own = found.checkout / discovery.FILE
+    shared = found.root / discovery.FILE
     if own.is_file() and not (shared.is_file() and filecmp.cmp(own, shared, shallow=False)):
         return f"{own} is not read: all worktrees share {shared}."
     return None
@@ -108,68 +104,30 @@ def parse(content: bytes) -> dict[str, Any]:
         raise invalid(f"{discovery.FILE} is not UTF-8.", "Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise invalid(f"{discovery.FILE} cannot be read: {error}.", "Fix it in the project's folder.") from None
-    check_table("", {key: value for key, value in values.items() if key not in POLICY}, {**TOP, **POLICY})
-    check_table("slos.", values.get("slos", {}), dict.fromkeys(SLO_TARGETS, (int, float)))
-    for name, target in values.get("slos", {}).items():
-        highest = 1 if name.endswith("_rate") else 1_000_000
-        if not 0 <= target <= highest:
-            raise mistake(f"slos.{name}", f"must be from 0 to {highest}")
+    for key, value in values.items():
+        check_known("", key, [*SETTINGS, *POLICY])
+        if key in SETTINGS:
+            SETTINGS[key](key, value)
     return values
 
 
-def mistake(key: str, what: str, hint: str | None = None) -> CommandError:
-    return invalid(f"{discovery.FILE}: `{key}` {what}.", hint)
-
-
-def check_table(prefix: str, table: Mapping[str, Any], kinds: Kinds) -> None:
-    for key, value in table.items():
-        if key.lower() in VARIABLES_ONLY:
-            hint = f"Remove it, and set JKZ_{key.upper()} in the environment."
-            raise mistake(prefix + key, "cannot be set in this file, which agents and clones can write", hint)
-        if key not in kinds:
-            raise mistake(prefix + key, "is not a known key", choices(key, kinds))
-        if type(value) not in kinds[key]:
-            example = ', such as "60s"' * (key in ("timeout", "every"))
-            raise mistake(prefix + key, f"must be {EXPECTED[kinds[key][0]]}{example}")
-
-
-def check_named_table(key: str, name: str, table: Any, kinds: Kinds) -> None:
-    if not isinstance(table, dict) or not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise mistake(key, "must be a table, named with up to 64 letters, digits, dots and dashes")
-    check_table(f"{key}.", table, kinds)
-
-
-def choices(given: str, known: Collection[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(given.lower(), known, 1)
-    return f"Did you mean `{close[0]}`?" if close else f"It can be one of: {', '.join(known)}."
-
-
-def _automation(name: str, table: Any) -> Automation:
+def _automation(name: str, declared: Any) -> Automation:
     key = f"automations.{name}"
-    check_named_table(key, name, table, SCHEDULE if name in BUILT_IN else PROGRAM)
-    on, every, run = table.get("on"), table.get("every"), table.get("run", [])
-    if on is not None and on not in (events := ["waiting", *(f"phase.{phase}" for phase in PHASES)]):
-        raise mistake(f"{key}.on", "is not an event", choices(on, events))
-    if on and every:
+    reader = table(SCHEDULE) if name in BUILT_IN else table(PROGRAM, required={"run": []})
+    values = reader(key, declared)
+    if "on" in values and "every" in values:
         raise mistake(key, "has both `on` and `every`", "Keep one of them.")
-    if name not in BUILT_IN and not (run and all(isinstance(part, str) for part in run)):
-        raise mistake(f"{key}.run", 'must be a program and its arguments, such as ["./announce.sh", "--loud"]')
-    period = None if every is None else seconds(f"{key}.every", every)
-    timeout = seconds(f"{key}.timeout", table.get("timeout", "60s" if run else "10m"))
-    trigger = f"on {on}" if on else f"every {every}" if every else "manual"
-    return Automation(name, trigger, on, period, tuple(run), timeout, table.get("enabled", True))
-
-
-def texts(key: str, values: list[Any]) -> tuple[str, ...]:
-    if not all(isinstance(value, str) and value and "\0" not in value for value in values):
-        raise mistake(key, "must be a list of texts in quotes, none of them empty")
-    return tuple(values)
-
-
-def seconds(key: str, text: str) -> int:
-    match = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", text.strip().lower())
-    if not match:
-        raise mistake(key, 'must be a whole number and a unit, such as "90s", "15m", "24h" or "7d"')
-    return int(match[1]) * UNITS[match[2]]
+    trigger = "manual"
+    if "on" in values:
+        trigger = f"on {declared['on']}"
+    if "every" in values:
+        trigger = f"every {declared['every']}"
+    return Automation(
+        name=name,
+        trigger=trigger,
+        on=values.get("on"),
+        every=values.get("every"),
+        run=tuple(values.get("run", ())),
+        timeout=values.get("timeout", 600 if name in BUILT_IN else 60),
+        enabled=values.get("enabled", True),
+    )

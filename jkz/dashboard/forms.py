@@ -10,7 +10,7 @@ from jkz.forge import afresh
 from jkz.issues import backlog, commits, people, records
 from jkz.issues.inputs import Fields
 from jkz.issues.status import Entry
-from jkz.pipeline.table import Action, IssueType, Route
+from jkz.pipeline.table import Action, IssueType
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -55,7 +55,7 @@ def _fields(form: Form) -> Fields:
         title=form.get("title"),
         description=form.get("description"),
         issue_type=_choice(form, "issue_type", IssueType),
-        route=_choice(form, "route", Route),
+        route=form.get("route"),
         priority=number(form, "priority"),
         depends_on=form["depends_on"].replace(",", " ").split() if "depends_on" in form else None,
         labels=form["labels"].split(",") if "labels" in form else None,

@@ -43,7 +43,7 @@ def merge(repository: Repository, start: str, commit: str, message: str) -> Merg
         return Merge(start)
     if repository.holds(commit, start):
         return Merge(commit)
-    tree, *conflicting = _merged_tree(repository, start, commit)
+    tree, *conflicting = merged_tree(repository, start, commit)
     if conflicting:
         return Merge(None, tuple(conflicting))
     if tree == repository.tree(start):  # It came in by a squash or a rebase.
@@ -53,10 +53,10 @@ def merge(repository: Repository, start: str, commit: str, message: str) -> Merg
 
 
 def conflicts(repository: Repository, start: str, commit: str) -> list[str]:
-    return _merged_tree(repository, start, commit)[1:]
+    return merged_tree(repository, start, commit)[1:]
 
 
-def _merged_tree(repository: Repository, start: str, commit: str) -> list[str]:
+def merged_tree(repository: Repository, start: str, commit: str) -> list[str]:
     """The tree, and then the files in conflict. git exits 1 if there are any."""
     arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", start, commit)
     with tempfile.TemporaryFile() as printed:

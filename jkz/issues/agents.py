@@ -7,16 +7,30 @@ from contextlib import AbstractContextManager
 from jkz import clock, limits
 from jkz.config import events
 from jkz.config.workspace import Actor, Workspace
-from jkz.issues import backlog, changes, checks, deliberations, evidence, inputs, listing, records, requests, status
+from jkz.issues import (
+    backlog,
+    changes,
+    checks,
+    deliberations,
+    evidence,
+    inputs,
+    listing,
+    notes,
+    records,
+    requests,
+    scope,
+    splits,
+    status,
+)
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
 from jkz.knowledge import patterns, vault
-from jkz.pipeline import claims, guards, holds, identity, moves, rounds, warnings, work
+from jkz.pipeline import claims, guards, holds, identity, moves, roles, rounds, steering, warnings, work
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import Event, Facts, Issue, Refusal
-from jkz.pipeline.table import CHALLENGERS, CREATORS
+from jkz.pipeline.table import Role
 from jkz.pipeline.warnings import Seen
 from jkz.pipeline.work import Contribution
 from jkz.store import Transaction
@@ -30,7 +44,8 @@ def transition(
     workspace: Workspace, write: Write, move: Move, actor: Actor, approved_round: int | None = None
 ) -> Entry:
     """`approved_round` is the round that a person has just been shown and has agreed to. No tool argument sets it."""
-    write, move = inputs.write(write), inputs.move(move)
+    write = inputs.write(write)
+    move = inputs.move(move)
     records.key_of(write.issue)  # Only set_agent takes from the queue.
     call = _AgentWrite(Inspection(workspace, fetch=move.to in NEEDS_FACTS), write, actor)
     # A request_id from before the backlog's fields must still match its call.
@@ -39,20 +54,44 @@ def transition(
 
 
 def contribute(workspace: Workspace, write: Write, given: Contribution, actor: Actor) -> Entry:
-    write, given = inputs.write(write), inputs.contribution(given)
+    write = inputs.write(write)
+    given = inputs.contribution(given)
     call = _AgentWrite(Inspection(workspace), write, actor)
-    return call.run(given, lambda: call.claim(given) if write.issue == inputs.ANY else call.contribute(given))
+    if write.issue == inputs.ANY:
+        return call.run(given.for_digest, lambda: call.claim(given))
+    try:
+        return call.run(given.for_digest, lambda: call.contribute(given))
+    except _Unheard:
+        raise call.pass_on_news(given.role) from None
+
+
+def hand_in(inspection: Inspection, key: str, given: Contribution, actor: Actor) -> None:
+    """Record a person's own work as its round's report, and send it to review, in the inspection's transaction."""
+    call = _AgentWrite(inspection, Write(key, session=actor.session), actor)
+    call.contribute(inputs.contribution(given))
+    call.transition(Move("reviewing"), None)
+
+
+class _Unheard(Exception):
+    """Leaves a transaction because a person has said something that the agent has not read."""
 
 
 class _AgentWrite:
     """One transition or contribution by an agent, applied in one transaction."""
 
-    tx: Transaction
-    now: int
-
     def __init__(self, inspection: Inspection, write: Write, actor: Actor) -> None:
-        self.inspection, self.write, self.actor = inspection, write, actor._replace(session=write.session)
+        self.inspection = inspection
+        self.write = write
+        self.actor = actor._replace(session=write.session)
         self.key = write.issue
+
+    @property
+    def tx(self) -> Transaction:
+        return self.inspection.tx
+
+    @property
+    def now(self) -> int:
+        return self.inspection.now
 
     def run(self, arguments: tuple[object, ...], change: Callable[[], str | None]) -> Entry:
         """`change` may return a notice for the answer."""
@@ -63,7 +102,6 @@ class _AgentWrite:
             return entry | {"notice": notice} if notice else entry
 
         def in_transaction() -> Entry:
-            self.tx, self.now = self.inspection.tx, self.inspection.now
             return requests.once(self.tx, self.write.request_id, [self.write, arguments], answer)
 
         return self.inspection.run(in_transaction, write=True)
@@ -71,7 +109,8 @@ class _AgentWrite:
     def transition(self, move: Move, approved_round: int | None) -> None:
         if move.to == "ready" and not records.find(self.tx, self.write.issue):
             return self._register(move)
-        (row, issue), rules = self.inspection.load(self.write.issue), self.inspection.rules
+        row, issue = self.inspection.load(self.write.issue)
+        rules = self.inspection.rules
         with explained(iter(()), self.actor.surface):
             _check_not_taken(issue, move)
         with self._explained(issue, repeated=move.to == issue.phase):
@@ -90,19 +129,23 @@ class _AgentWrite:
         if event.kind == "exhausted":
             issue.diagnosis = deliberations.diagnosis(self.tx, issue)
         self._hold(issue, part_is_done=True, starts=event.source == "ready")
-        return self._save(issue, [*taken, event, *checks.apply(self.tx, self.inspection.policy, issue, self.now)])
+        split = splits.create_parts(self.inspection, issue, self.actor)
+        return self._save(
+            issue, [*taken, event, *split, *checks.apply(self.tx, self.inspection.policy, issue, self.now)]
+        )
 
     def contribute(self, given: Contribution) -> str | None:
-        (_, issue), rules, creates = (
-            self.inspection.load(self.write.issue),
-            self.inspection.rules,
-            given.role in CREATORS,
-        )
+        _, issue = self.inspection.load(self.write.issue)
+        rules = self.inspection.rules
+        creates = roles.get(given.role).creates
+        inputs.check_role(given.role, rules, issue)
         with self._explained(issue):
             rounds.check_round(issue, self.write.round)
             taken = holds.contest(issue, self.write.session, self.write.take_over, self.now) if creates else []
-            if not (repeat := work.is_repeat(issue, given, digest(given), self.actor.agent)):
+            if not (repeat := work.is_repeat(issue, given, digest(given.for_digest), self.actor.agent)):
                 work.check(issue, given, rules)
+                if given.finishes and given.role in issue.unheard:
+                    raise _Unheard
             found = evidence.change_of(self.inspection, issue, given, self.actor)
             files = found.summary["file_count"] if found.summary else 0
             seen = Seen(self.actor.agent, found.change, found.problem, files, found.uncommitted)
@@ -116,7 +159,8 @@ class _AgentWrite:
         # A refusal over the facts says what to change in this same call.
         with explained(iter(()), self.actor.surface):
             seen = seen._replace(bad_citation=evidence.bad_citation(self.inspection, issue, given))
-            event = work.contribute(issue, given, digest(given), seen, rules, self.now)
+            seen = scope.added_to(seen, self.inspection, issue)
+            event = work.contribute(issue, given, digest(given.for_digest), seen, rules, self.now)
         if found.summary:
             changes.add(self.tx, issue, found.summary)
         if creates:
@@ -126,22 +170,37 @@ class _AgentWrite:
             self._record_contribution(issue, given._replace(findings=work.named(given, issue.round)))
         return notice
 
+    def pass_on_news(self, role: Role) -> CommandError:
+        """The refusal that tells the role what it has not read. Its next call goes through."""
+
+        def hear() -> list[str]:
+            _, issue = self.inspection.load(self.key)
+            texts = issue.unheard.get(role, [])
+            if event := steering.hear(issue, role):
+                self._save(issue, [event])
+            return texts
+
+        return notes.not_yet_heard(self.key, self.inspection.run(hear, write=True))
+
     def claim(self, given: Contribution) -> None:
         """Take the best free issue that is due for the role, and mark the role active on it."""
-        rules, role, agent = self.inspection.rules, given.role, self.actor.agent
+        rules = self.inspection.rules
+        role = given.role
+        agent = self.actor.agent
         _check_claim(self.write, given)
         with explained(iter(()), self.actor.surface):
             guards.check_trusted(rules)
-        lists = [listing.of_role(role), *[listing.QUICK] * (role == claims.first_role("quick", rules))]
+        lists = listing.due_for(role, rules)
         for row in heapq.merge(*(listing.walk(self.tx, name) for name in lists), key=lambda row: row["place"]):
             issue = records.issue_in(row)
             checks.refresh(self.tx, self.inspection.policy, issue)
             if (happened := claims.take(issue, role, agent, given.model, rules, self.now)) is not None:
-                happened.append(work.contribute(issue, given, digest(given), Seen(agent), rules, self.now))
-                if role in CREATORS:
+                happened.append(work.contribute(issue, given, digest(given.for_digest), Seen(agent), rules, self.now))
+                if roles.get(role).creates:
                     self._hold(issue, part_is_done=False)
                 self.key = issue.key
                 return self._save(issue, happened)
+        inputs.check_role(role, rules)
         hint = "get_status with `free` lists what is due for other roles, and with `wait` returns at the next change."
         raise CommandError(f"No issue is free for the {role}.", code="not_found", hint=hint)
 
@@ -177,7 +236,7 @@ class _AgentWrite:
         records.save(self.inspection.workspace, self.tx, issue, happened, self.actor, self.now)
 
     def _record_contribution(self, issue: Issue, given: Contribution) -> None:
-        said = {name: value for name, value in given._asdict().items() if name not in ("pr", "commit")}
+        said = {name: value for name, value in given._asdict().items() if name not in ("pr", "commit", "parts")}
         deliberations.add(self.tx, issue, said | {"report": given.report or None}, self.actor, self.now)
         _count_patterns(self.tx, issue, given, self.now)
         vault.add_proposed(self.tx, given.report or "", issue.key, self.actor, self.now)
@@ -188,7 +247,7 @@ def _count_patterns(tx: Transaction, issue: Issue, given: Contribution, now: int
         patterns.count_finding(tx, given.role, finding["summary"], issue.key, now)
     if given.false_positives:
         said = deliberations.verdicts(tx, issue.key, issue.round)
-        challenge = next(entry for entry in said if entry["role"] in CHALLENGERS)
+        challenge = next(entry for entry in said if entry["role"] == roles.get(given.role).confirms)
         for finding in challenge["findings"]:
             if finding["id"] in given.false_positives:
                 patterns.count_false_positive(tx, challenge["role"], finding["summary"])

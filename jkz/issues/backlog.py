@@ -9,11 +9,14 @@ from jkz.issues.inputs import Fields
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
-from jkz.pipeline import guards, holds, moves
+from jkz.pipeline import casts, guards, holds, moves, steering
 from jkz.pipeline.issue import Event, Issue, Refusal
-from jkz.pipeline.table import CREATORS
+from jkz.pipeline.roles import CREATORS
+from jkz.pipeline.routes import Route
 from jkz.store import Record, Transaction
 from jkz.text.digests import digest
+from jkz.text.names import choices
+from jkz.text.quoting import quoted
 from runa import CommandError
 
 LOCAL_PREFIX = "L-"  # With a forge, plain numbers are the forge's.
@@ -25,14 +28,17 @@ def add(workspace: Workspace, fields: Fields, actor: Actor, *, request_id: str |
     limits.required("title", inputs.fields(fields).title or None)
 
     def write() -> Entry:
-        tx = inspection.tx
-        prefix = LOCAL_PREFIX if inspection.policy.forge else ""
-        keys = (f"{prefix}{number}" for number in count(listing.highest_number(tx, prefix) + 1))
-        key = next(key for key in keys if not records.find(tx, key))
+        key = next_key(inspection)
         register(inspection, key, fields, actor)
         return status.for_a_person(inspection, key)
 
     return inspection.run(lambda: requests.once(inspection.tx, request_id, fields, write), write=True)
+
+
+def next_key(inspection: Inspection) -> str:
+    prefix = LOCAL_PREFIX if inspection.policy.forge else ""
+    keys = (f"{prefix}{number}" for number in count(listing.highest_number(inspection.tx, prefix) + 1))
+    return next(key for key in keys if not records.find(inspection.tx, key))
 
 
 def fields_in(row: Record) -> Fields:
@@ -63,15 +69,28 @@ def edit(workspace: Workspace, issue: str, fields: Fields, actor: Actor, *, seen
 
 
 def register(
-    inspection: Inspection, key: str, fields: Fields, actor: Actor, *, note: str | None = None, hold: bool = False
+    inspection: Inspection,
+    key: str,
+    fields: Fields,
+    actor: Actor,
+    *,
+    note: str | None = None,
+    hold: bool = False,
+    part_of: str | None = None,
+    route: Route | None = None,
 ) -> Issue:
-    """Register a key that no issue has, in the inspection's transaction. With `hold`, the actor's session holds it."""
+    """Register a key that no issue has, in the inspection's transaction. With `hold`, the actor's session holds it.
+
+    A part of a split takes its epic's `route`.
+    """
     tx, now, fields = inspection.tx, inspection.now, inputs.fields(fields)
     with explained(iter(()), actor.surface):
-        kind, route = fields.issue_type or "feature", fields.route or "standard"
+        kind = fields.issue_type or "feature"
+        route = route or _open_route(inspection, fields.route or inspection.rules.default_route)
         issue, event = moves.register(key, fields.title or f"Issue {key}", kind, route, inspection.rules, now)
     issue.priority = issue.priority if fields.priority is None else fields.priority
     issue.labels = fields.labels or []
+    issue.part_of = part_of
     _depend(tx, issue, fields.depends_on or [])
     if hold:
         holds.hold(issue, actor.session, now, spent=True)
@@ -87,8 +106,12 @@ def change(inspection: Inspection, key: str, fields: Fields, actor: Actor) -> li
     old = {**vars(issue), "description": row["description"] or ""}
     new = {name: value for name, value in fields._asdict().items() if value not in (None, old[name])}
     with explained(iter(()), actor.surface):
-        _check_change(inspection, issue, Fields(**new))
+        _check_change(issue, Fields(**new))
+        if "route" in new:
+            casts.set_route(issue, _open_route(inspection, new["route"]))
     for name, value in new.items():
+        if name in ("title", "description"):
+            steering.interrupt(issue, _news_of_edit(name, value))
         if name == "description":
             tx.update("issue", "key", key, {"description": value or None})
             issue.edited_at_work = issue.round if CREATORS & issue.active.keys() else issue.edited_at_work
@@ -102,14 +125,32 @@ def change(inspection: Inspection, key: str, fields: Fields, actor: Actor) -> li
     return list(new)
 
 
-def _check_change(inspection: Inspection, issue: Issue, new: Fields) -> None:
+def _check_change(issue: Issue, new: Fields) -> None:
     if new.title == "":
         raise Refusal("invalid_arguments", "`title` is empty.", "Give it some text.")
     if (new.issue_type or new.route) and issue.phase != "ready":
         message = f"Issue {issue.key} is in {issue.phase}, and its type and route can change only in ready."
         raise Refusal("wrong_phase", message, "To start it again, `jkz cancel` and `jkz reopen` it.")
-    if new.route == "quick" and not inspection.rules.quick_route:
-        raise guards.quick_route_is_off()
+
+
+def _open_route(inspection: Inspection, name: str) -> Route:
+    rules = inspection.rules
+    guards.check_trusted(rules)
+    if not (route := rules.route(name)):
+        known = [each.name for each in rules.routes]
+        raise Refusal(
+            "invalid_arguments", f"`route` is {name!r}, and the trusted policy has no such route.", choices(name, known)
+        )
+    if rules.closes(route):
+        raise casts.route_is_closed(name)
+    return route
+
+
+def _news_of_edit(name: str, value: str) -> str:
+    news = f"The issue's {name} was edited. It now reads:\n{quoted(value[: limits.NOTE], '')}"
+    if len(value) > limits.NOTE:
+        news += "\nget_deliberation_state has the rest."
+    return news
 
 
 def _worded(value: object) -> str:

@@ -12,7 +12,7 @@ from jkz.config.policy import Check, Policy
 from jkz.config.workspace import Actor
 from jkz.issues import deliberations
 from jkz.jobs import leases
-from jkz.pipeline import rounds
+from jkz.pipeline import casts, rounds
 from jkz.pipeline.issue import CHECKS, Change, CheckStatus, Event, Issue
 from jkz.pipeline.table import JUDGED
 from jkz.store import Record, Transaction
@@ -43,7 +43,7 @@ class ShownCheck(TypedDict):
 
 def key_of(policy: Policy, check: Check, tree: str) -> str:
     """The same for every run that must give the same result."""
-    return digest([tree, check, policy.setup, policy.copy])
+    return digest([tree, [check.name, check.run, check.timeout], policy.setup, policy.copy])
 
 
 def declared(policy: Policy) -> list[Check]:
@@ -74,10 +74,14 @@ def status_of(job: Record) -> CheckStatus:
 
 
 def runs(tx: Transaction, policy: Policy, issue: Issue, most: int = 1) -> dict[Check, list[Record]]:
-    """Each declared check's latest runs on the issue's change, newest first."""
+    """The latest runs of each check that the issue's change calls for, newest first."""
     if not (change := issue.change):
         return {}
-    return {check: leases.latest(tx, KIND, _key_for(policy, check, change), most) for check in declared(policy)}
+    return {
+        check: leases.latest(tx, KIND, _key_for(policy, check, change), most)
+        for check in declared(policy)
+        if casts.touches(issue, check.paths)
+    }
 
 
 def queue(tx: Transaction, policy: Policy, issue: Issue, check: Check) -> None:

@@ -8,9 +8,8 @@ from typing_extensions import TypedDict
 from jkz import clock, paging
 from jkz.config import events
 from jkz.config.workspace import Actor
-from jkz.pipeline import rounds
+from jkz.pipeline import roles, rounds
 from jkz.pipeline.issue import Issue
-from jkz.pipeline.table import CHALLENGERS
 from jkz.pipeline.work import Finding
 from jkz.store import Record, Transaction, to_json
 
@@ -109,7 +108,7 @@ def latest(tx: Transaction, issue: Issue) -> tuple[Deliberation | None, list[Del
 
 def first_build(tx: Transaction, issue: Issue) -> Deliberation | None:
     """The builder's report that the issue's present work began with."""
-    sql = "SELECT * FROM deliberation WHERE issue = ? AND role = 'builder' AND replaced = 0 ORDER BY id DESC LIMIT 1"
+    sql = "SELECT * FROM deliberation WHERE issue = ? AND phase = 'building' AND replaced = 0 ORDER BY id DESC LIMIT 1"
     built = issue.report_round not in (None, issue.plan_round)
     return show(row) if built and (row := tx.row(sql, issue.key)) else None
 
@@ -130,13 +129,13 @@ def failed_rounds(tx: Transaction, issue: Issue) -> list[FailedRound]:
 
 
 def standing(said: list[Deliberation]) -> list[Unresolved]:
-    """The findings of one round's fails, less those that the confirmer called false."""
-    dismissed = {name for entry in said for name in entry["false_positives"]}
+    """The findings of one round's fails, less those that a role's own confirmer called false."""
+    dismissed = {(roles.get(entry["role"]).confirms, name) for entry in said for name in entry["false_positives"]}
     return [
         {**finding, "role": entry["role"], "round": entry["round"]}
         for entry in said
         for finding in entry["findings"]
-        if entry["verdict"] == "fail" and not (entry["role"] in CHALLENGERS and finding["id"] in dismissed)
+        if entry["verdict"] == "fail" and (entry["role"], finding["id"]) not in dismissed
     ]
 
 

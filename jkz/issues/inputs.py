@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 from jkz import limits
 from jkz.issues.records import key_of
-from jkz.pipeline.issue import LOWEST_PRIORITY
-from jkz.pipeline.table import IssueType, Phase, Route
+from jkz.pipeline import casts, roles
+from jkz.pipeline.issue import LOWEST_PRIORITY, Issue, Part, Rules
+from jkz.pipeline.table import IssueType, Phase, Role
 from jkz.pipeline.work import Contribution, Finding
 from jkz.store import to_json
+from jkz.text.names import choices
 
 ANY = "*"  # in place of a key: the best free issue
+MOST_PARTS = 20
 FINDING_LIMITS = {"summary": limits.NOTE, "id": limits.NAME, "location": limits.TITLE, "fix_hint": limits.NOTE}
 
 
@@ -31,7 +34,7 @@ class Move(NamedTuple):
     title: str | None = None
     description: str | None = None
     issue_type: IssueType | None = None
-    route: Route | None = None
+    route: str | None = None
     priority: int | None = None
     depends_on: list[str] | None = None
     labels: list[str] | None = None
@@ -47,7 +50,7 @@ class Fields(NamedTuple):
     title: str | None = None
     description: str | None = None
     issue_type: IssueType | None = None
-    route: Route | None = None
+    route: str | None = None
     priority: int | None = None
     depends_on: list[str] | None = None
     labels: list[str] | None = None
@@ -76,6 +79,7 @@ def fields(given: Fields) -> Fields:
     return given._replace(
         title=given.title and (limits.short("title", given.title, limits.TITLE) or ""),
         description=given.description and (limits.short("description", given.description, limits.DESCRIPTION) or ""),
+        route=limits.short("route", given.route),
         depends_on=given.depends_on and list(dict.fromkeys(keys)),
         labels=given.labels and list(labels.values()),
     )
@@ -84,6 +88,7 @@ def fields(given: Fields) -> Fields:
 def contribution(given: Contribution) -> Contribution:
     limits.at_most("findings", len(given.findings), limits.FINDINGS, "findings")
     limits.at_most("false_positives", len(given.false_positives), limits.FINDINGS, "ids")
+    limits.at_most("parts", len(given.parts), MOST_PARTS, "parts")
     limits.between("tokens", given.tokens, 0, 10**10)
     findings = [_finding(finding) for finding in given.findings]
     limits.long("findings", to_json(findings))
@@ -98,7 +103,28 @@ def contribution(given: Contribution) -> Contribution:
         pr=limits.short("pr", given.pr, limits.TITLE),
         commit=limits.short("commit", given.commit),
         model=limits.short("model", given.model),
+        parts=[_part(part) for part in given.parts],
     )
+
+
+def check_role(role: Role, rules: Rules, issue: Issue | None = None) -> None:
+    """A role is known if it is built in, or on one of the policy's routes, or on the route that the issue has kept."""
+    if role in roles.BUILT_IN:
+        return
+    routes = [*rules.routes, casts.route_of(issue)] if issue else rules.routes
+    known = dict.fromkeys([*roles.BUILT_IN, *(name for route in routes for name in route.judging_roles)])
+    if role not in known:
+        raise limits.invalid(f"`role` is {role[:64]!r}, and there is no such role.", choices(role[:64], known))
+
+
+def _part(given: Part) -> Part:
+    part = Part(title=limits.short("title", given["title"], limits.TITLE) or "")
+    if description := limits.short("description", given.get("description"), limits.NOTE):
+        part["description"] = description
+    if after := given.get("after"):
+        limits.at_most("after", len(after), MOST_PARTS, "numbers")
+        part["after"] = sorted(set(after))
+    return part
 
 
 def _finding(given: Any) -> Finding:

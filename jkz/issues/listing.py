@@ -8,13 +8,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from jkz.pipeline import claims, guards, rounds
-from jkz.pipeline.issue import Issue
+from jkz.pipeline import casts, claims, guards, roles, rounds, routes
+from jkz.pipeline.issue import Issue, Rules
 from jkz.pipeline.table import CLOSED
 from jkz.store import Record, Transaction
 
 SPAN = 2**44  # beyond every event's id
-ALL, FREE, QUICK = "all", "free", "quick"  # The last holds the ready issues on the quick route.
+ALL, FREE, QUICK = "all", "free", "quick"  # The last holds the ready issues that need no plan.
 NOT_WAITING = 5 * SPAN  # In a column, the issues that wait for a person have lower places.
 BATCH = 64
 SHORT = 500  # A list of fewer issues is cheap to read whole.
@@ -23,6 +23,24 @@ _NUMBERED = re.compile(r"(L-|)([1-9][0-9]{0,14})")
 
 def of_role(role: str) -> str:
     return f"role:{role}"
+
+
+def due_for(role: str, rules: Rules) -> list[str]:
+    """The lists that hold every issue that is due for a role, among some that are not."""
+    lists = [of_role(role)]
+    if roles.get(role).creates:
+        # The policy may have closed or changed a route since its ready issues were listed.
+        first_roles = {
+            route.name: casts.first_role(route) for route in rules.routes if route != routes.BUILT_IN.get(route.name)
+        }
+        lists += [_of_route(name) for name, first in first_roles.items() if first == role]
+        if roles.get(role).phase == "building" or (roles.get(role).writes_plan and not rules.quick_route):
+            lists.append(QUICK)
+    return lists
+
+
+def _of_route(name: str) -> str:
+    return f"route:{name}"
 
 
 def of_label(label: str, among: str = "open") -> str:
@@ -58,8 +76,10 @@ def _places(issue: Issue, serial: int, version: int) -> dict[str, int]:
     if number := _NUMBERED.fullmatch(issue.key):
         places[f"number:{number[1]}"] = int(number[2])
     if claims.is_workable(issue):
-        first = QUICK if issue.route == "quick" else of_role("architect")
-        due = [first] if issue.phase == "ready" else list(map(of_role, rounds.due(issue)))
+        due = list(map(of_role, rounds.due(issue)))
+        if issue.phase == "ready":
+            route = casts.route_of(issue)
+            due = [_of_route(route.name), of_role(casts.first_role(route)) if route.needs_plan else QUICK]
         places |= dict.fromkeys([FREE, *due, *(of_label(label, FREE) for label in issue.labels)], urgency)
     return places
 

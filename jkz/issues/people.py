@@ -7,16 +7,16 @@ from typing_extensions import TypedDict
 
 from jkz import limits
 from jkz.config.workspace import Actor, Workspace
-from jkz.issues import changes, checks, deliberations, links, records, requests, status
+from jkz.issues import changes, checks, deliberations, links, notes, records, requests, splits, status
 from jkz.issues.changes import ShownChange
 from jkz.issues.checks import ShownCheck
 from jkz.issues.deliberations import Deliberation, FailedRound
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
-from jkz.pipeline import guards, moves, rounds, warnings
-from jkz.pipeline.issue import PERSON, Event, Issue, Refusal, Warning
-from jkz.pipeline.table import Action, Phase
+from jkz.pipeline import casts, guards, moves, rounds, warnings
+from jkz.pipeline.issue import PERSON, Event, Issue, Part, Refusal, Resolution, Warning
+from jkz.pipeline.table import JUDGED, Action, Phase
 from jkz.pipeline.work import Finding
 from jkz.store import Transaction
 from jkz.text.digests import digest
@@ -46,6 +46,9 @@ class Story(TypedDict):
     failed_rounds: list[FailedRound]
     work: list[Deliberation]
     forge: links.ShownLink | None
+    notes: list[notes.Note]
+    parts: list[Part]
+    resolution: Resolution | None
 
 
 def gate(
@@ -66,11 +69,12 @@ def gate(
 
 
 def story(inspection: Inspection, issue: Issue, description: str | None) -> Story:
-    tx, facts = inspection.tx, inspection.facts(issue)
+    tx = inspection.tx
+    facts = inspection.facts(issue)
     plan, work = deliberations.latest(tx, issue)
-    build, failed = deliberations.first_build(tx, issue), deliberations.failed_rounds(tx, issue)
+    build = deliberations.first_build(tx, issue)
+    failed = deliberations.failed_rounds(tx, issue)
     shown = [build, *(each["fix"] for each in failed)]
-    skips = {"planning": plan is None, "qa": issue.phase in ("reviewing", "approved") and not issue.been_in_qa}
     return Story(
         issue=issue.key,
         title=issue.title,
@@ -80,7 +84,7 @@ def story(inspection: Inspection, issue: Issue, description: str | None) -> Stor
         round=issue.round,
         phase=issue.phase,
         to=guards.gate(issue),
-        skipped=[phase for phase, skipped in skips.items() if skipped],
+        skipped=_skipped(issue),
         pr=issue.pr,
         commit=issue.change["commit"] if issue.change else issue.commit,
         commit_is_old=bool(not issue.change and issue.commit and issue.commit_round not in (None, issue.report_round)),
@@ -92,7 +96,22 @@ def story(inspection: Inspection, issue: Issue, description: str | None) -> Stor
         failed_rounds=failed,
         work=[entry for entry in work if entry not in shown],
         forge=links.show(tx, issue.key),
+        notes=notes.of_issue(tx, issue.key),
+        parts=issue.parts,
+        resolution=issue.resolution,
     )
+
+
+def _skipped(issue: Issue) -> list[str]:
+    """The phases that the work has not been through, and the reviewers whose `paths` it does not touch."""
+    skipped = [] if issue.plan_round else ["planning"]
+    if issue.phase not in JUDGED:
+        return skipped
+    route = casts.route_of(issue)
+    if issue.phase != "qa" and not (issue.been_in_qa and casts.judges(issue, "qa")):
+        skipped.append("qa")
+    left_out = [role for role in (*route.reviewing, *route.qa) if not casts.touches(issue, route.paths_of(role))]
+    return skipped + [f"{role} (its paths are untouched)" for role in dict.fromkeys(left_out)]
 
 
 def act(
@@ -133,7 +152,10 @@ def act(
                 found.take_in = take_in
             else:
                 event = moves.act(found, action, now, to=to, reason=reason)
-        records.save(workspace, tx, found, [event, *checks.apply(tx, inspection.policy, found, now)], actor, now)
+        split = splits.create_parts(inspection, found, actor)
+        records.save(
+            workspace, tx, found, [event, *split, *checks.apply(tx, inspection.policy, found, now)], actor, now
+        )
         return status.for_a_person(inspection, key)
 
     request = seen and digest([seen, actor, action, reason, to])

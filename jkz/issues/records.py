@@ -112,7 +112,12 @@ def _count(tx: Transaction, event: Event) -> None:
 
 def _starts_to_wait(workspace: Workspace, tx: Transaction, issue: Issue, waits_for: str | None) -> bool:
     """A gate that agents may pass needs nobody, and whoever has just approved knows that the merge comes next."""
-    needless = {None: True, "approve": workspace.settings.auto_approve, "complete": issue.approved_round is not None}
+    needless = {
+        None: True,
+        "hand-back": True,
+        "approve": workspace.settings.auto_approve,
+        "complete": issue.approved_round is not None,
+    }
     return not needless.get(waits_for) and waits_for != tx.value("SELECT waits_for FROM issue WHERE key = ?", issue.key)
 
 

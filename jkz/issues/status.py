@@ -42,6 +42,7 @@ class Entry(TypedDict):
     labels: NotRequired[list[str]]
     depends_on: NotRequired[list[str]]
     waits_on: NotRequired[list[str]]
+    part_of: NotRequired[str]
     version: NotRequired[int]
     warnings: NotRequired[list[Warning]]
     notice: NotRequired[str]
@@ -217,6 +218,8 @@ def _full(inspection: Inspection, key: str, session: str | None) -> Entry:
         "checks": checks.show(inspection.tx, inspection.policy, issue),
         "actions": [action for action in moves.actions(issue) if action not in refused],
     }
+    if issue.part_of:
+        entry["part_of"] = issue.part_of
     if issue.reason:
         entry["reason"] = paging.excerpt(issue.reason, 4000)
     if issue.diagnosis:

@@ -10,8 +10,9 @@ from typing_extensions import TypedDict
 from jkz import clock, limits, paging
 from jkz.config import events
 from jkz.config.workspace import Actor
+from jkz.pipeline import roles
 from jkz.pipeline.issue import Event
-from jkz.pipeline.table import CHALLENGERS, Role
+from jkz.pipeline.table import Role
 from jkz.store import Record, Store, Transaction, to_json
 from jkz.text import words
 from jkz.text.digests import text_key
@@ -19,6 +20,7 @@ from runa import CommandError
 
 DECAY_SECONDS = 14 * 86_400
 ESTABLISHED = 3  # successes that stop the decay, and issues that verify a pattern
+SEVERAL_ISSUES = "%,%"  # matches a JSON list of two keys or more
 LEAST_SCORE = 0.1
 CHARACTERS_PER_TOKEN = 4
 SCORED = f"""SELECT id, text, role, state, successes / (successes + rejections)
@@ -68,17 +70,18 @@ def best(
         ORDER BY score DESC, successes DESC, last_seen DESC, id LIMIT ? OFFSET ?"""
     with store.read() as tx:
         rows = tx.rows(sql, *values, paging.fetch(limit), start)
-    room = (budget or (800 if role in CHALLENGERS else 500)) * CHARACTERS_PER_TOKEN - 45
+    room = (budget or (800 if role and roles.get(role).challenges else 500)) * CHARACTERS_PER_TOKEN - 45
     shown = _within(rows[: limit or paging.DEFAULT_ROWS], room)
     return Patterns(patterns=shown, next_cursor=str(start + len(shown)) if 0 < len(shown) < len(rows) else None)
 
 
-def recurring(tx: Transaction, roles: Sequence[str], most: int) -> list[str]:
-    """The best patterns that these roles have raised more than once, or that a person has made active."""
-    sql = f"""{SCORED} WHERE fades_at >= ? AND state IN ('candidate', 'verified', 'active')
-        AND role IN ({", ".join("?" * len(roles))})
+def recurring(tx: Transaction, finders: Sequence[str], most: int) -> list[str]:
+    """The best patterns that these roles have raised in more than one issue, or that a person has made active."""
+    sql = f"""{SCORED} WHERE fades_at >= ?
+        AND (state IN ('verified', 'active') OR (state = 'candidate' AND issues LIKE ?))
+        AND role IN ({", ".join("?" * len(finders))})
         ORDER BY state = 'active' DESC, score DESC, successes DESC, id LIMIT ?"""
-    return [row["text"] for row in tx.rows(sql, clock.now(), clock.now(), *roles, most)]
+    return [row["text"] for row in tx.rows(sql, clock.now(), clock.now(), SEVERAL_ISSUES, *finders, most)]
 
 
 def set_state(store: Store, number: int, state: PatternState, actor: Actor) -> Pattern:
@@ -136,7 +139,7 @@ def count_finding(tx: Transaction, role: str, text: str, issue: str, now: int) -
 def count_false_positive(tx: Transaction, role: str, text: str) -> None:
     """Turn the success of a dismissed finding into a rejection."""
     if row := _find(tx, role, text):
-        weight = 1.5 if role == "sentinel" else 1.0
+        weight = roles.get(role).rejection_weight
         tx.update(
             "pattern", "id", row["id"], _tally(row["successes"] - 1, row["rejections"] + weight, row["last_seen"])
         )

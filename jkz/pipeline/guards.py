@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jkz.pipeline import rounds
-from jkz.pipeline.issue import Facts, Issue, Refusal, Rules
+from jkz.pipeline import casts, rounds
+from jkz.pipeline.issue import EPIC, Facts, Issue, Refusal, Rules
 from jkz.pipeline.table import Need, Phase, Row, rows_from
 
 
@@ -30,31 +30,54 @@ class Guard(NamedTuple):
     refusal: Callable[[Issue, Ask], Refusal]
 
 
-def quick_route_is_off() -> Refusal:
-    return Refusal(
-        "disabled", "This project forbids the quick route (quick_route = false).", "Take the standard route."
-    )
-
-
 def check_trusted(rules: Rules) -> None:
     if rules.untrusted:
         hint = "No issue moves until a person has read the policy and run `jkz trust`."
         raise Refusal("disabled", rules.untrusted, hint)
 
 
+def _plan_is_optional(issue: Issue, ask: Ask) -> bool:
+    return not casts.starting_route(issue, ask.rules).needs_plan
+
+
 def _needs_plan(issue: Issue, ask: Ask) -> Refusal:
-    if issue.route == "quick":
-        return quick_route_is_off()
-    return Refusal("illegal_transition", f"Issue {issue.key} is on the standard route, so it needs an approved plan.")
+    if ask.rules.closes(casts.starting_route(issue, ask.rules)):
+        return casts.route_is_closed(issue.route)
+    message = f"Issue {issue.key} is on the {issue.route} route, so it needs an approved plan."
+    return Refusal("illegal_transition", message)
+
+
+def _has_planning(issue: Issue, ask: Ask) -> bool:
+    return casts.starting_route(issue, ask.rules).planning is not None
+
+
+def _skips_phase(issue: Issue, ask: Ask) -> Refusal:
+    message = f"Issue {issue.key} is on the {issue.route} route, which has no {ask.target} for this work."
+    return Refusal("illegal_transition", message)
+
+
+def _has_qa(issue: Issue, ask: Ask) -> bool:
+    return bool(casts.judges(issue, "qa"))
 
 
 def _qa_is_optional(issue: Issue, ask: Ask) -> bool:
-    return not issue.been_in_qa and (issue.issue_type, issue.route) != ("feature", "standard")
+    if not _has_qa(issue, ask):
+        return True
+    return not issue.been_in_qa and issue.issue_type in casts.route_of(issue).qa_optional_for
 
 
 def _needs_qa(issue: Issue, ask: Ask) -> Refusal:
-    why = "has been in qa" if issue.been_in_qa else "is a feature on the standard route"
+    why = "has been in qa" if issue.been_in_qa else f"is a {issue.issue_type} on the {issue.route} route"
     return Refusal("illegal_transition", f"Issue {issue.key} {why}, so it must pass qa before it is approved.")
+
+
+def _is_split(issue: Issue, ask: Ask) -> Refusal:
+    message = f"The plan of issue {issue.key} splits it into parts, so the issue itself is not built."
+    return Refusal("illegal_transition", message)
+
+
+def _is_whole(issue: Issue, ask: Ask) -> Refusal:
+    return Refusal("illegal_transition", f"Issue {issue.key} cannot go from planning to ready: its plan has no parts.")
 
 
 def _other_outcome(issue: Issue, ask: Ask) -> Refusal:
@@ -103,9 +126,11 @@ def some_keys(keys: list[str]) -> str:
 
 
 GUARDS: dict[Need, Guard] = {
-    "quick_route": Guard(
-        "quick route", lambda issue, ask: issue.route == "quick" and ask.rules.quick_route, _needs_plan
-    ),
+    "plan_optional": Guard("no plan needed", _plan_is_optional, _needs_plan),
+    "has_planning": Guard("the route plans", _has_planning, _skips_phase),
+    "whole": Guard("no parts", lambda issue, _: not issue.parts, _is_split),
+    "split": Guard("parts", lambda issue, _: bool(issue.parts), _is_whole),
+    "has_qa": Guard("the route has QA", _has_qa, _skips_phase),
     "qa_optional": Guard("QA optional", _qa_is_optional, _needs_qa),
     "report": Guard("report", lambda issue, _: not rounds.awaited(issue), lambda issue, _: rounds.missing(issue)),
     "passed": Guard("passed round", lambda issue, _: rounds.outcome(issue) == "passed", _other_outcome),
@@ -113,7 +138,7 @@ GUARDS: dict[Need, Guard] = {
     "approval": Guard("approval", lambda _, ask: ask.approved or ask.rules.auto_approve, _needs_approval),
     "reason": Guard("reason", lambda _, ask: bool(ask.reason), _needs_reason),
     "left": Guard("the phase it left", lambda issue, ask: ask.target == issue.blocked_from, _left_another),
-    "moved": Guard("moved branch", lambda _, ask: bool(ask.facts.later_head or ask.facts.lost_commit), _has_not_moved),
+    "moved": Guard("moved branch", lambda _, ask: bool(ask.facts.moved), _has_not_moved),
     "met": Guard("dependencies completed", lambda issue, _: not issue.unmet, _has_unmet),
     "epic": Guard("an epic", lambda issue, _: bool(issue.depends_on), _is_no_epic),
 }
@@ -130,7 +155,10 @@ def check(row: Row, issue: Issue, ask: Ask) -> None:
 
 
 def gate_row(issue: Issue) -> Row | None:
-    return next((row for row in rows_from(issue.phase) if "approval" in row.needs), None)
+    other_plan = "whole" if issue.parts else "split"
+    return next(
+        (row for row in rows_from(issue.phase) if "approval" in row.needs and other_plan not in row.needs), None
+    )
 
 
 def gate(issue: Issue) -> Phase | None:
@@ -149,6 +177,8 @@ def check_gate(issue: Issue) -> Row:
 
 def waits_for(issue: Issue) -> str | None:
     """What a person must do to move the issue on."""
+    if issue.taken_by:
+        return "hand-back"
     if rounds.checks_in(issue, "error"):
         return "check"
     if gate(issue):
@@ -159,3 +189,8 @@ def waits_for(issue: Issue) -> str | None:
 def waits_on(issue: Issue) -> list[str]:
     """The issues that keep this one from starting."""
     return issue.unmet if issue.phase == "ready" else []
+
+
+def is_epic(issue: Issue) -> bool:
+    """Whether the issue has no work of its own, and is done when its dependencies are."""
+    return bool(issue.depends_on and (issue.split_into or EPIC in map(str.casefold, issue.labels)))

@@ -1,16 +1,19 @@
 """What the rules work on: an issue, the project's switches, and what comes of a request."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, NotRequired
+from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from jkz.pipeline.table import ATTEMPTS, Attempt, IssueType, Phase, Role, Route, Verdict
+from jkz.pipeline.routes import BUILT_IN, STANDARD, Route
+from jkz.pipeline.table import ATTEMPTS, Attempt, IssueType, Phase, Role, Verdict
 
 PERSON = "person"  # stands in for a role when a person rejects a round
 CHECKS = "checks"  # stands in for a role when a check fails a round
 
-DEFAULT_PRIORITY, LOWEST_PRIORITY = 2, 4
+DEFAULT_PRIORITY = 2
+LOWEST_PRIORITY = 4
+EPIC = "epic"  # the label of an issue that has no work of its own
 
 CheckStatus = Literal["pending", "running", "passed", "failed", "error"]
 
@@ -51,6 +54,21 @@ class Work(TypedDict):
     agent: NotRequired[Agent]
 
 
+class Part(TypedDict):
+    """A part of a split issue. `after` has the numbers of earlier parts, from 1."""
+
+    title: str
+    description: NotRequired[str]
+    after: NotRequired[list[int]]
+
+
+class Resolution(TypedDict):
+    """A change that differs from the `reviewed` commit only by a newer base, and how its conflicts were resolved."""
+
+    reviewed: str
+    files: list[str]
+
+
 @dataclass
 class Issue:
     """An issue's whole state.
@@ -61,7 +79,7 @@ class Issue:
     key: str
     title: str
     issue_type: IssueType
-    route: Route
+    route: str
     registered_at: int
     entered_at: int
     phase: Phase = "ready"
@@ -94,6 +112,19 @@ class Issue:
     failed_tree: str | None = None
     failed_by_check: bool = False
     take_in: str | None = None  # the base's commit that the change did not merge with
+    # The route, unless it is a built-in one as it comes, and what the change means for it.
+    route_definition: dict[str, Any] | None = None
+    untouched_paths: list[list[str]] = field(default_factory=list)  # the `paths` of roles and checks that it misses
+    within_route: bool = False  # whether it touches only the route's `paths`
+    reviewed_commit: str | None = None  # the latest to pass every verdict that it needed
+    resolution: Resolution | None = None
+    # Steering: what each agent at work has yet to be told, and the person who works on the issue by hand.
+    unheard: dict[str, list[str]] = field(default_factory=dict)
+    taken_by: str | None = None
+    # Splits: the parts that the plan proposes, the issues that they became, and a part's epic.
+    parts: list[Part] = field(default_factory=list)
+    split_into: list[str] = field(default_factory=list)
+    part_of: str | None = None
     # The backlog. `unmet` is those of `depends_on` that are not completed.
     priority: int = DEFAULT_PRIORITY
     labels: list[str] = field(default_factory=list)
@@ -123,6 +154,14 @@ class Rules(NamedTuple):
     strict: bool = False
     attempts: int = ATTEMPTS
     untrusted: str | None = None
+    routes: tuple[Route, ...] = tuple(BUILT_IN.values())
+    default_route: str = STANDARD.name
+
+    def route(self, name: str) -> Route | None:
+        return next((route for route in self.routes if route.name == name), None)
+
+    def closes(self, route: Route) -> bool:
+        return route.is_shortcut and not self.quick_route
 
 
 class Facts(NamedTuple):
@@ -134,6 +173,20 @@ class Facts(NamedTuple):
     protected: tuple[str, ...] = ()
     policy_drift: str | None = None
     of_forge: tuple[Warning, ...] = ()
+    conflicts: tuple[str, ...] = ()  # the files in which the change conflicts with the base
+    base_rewritten: bool = False
+
+    @property
+    def moved(self) -> str | None:
+        """Why the reported commit must be handed in again, if it must."""
+        if self.later_head or self.lost_commit:
+            return "The branch moved."
+        if self.base_rewritten:
+            return "A commit that it was built on was dropped from the base."
+        if self.conflicts:
+            more = " and more" if self.conflicts[10:] else ""
+            return f"It conflicts with the base in {', '.join(self.conflicts[:10])}{more}."
+        return None
 
 
 class Event(NamedTuple):
@@ -159,4 +212,6 @@ class Refusal(Exception):
 
     def __init__(self, code: str, message: str, hint: str = "") -> None:
         super().__init__(message)
-        self.code, self.message, self.hint = code, message, hint
+        self.code = code
+        self.message = message
+        self.hint = hint

@@ -2,26 +2,26 @@
 
 from typing import Literal
 
+from jkz.pipeline import casts, roles
 from jkz.pipeline.issue import CHECKS, PERSON, CheckStatus, Issue, Refusal, Work
-from jkz.pipeline.table import CASTS, Cast, Role
+from jkz.pipeline.table import Role
 
 Outcome = Literal["open", "passed", "failed"]
-NOBODY = Cast()
 
 
-def cast_of(issue: Issue) -> Cast:
-    cast = CASTS.get(issue.phase, NOBODY)
-    return cast._replace(confirmer=None) if issue.phase == "reviewing" and issue.route == "quick" else cast
-
-
-def roles(issue: Issue) -> list[Role]:
-    cast = cast_of(issue)
-    return [role for role in (cast.creator, cast.challenger, cast.confirmer) if role]
+def cast(issue: Issue) -> list[Role]:
+    """The round's roles: the phase's creator if it has one, and then those who judge."""
+    judges = casts.judges(issue, issue.phase)
+    if creator := roles.CREATOR_OF.get(issue.phase):
+        return [creator, *judges]
+    return judges
 
 
 def awaited(issue: Issue) -> list[Role]:
-    """The roles that have not finished, in the order of their turns."""
-    return [] if _is_cut_short(issue) else [role for role in roles(issue) if role not in issue.work]
+    """The roles that have not finished."""
+    if _is_cut_short(issue):
+        return []
+    return [role for role in cast(issue) if role not in issue.work]
 
 
 def _is_cut_short(issue: Issue) -> bool:
@@ -29,27 +29,41 @@ def _is_cut_short(issue: Issue) -> bool:
 
 
 def due(issue: Issue) -> list[Role]:
-    """The roles whose turn it is."""
-    return awaited(issue) if cast_of(issue).side_by_side else awaited(issue)[:1]
+    """The roles whose turn it is. Challengers work side by side."""
+    return [role for role in awaited(issue) if not follows(issue, role)]
+
+
+def follows(issue: Issue, role: Role) -> Role | None:
+    """The role that must finish before this one can."""
+    creator = roles.CREATOR_OF.get(issue.phase)
+    if creator not in (None, role, *issue.work):
+        return creator
+    traits = roles.get(role)
+    if traits.confirms not in issue.work and not traits.starts_early:
+        return traits.confirms
+    return None
 
 
 def outcome(issue: Issue) -> Outcome:
-    """A round with no judging role is never decided."""
+    """A round of building or fixing is never decided."""
     if _is_cut_short(issue):
         return "failed"
-    if not cast_of(issue).challenger or awaited(issue):
+    if issue.phase not in ("planning", "reviewing", "qa") or awaited(issue):
         return "open"
-    return "failed" if any(_fail_stands(issue, role) for role in issue.work) else "passed"
+    if any(_fail_stands(issue, role) for role in issue.work):
+        return "failed"
+    return "passed"
 
 
-def _fail_stands(issue: Issue, role: str) -> bool:
-    cast, work = cast_of(issue), issue.work[role]
+def _fail_stands(issue: Issue, role: Role) -> bool:
+    """A fail is overturned only by the role's own confirmer, who must dismiss every finding."""
+    work = issue.work[role]
     if work["verdict"] != "fail":
         return False
-    if role != cast.challenger or not cast.confirmer:
-        return True
-    # A confirmer's own fail always fails the round, so only its false positives matter here.
-    return not set(work["findings"]) <= set(issue.work[cast.confirmer]["false_positives"])
+    for other, others_work in issue.work.items():
+        if roles.get(other).confirms == role:
+            return not set(work["findings"]) <= set(others_work["false_positives"])
+    return True
 
 
 def checks_in(issue: Issue, *statuses: CheckStatus) -> list[str]:
@@ -68,7 +82,8 @@ def fail_by_check(issue: Issue, name: str) -> str | None:
         return None
     work = issue.work.setdefault(CHECKS, Work(verdict="fail", findings=[], false_positives=[], digest=""))
     work["findings"].append(finding)
-    issue.active, issue.waiting_since = {}, None
+    issue.active = {}
+    issue.waiting_since = None
     return finding
 
 
@@ -83,7 +98,7 @@ def check_checks_ended(issue: Issue) -> None:
 
 
 def missing(issue: Issue) -> Refusal:
-    creator = cast_of(issue).creator
+    creator = roles.CREATOR_OF.get(issue.phase)
     parts = [f"the {role}'s {'report' if role == creator else 'verdict'}" for role in awaited(issue)]
     return Refusal("not_ready", f"Round {issue.round} of issue {issue.key} still lacks {' and '.join(parts)}.")
 

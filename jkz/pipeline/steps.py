@@ -5,17 +5,19 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from jkz.pipeline import guards, holds, identity, rounds, warnings
-from jkz.pipeline.guards import Ask
+from jkz.pipeline import engine, guards, holds, roles
 from jkz.pipeline.issue import PERSON, Facts, Issue, Rules
-from jkz.pipeline.table import CLOSED, CREATORS, Phase, Role, Row, rows_from
+from jkz.pipeline.roles import CREATORS
+from jkz.pipeline.table import Phase, Role, Row
+
+Arguments = dict[str, str | int | bool]
 
 
 class Step(TypedDict):
     """A tool to call with `arguments` and those in `needs`, or with no tool, a `command` for a person."""
 
     tool: str | None
-    arguments: dict[str, str | int | bool]
+    arguments: Arguments
     needs: list[str]
     why: str
     command: NotRequired[str]
@@ -34,12 +36,14 @@ TASKS: dict[Role, str] = {
     "lens": f"Check the result as its user would. {CONFIRM.format('sentinel')}",
     "doctor": "Fix the cause and commit it, then report what you did. Add the new commit.",
 }
+OWN_TASK = f"Read your brief with get_deliberation_state, and challenge the work as it says. {CHALLENGE}"
 HOLDER_ONLY = "Only the session that holds the issue may do this now."
 FRESH_AGENT = "Only for a fresh agent with its own session: if you made or judged this work, hand it the brief."
 NOT_YOURS = "This is not yours to do: you made or judged this work. Have a fresh agent read the {0}'s brief."
 MOVES: dict[Phase, str] = {
     "planning": "Start a planning round.",
     "building": "Start building.",
+    "ready": "The plan has passed, and approvals are automatic here. This call creates its parts.",
     "reviewing": "The work is reported, so send it to review.",
     "qa": "The review has passed, so send it to QA.",
     "fixing": "The round has failed, so send it to be fixed.",
@@ -50,7 +54,9 @@ MOVES: dict[Phase, str] = {
 def steps(issue: Issue, rules: Rules, session: str | None, now: int, facts: Facts | None = None) -> Iterator[Step]:
     """`session` is the caller's. It goes into each step that a hold applies to."""
     holder = holds.holder(issue, now)
-    for step in _steps(issue, rules, facts or Facts()):
+    facts = facts or Facts()
+    for upcoming in engine.upcoming(issue, rules, facts):
+        step = _step(upcoming, issue, rules, facts)
         role = step["arguments"].get("role")
         if role and role not in CREATORS and _has_a_part(issue, session):
             step = _handed_on(issue, step, rules)
@@ -87,118 +93,90 @@ def _handed_on(issue: Issue, step: Step, rules: Rules) -> Step:
     )
 
 
-def _steps(issue: Issue, rules: Rules, facts: Facts) -> Iterator[Step]:
-    if rules.untrusted and issue.phase not in ("blocked", "approved", *CLOSED):
-        yield Step(tool=None, arguments={}, needs=[], why="A person must trust the policy first.", command="jkz trust")
-        return
-    if unmet := guards.waits_on(issue):
-        why = f"This issue starts once it has no dependency left to complete: {guards.some_keys(unmet)}."
-        yield Step(tool="get_status", arguments={"issue": unmet[0]}, needs=[], why=why)
-        return
-    # After a failed round the usual way leads to fixing too.
-    has_moved = (facts.later_head or facts.lost_commit) and rounds.outcome(issue) != "failed"
-    moved = list(_moves(issue, rules, facts, moved=True)) if has_moved else []
-    if moved and rules.strict:
-        yield from moved
-    elif waiting := _checks(issue):
-        yield waiting
-    else:
-        if rules.strict:
-            yield from _name_anonymous(issue, rules)
-        yield from (_work(issue, role, rules) for role in rounds.due(issue))
-        yield from _moves(issue, rules, facts, moved=False)
-    if issue.phase == "blocked":
-        yield _person(issue, "unblock", "A person must settle what blocks it, and then unblock it.")
-    if issue.phase == "approved":
-        how = f"with `jkz merge {issue.key}`, or in another way and then completes it"
-        yield _person(issue, "complete", f"The agents' work is done. A person merges it {how}.")
-    if not rules.strict:
-        yield from moved
-
-
-def _moves(issue: Issue, rules: Rules, facts: Facts, *, moved: bool) -> Iterator[Step]:
-    for row in rows_from(issue.phase):
-        wanted = not row.action and ("moved" in row.needs) == moved
-        if wanted and guards.allows(row, issue, Ask(row.targets[0], rules, approved=True, facts=facts)):
-            yield _move(issue, row, rules, facts)
-
-
-def _checks(issue: Issue) -> Step | None:
-    if rounds.checks_in(issue, "error"):
-        return _person(issue, "check", "A check could not run. A person mends the cause and runs it again, or rejects.")
-    if not rounds.checks_in(issue, "pending", "running"):
-        return None
-    command = f"jkz check {issue.key}"
-    why = f"jkz runs the checks first. Wait for them; with no jkz server on stdio, `{command}` runs them."
-    return Step(tool="get_status", arguments={"issue": issue.key, "wait": 50}, needs=[], why=why, command=command)
-
-
-def _name_anonymous(issue: Issue, rules: Rules) -> Iterator[Step]:
-    """Every local verdict on the work of an agent that named no session would be a self_review."""
-    here = {role: work["agent"] for role, work in issue.work.items() if "agent" in work}
-    arguments: dict[str, str | int] = {"round": issue.round}
-    if len(here) == 1 and (role := next(iter(here))) in CREATORS and identity.is_anonymous(here[role]):
-        why = "The report named no session, so nobody can review it. Give it again with one."
-        yield Step(
-            tool="set_agent",
-            arguments={"issue": issue.key, "role": role, **arguments},
-            needs=["report", *["model"] * rules.distinct_models],
-            why=why,
-        )
-    elif {*rounds.due(issue)} - CREATORS and any(map(identity.is_anonymous, [*issue.creators, *here.values()])):
-        reason = "An agent named no session, so no reviewer can be told apart from it. An unblock settles that."
-        yield Step(
-            tool="transition_phase",
-            arguments={"issue": issue.key, "to": "blocked", "reason": reason, **arguments},
-            needs=[],
-            why=reason,
-        )
+def _step(upcoming: engine.Next, issue: Issue, rules: Rules, facts: Facts) -> Step:
+    match upcoming:
+        case engine.AskPerson(command):
+            return _for_a_person(issue, command)
+        case engine.AwaitIssues(keys):
+            why = f"This issue starts once it has no dependency left to complete: {guards.some_keys(keys)}."
+            if guards.is_epic(issue):
+                why = f"This issue is an epic, and is done once these are completed: {guards.some_keys(keys)}."
+            return Step(tool="get_status", arguments={"issue": keys[0]}, needs=[], why=why)
+        case engine.RunChecks():
+            check = f"jkz check {issue.key}"
+            why = f"jkz runs the checks first. Wait for them; with no jkz server on stdio, `{check}` runs them."
+            return Step(tool="get_status", arguments={"issue": issue.key, "wait": 50}, needs=[], why=why, command=check)
+        case engine.Play(role):
+            return _work(issue, role, rules)
+        case engine.NameSession(role):
+            why = "The report named no session, so nobody can review it. Give it again with one."
+            return _work(issue, role, rules) | {"why": why}
+        case engine.Block(reason):
+            arguments: Arguments = {"issue": issue.key, "to": "blocked", "reason": reason, "round": issue.round}
+            return Step(tool="transition_phase", arguments=arguments, needs=[], why=reason)
+        case engine.Move(row):
+            arguments = {"issue": issue.key, "to": upcoming.target, "round": issue.round}
+            return Step(tool="transition_phase", arguments=arguments, needs=[], why=_why_move(issue, row, rules, facts))
 
 
 def _work(issue: Issue, role: Role, rules: Rules) -> Step:
-    why = TASKS[role]
-    if role in CREATORS:
+    traits = roles.get(role)
+    why = TASKS.get(role, OWN_TASK)
+    if traits.creates:
         needs = ["report"]
         if issue.failed_round:
             why = f"Read `unresolved` in get_deliberation_state, and any `more` of it. {why}"
     else:
-        needs = ["verdict", "evidence"] if role == rounds.cast_of(issue).challenger else ["verdict"]
+        needs = ["verdict", "evidence"] if traits.challenges else ["verdict"]
         why = f"{FRESH_AGENT} {why}"
     if rules.distinct_models:
         needs.append("model")
-    return Step(
-        tool="set_agent", arguments={"issue": issue.key, "role": role, "round": issue.round}, needs=needs, why=why
-    )
+    arguments: Arguments = {"issue": issue.key, "role": role, "round": issue.round}
+    return Step(tool="set_agent", arguments=arguments, needs=needs, why=why)
 
 
-def _move(issue: Issue, row: Row, rules: Rules, facts: Facts) -> Step:
+def _why_move(issue: Issue, row: Row, rules: Rules, facts: Facts) -> str:
     target = row.targets[0]
-    if "approval" in row.needs and warnings.against_approval(issue, rules, facts):
-        step = _person(
-            issue, "reject", "The round has passed, but its warnings forbid an approval. A person rejects it."
-        )
-        return step | {"command": f"{step['command']} --reason TEXT"}
-    if "approval" in row.needs and not rules.auto_approve:
-        return _person(
-            issue, "approve", f"The round has passed. A person approves the move to {target}, or rejects it."
-        )
-    why = MOVES[target]
-    if "moved" in row.needs:
-        why = (
+    if "moved" in row.needs and (facts.later_head or facts.lost_commit):
+        return (
             "The branch has moved on from the reported commit. Hand the new one in through fixing: it uses no attempt."
         )
-    elif target == "reviewing":
-        why += " Then hand the review to a fresh agent."
-    elif PERSON in issue.work:
-        why = f"A person has rejected the round, so it goes to {target}."
-    elif row.attempt and issue.attempts.get(row.attempt, 0) >= rules.attempts:
-        why = "No attempt is left, so this call blocks the issue and hands it to a person."
-    elif target == issue.phase:
-        why = "The round has failed, so start another."
-    return Step(
-        tool="transition_phase", arguments={"issue": issue.key, "to": target, "round": issue.round}, needs=[], why=why
-    )
+    if "moved" in row.needs:
+        return f"{facts.moved} Have that put right through fixing: it uses no attempt."
+    if target == "reviewing":
+        return f"{MOVES[target]} Then hand the review to a fresh agent."
+    if PERSON in issue.work:
+        return f"A person has rejected the round, so it goes to {target}."
+    if row.attempt and issue.attempts.get(row.attempt, 0) >= rules.attempts:
+        return "No attempt is left, so this call blocks the issue and hands it to a person."
+    if target == issue.phase:
+        return "The round has failed, so start another."
+    return MOVES[target]
 
 
-def _person(issue: Issue, action: str, why: str) -> Step:
-    return Step(tool=None, arguments={}, needs=[], why=why, command=f"jkz {action} {issue.key}")
+def _for_a_person(issue: Issue, command: engine.PersonsCommand) -> Step:
+    typed = f"jkz {command} {issue.key}"
+    match command:
+        case "trust":
+            typed = "jkz trust"
+            why = "A person must trust the policy first."
+        case "hand-back":
+            typed += " --report TEXT"
+            why = f"{issue.taken_by} has taken the issue, and hands it back when their work is done."
+        case "check":
+            why = "A check could not run. A person mends the cause and runs it again, or rejects."
+        case "approve" if issue.parts:
+            why = "The round has passed. A person approves the plan, which creates its parts, or rejects it."
+        case "approve":
+            why = f"The round has passed. A person approves the move to {guards.gate(issue)}, or rejects it."
+        case "reject":
+            typed += " --reason TEXT"
+            why = "The round has passed, but its warnings forbid an approval. A person rejects it."
+        case "unblock":
+            why = "A person must settle what blocks it, and then unblock it."
+        case "complete" if issue.phase == "ready":
+            why = "This issue is an epic, and its parts are done. A person completes it."
+        case "complete":
+            how = f"with `jkz merge {issue.key}`, or in another way and then completes it"
+            why = f"The agents' work is done. A person merges it {how}."
+    return Step(tool=None, arguments={}, needs=[], why=why, command=typed)

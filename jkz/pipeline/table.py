@@ -5,41 +5,35 @@ from typing import Literal, NamedTuple, get_args
 Phase = Literal[
     "ready", "planning", "building", "reviewing", "qa", "fixing", "approved", "completed", "blocked", "cancelled"
 ]
-Role = Literal["architect", "auditor", "curator", "builder", "judge", "inspector", "sentinel", "lens", "doctor"]
+Role = str  # a role's name: one of `roles.BUILT_IN`, or a project's own
 IssueType = Literal["feature", "bug", "refactor", "chore"]
-Route = Literal["standard", "quick"]
 Verdict = Literal["pass", "fail"]
 Action = Literal["approve", "reject", "unblock", "complete", "cancel", "reopen"]
 Attempt = Literal["planning", "review", "qa"]
 Need = Literal[
-    "quick_route", "qa_optional", "report", "passed", "failed", "approval", "reason", "left", "moved", "met", "epic"
+    "plan_optional",
+    "has_planning",
+    "qa_optional",
+    "has_qa",
+    "report",
+    "passed",
+    "failed",
+    "approval",
+    "reason",
+    "left",
+    "moved",
+    "met",
+    "epic",
+    "whole",
+    "split",
 ]
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 CLOSED: tuple[Phase, ...] = ("completed", "cancelled")
 OPEN = tuple(phase for phase in PHASES if phase not in CLOSED)
+WORKED: tuple[Phase, ...] = ("planning", "building", "reviewing", "qa", "fixing")  # the phases that have roles
 JUDGED: tuple[Phase, ...] = ("reviewing", "qa", "approved")  # the phases that are about one fixed commit
 ATTEMPTS = 3
-
-
-class Cast(NamedTuple):
-    """Who works in a phase."""
-
-    creator: Role | None = None
-    challenger: Role | None = None
-    confirmer: Role | None = None
-    side_by_side: bool = False
-
-
-CASTS: dict[Phase, Cast] = {
-    "planning": Cast("architect", "auditor", "curator"),
-    "building": Cast("builder"),
-    "reviewing": Cast(None, "judge", "inspector"),
-    "qa": Cast(None, "sentinel", "lens", side_by_side=True),
-    "fixing": Cast("doctor"),
-}
-CREATORS = frozenset(cast.creator for cast in CASTS.values() if cast.creator)
-CHALLENGERS = frozenset(cast.challenger for cast in CASTS.values() if cast.challenger)
 
 
 class Row(NamedTuple):
@@ -54,18 +48,19 @@ class Row(NamedTuple):
 
 # Of two rows that are open at once, `next` recommends the earlier.
 TABLE: tuple[Row, ...] = (
-    Row(("ready",), ("building",), ("quick_route", "met")),
-    Row(("ready",), ("planning",), ("met",), attempt="planning"),
-    Row(("planning",), ("building",), ("passed", "approval")),
+    Row(("ready",), ("building",), ("plan_optional", "met")),
+    Row(("ready",), ("planning",), ("has_planning", "met"), attempt="planning"),
+    Row(("planning",), ("building",), ("whole", "passed", "approval")),
+    Row(("planning",), ("ready",), ("split", "passed", "approval")),
     Row(("planning",), ("planning",), ("failed",), attempt="planning"),
     Row(("building", "fixing"), ("reviewing",), ("report",)),
     Row(("reviewing",), ("approved",), ("qa_optional", "passed", "approval")),
-    Row(("reviewing",), ("qa",), ("passed",)),
+    Row(("reviewing",), ("qa",), ("has_qa", "passed")),
     Row(("qa",), ("approved",), ("passed", "approval")),
     Row(("reviewing",), ("fixing",), ("failed",), attempt="review"),
     Row(("qa",), ("fixing",), ("failed",), attempt="qa"),
-    Row(("ready", *CASTS), ("blocked",), ("reason",)),
-    Row(("blocked",), tuple(CASTS), ("left",), action="unblock"),
+    Row(("ready", *WORKED), ("blocked",), ("reason",)),
+    Row(("blocked",), WORKED, ("left",), action="unblock"),
     Row(("blocked",), ("ready",), action="unblock"),
     Row(("approved",), ("completed",), action="complete"),
     Row(("ready",), ("completed",), ("epic", "met"), action="complete"),

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jkz.pipeline import identity
-from jkz.pipeline.issue import Agent, Change, Facts, Issue, Refusal, Rules, Warning
-from jkz.pipeline.table import CREATORS, JUDGED
+from jkz.pipeline.issue import Agent, Change, Facts, Issue, Refusal, Resolution, Rules, Warning
+from jkz.pipeline.roles import CREATORS
+from jkz.pipeline.table import JUDGED
 
 NAMED = 5  # paths in one warning
 REMEDIES = {
@@ -30,6 +31,9 @@ class Seen(NamedTuple):
     changed_files: int = 0
     uncommitted: Sequence[str] = ()
     bad_citation: str | None = None  # what the evidence cites, and where it is missing
+    untouched_paths: Sequence[Sequence[str]] = ()
+    within_route: bool = False
+    resolution: Resolution | None = None
 
 
 def of_report(issue: Issue, role: str, commit: str | None, seen: Seen) -> list[Warning]:
@@ -89,8 +93,9 @@ def standing(issue: Issue, facts: Facts) -> list[Warning]:
     """All of an issue's warnings, the forge's and those about the code first."""
     found = [*facts.of_forge, *_of_code(issue, facts), *issue.warnings.get("planning", ())]
     begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
+    no_check = "No check is declared for these paths." if issue.untouched_paths else "No check is declared."
     others = {
-        "not_checked": issue.phase in JUDGED and issue.change and not issue.checks and "No check is declared.",
+        "not_checked": issue.phase in JUDGED and issue.change and not issue.checks and no_check,
         "failed_before": facts.failed_before and f"The same change failed before, in {facts.failed_before}.",
         "protected_path": facts.protected and f"The change touches protected files: {_some(facts.protected)}.",
         "description_changed": issue.edited_since_plan

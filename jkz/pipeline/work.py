@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from jkz.pipeline import guards, identity, rounds, warnings
-from jkz.pipeline.issue import Agent, Event, Issue, Refusal, Rules, Work
-from jkz.pipeline.table import CASTS, CHALLENGERS, CREATORS, Role, Verdict
+from jkz.pipeline import casts, guards, identity, roles, rounds, steering, warnings
+from jkz.pipeline.issue import Agent, Event, Issue, Part, Refusal, Rules, Work
+from jkz.pipeline.roles import CREATORS
+from jkz.pipeline.table import Role, Verdict
 from jkz.pipeline.warnings import Seen
 
 Severity = Literal["critical", "high", "medium", "low"]
@@ -37,6 +38,7 @@ class Contribution(NamedTuple):
     commit: str | None = None
     model: str | None = None
     tokens: int | None = None
+    parts: Sequence[Part] = ()
 
     @property
     def finishes(self) -> bool:
@@ -44,17 +46,25 @@ class Contribution(NamedTuple):
 
     @property
     def hands_in_code(self) -> bool:
-        return self.finishes and self.role in ("builder", "doctor")
+        return self.finishes and roles.get(self.role).writes_code
+
+    @property
+    def for_digest(self) -> tuple[object, ...]:
+        """Digests are stored, and those from before there were parts must still match."""
+        return tuple(self) if self.parts else self[:-1]
 
 
 def check(issue: Issue, given: Contribution, rules: Rules) -> None:
     """The refusals that need no look at the repository."""
+    steering.check_not_taken(issue)
     _check_role(issue, given.role)
     _check_not_final(issue, given.role)
     if given.role in CREATORS:
         _check_report(given)
     else:
         _check_judgement(issue, given)
+    if given.parts:
+        _check_parts(issue, given, rules)
     if rules.distinct_models:
         _check_model(issue, given)
 
@@ -71,12 +81,15 @@ def is_repeat(issue: Issue, given: Contribution, digest: str, agent: Agent) -> b
 
 def replaced_planner(issue: Issue, given: Contribution, agent: Agent) -> Agent | None:
     """The other agent whose plan this would replace."""
-    earlier = issue.work["architect"].get("agent") if given.role == "architect" and "architect" in issue.work else None
-    return earlier if earlier and given.finishes and identity.differ(earlier, agent) else None
+    if not (given.finishes and roles.get(given.role).writes_plan and given.role in issue.work):
+        return None
+    earlier = issue.work[given.role].get("agent")
+    return earlier if earlier and identity.differ(earlier, agent) else None
 
 
 def contribute(issue: Issue, given: Contribution, digest: str, seen: Seen, rules: Rules, now: int) -> Event:
     """Record a contribution that `check` has allowed."""
+    _check_plan_stays(issue, given, digest)
     found = []
     if given.hands_in_code:
         found = warnings.of_report(issue, given.role, given.commit, seen)
@@ -85,8 +98,10 @@ def contribute(issue: Issue, given: Contribution, digest: str, seen: Seen, rules
         found = warnings.of_verdict(issue, given.role, serious if given.verdict == "pass" else [], seen)
     if rules.strict and found:
         raise warnings.refusal(found)
-    issue.pr, issue.commit = given.pr or issue.pr, given.commit or issue.commit
-    issue.commit_round = issue.round if given.commit else issue.commit_round
+    issue.pr = given.pr or issue.pr
+    if given.commit:
+        issue.commit = given.commit
+        issue.commit_round = issue.round
     if given.hands_in_code:
         _set_change(issue, given, seen)
     if found:
@@ -110,16 +125,25 @@ def named(given: Contribution, round_number: int) -> list[Finding]:
 
 def _set_change(issue: Issue, given: Contribution, seen: Seen) -> None:
     """What was said of the earlier commit no longer applies."""
-    issue.change, issue.checks = seen.change, {}
+    earlier_judges = casts.of_change(issue)
+    issue.change = seen.change
+    issue.checks = {}
+    issue.untouched_paths = [list(patterns) for patterns in seen.untouched_paths]
+    issue.within_route = seen.within_route
+    if not casts.of_change(issue) <= earlier_judges:  # Somebody who must judge it has never seen it.
+        issue.reviewed_commit = None
+    issue.resolution = seen.resolution if issue.reviewed_commit else None
     issue.warnings = {phase: found for phase, found in issue.warnings.items() if phase == "planning"}
     if seen.change and not given.commit:
-        issue.commit, issue.commit_round = seen.change["commit"], issue.round
+        issue.commit = seen.change["commit"]
+        issue.commit_round = issue.round
 
 
 def _finish(issue: Issue, given: Contribution, digest: str, agent: Agent, now: int) -> None:
     if given.role in CREATORS:
         identity.add_creator(issue, given.role, agent)
-        issue.creator_model, issue.report_round = given.model, issue.round
+        issue.creator_model = given.model
+        issue.report_round = issue.round
     issue.work[given.role] = Work(
         verdict=given.verdict,
         findings=[finding["id"] for finding in named(given, issue.round)],
@@ -129,19 +153,56 @@ def _finish(issue: Issue, given: Contribution, digest: str, agent: Agent, now: i
     )
     issue.active.pop(given.role, None)
     issue.active_sessions.pop(given.role, None)
-    if given.role == "architect":
-        issue.plan_round, issue.edited_since_plan = issue.round, issue.edited_at_work == issue.round
+    if roles.get(given.role).writes_plan:
+        issue.plan_round = issue.round
+        issue.edited_since_plan = issue.edited_at_work == issue.round
+        issue.parts = list(given.parts)
     if guards.gate(issue):
         issue.waiting_since = now
+    if given.verdict:
+        _note_review(issue, given.verdict)
+
+
+def _note_review(issue: Issue, verdict: Verdict) -> None:
+    """Remember a commit whose review is complete, so that a mere conflict does not cost all of it again."""
+    if verdict == "fail":
+        issue.reviewed_commit = None
+    if not issue.change or issue.phase == "planning" or not guards.gate(issue):
+        return
+    said = [each for phase in ("reviewing", "qa") for each in issue.warnings.get(phase, ())]
+    is_in_doubt = any(each["code"] in warnings.REMEDIES for each in said)
+    issue.reviewed_commit = None if is_in_doubt else issue.change["commit"]
 
 
 def _check_role(issue: Issue, role: Role) -> None:
-    if role in rounds.roles(issue):
+    if role in rounds.cast(issue):
         return
-    home = next(phase for phase, cast in CASTS.items() if role in cast)
-    if home == issue.phase:
-        raise Refusal("wrong_phase", f"Issue {issue.key} is on the quick route, which has no {role}.")
-    raise Refusal("wrong_phase", f"The {role} acts in {home}, and issue {issue.key} is in {issue.phase}.")
+    home = roles.get(role).phase
+    if home not in (None, issue.phase):
+        raise Refusal("wrong_phase", f"The {role} acts in {home}, and issue {issue.key} is in {issue.phase}.")
+    message = f"Issue {issue.key} is on the {issue.route} route, which has no {role} for this work in {issue.phase}."
+    raise Refusal("wrong_phase", message)
+
+
+def _check_plan_stays(issue: Issue, given: Contribution, digest: str) -> None:
+    """A plan that no role judges is at its gate at once, where a person may be reading it."""
+    if given.role in CREATORS and guards.gate(issue) and issue.work[given.role]["digest"] != digest:
+        message = f"The plan of issue {issue.key} waits for a person, so it can no longer change."
+        raise Refusal("conflict", message, "If they reject it, another round begins.")
+
+
+def _check_parts(issue: Issue, given: Contribution, rules: Rules) -> None:
+    if not (roles.get(given.role).writes_plan and given.finishes):
+        raise _invalid("Only a plan has `parts`.", "Give them with the architect's `report`.")
+    if issue.part_of and rules.auto_approve:
+        message = f"Issue {issue.key} is a part of issue {issue.part_of}, and no person would read a further split."
+        raise _invalid(message, "Plan it whole.")
+    for number, part in enumerate(given.parts, 1):
+        if not part["title"]:
+            raise _invalid(f"Part {number} has no `title`.", "Say in a line what it delivers.")
+        if not all(1 <= earlier < number for earlier in part.get("after", ())):
+            message = f"The `after` of part {number} names a part that is not an earlier one."
+            raise _invalid(message, "Parts count from 1. List each after those that it needs.")
 
 
 def _check_not_final(issue: Issue, role: Role) -> None:
@@ -171,8 +232,7 @@ def _check_judgement(issue: Issue, given: Contribution) -> None:
         if given.report or given.evidence or given.findings or given.false_positives:
             raise _invalid(f"The {given.role} judges, so its work needs a `verdict`.", "Add it: pass or fail.")
         return
-    if rounds.due(issue) and given.role not in rounds.due(issue):
-        first = rounds.due(issue)[0]
+    if rounds.awaited(issue) and (first := rounds.follows(issue, given.role)):
         raise Refusal("not_ready", f"The {given.role} follows the {first}, who has not finished round {issue.round}.")
     rounds.check_checks_ended(issue)
     _check_grounds(issue, given)
@@ -182,7 +242,7 @@ def _check_judgement(issue: Issue, given: Contribution) -> None:
 
 def _agrees_with_fail(issue: Issue, given: Contribution) -> bool:
     """Whether a confirmer leaves one of the challenger's findings standing."""
-    challenge = issue.work.get(rounds.cast_of(issue).challenger or "")
+    challenge = issue.work.get(roles.get(given.role).confirms or "")
     return bool(challenge and challenge["verdict"] == "fail" and {*challenge["findings"]} - {*given.false_positives})
 
 
@@ -190,7 +250,7 @@ def _check_grounds(issue: Issue, given: Contribution) -> None:
     ids = [finding["id"] for finding in given.findings if finding.get("id")]
     if given.verdict == "fail" and not given.findings and not _agrees_with_fail(issue, given):
         raise _invalid("A fail needs `findings`.", 'Give one for each fault, as {"summary": "what is wrong"}.')
-    if given.verdict == "pass" and given.role in CHALLENGERS and not given.evidence:
+    if given.verdict == "pass" and roles.get(given.role).challenges and not given.evidence:
         raise _invalid(
             f"The {given.role}'s pass needs `evidence`.", "Give output that you saw, or file:line citations."
         )
@@ -201,16 +261,14 @@ def _check_grounds(issue: Issue, given: Contribution) -> None:
 
 
 def _check_false_positives(issue: Issue, given: Contribution) -> None:
-    cast = rounds.cast_of(issue)
-    if given.role != cast.confirmer:
+    challenger = roles.get(given.role).confirms
+    if not challenger:
         raise _invalid(f"Only a confirmer lists `false_positives`, and the {given.role} challenges.", "Leave them out.")
-    if cast.challenger is None or cast.challenger not in issue.work:
-        raise Refusal(
-            "not_ready", f"The {cast.challenger} has given no verdict yet, so there is no finding to dismiss."
-        )
-    raised = issue.work[cast.challenger]["findings"]
+    if challenger not in issue.work:
+        raise Refusal("not_ready", f"The {challenger} has given no verdict yet, so there is no finding to dismiss.")
+    raised = issue.work[challenger]["findings"]
     if unknown := [name for name in given.false_positives if name not in raised]:
-        message = f"The {cast.challenger} raised no finding {unknown[0]!r} in round {issue.round}."
+        message = f"The {challenger} raised no finding {unknown[0]!r} in round {issue.round}."
         raise _invalid(message, f"Its findings' ids: {', '.join(raised[:20]) or 'none'}.")
     if not given.evidence:
         raise _invalid("`false_positives` need `evidence`.", "Give output or file:line citations that refute them.")
@@ -219,6 +277,7 @@ def _check_false_positives(issue: Issue, given: Contribution) -> None:
 def _check_model(issue: Issue, given: Contribution) -> None:
     if given.finishes and not given.model:
         raise _invalid("This project needs `model` (distinct_models = true).", "Name the model that did the work.")
-    if given.role in CHALLENGERS and given.model and given.model.casefold() == (issue.creator_model or "").casefold():
+    is_same = given.model and given.model.casefold() == (issue.creator_model or "").casefold()
+    if roles.get(given.role).challenges and is_same:
         message = f"The {given.role} must not be {given.model}, the model that made this work (distinct_models = true)."
         raise Refusal("conflict", message, "Have another model challenge it.")

@@ -14,7 +14,7 @@ from jkz.issues import agents, changes, check_runner, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
 from jkz.jobs import leases
-from jkz.pipeline import claims, guards, holds, rounds
+from jkz.pipeline import casts, guards, holds, rounds
 from jkz.pipeline.issue import Change, Facts, Issue
 from jkz.pipeline.steps import steps
 from jkz.pipeline.table import CLOSED, JUDGED, Phase, Role
@@ -32,6 +32,7 @@ FOR_A_PERSON = {
     "approve": "waits for your approval",
     "unblock": "is blocked",
     "complete": "is approved, and waits to be merged",
+    "hand-back": "was taken by a person",
     "check": "has a check that could not run",
 }
 
@@ -153,7 +154,7 @@ class Driver:
         return Pause(why, command, retry, failed=action == "unblock")
 
     def _start(self, facts: Facts) -> Pause | None:
-        role = claims.first_role(self.issue.route, self._inspection.rules)
+        role = casts.first_role(casts.starting_route(self.issue, self._inspection.rules))
         if isinstance(agent := self._agent_for(role), Pause):
             return agent
         try:

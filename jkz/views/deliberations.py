@@ -7,6 +7,7 @@ from jkz.issues.people import Story
 from jkz.issues.reading import State
 from jkz.pipeline.issue import CHECKS, PERSON
 from jkz.pipeline.work import Finding
+from jkz.text.names import first_few
 from jkz.views.code import change_section, checks_section, warnings_section
 from jkz.views.layout import facts, line, more, paragraphs, quoted, section, when
 
@@ -40,6 +41,7 @@ def _story(shown: Story, longest: int | None = None, most_files: int | None = No
         "type": shown["issue_type"],
         "route": shown["route"],
         "skipped": ", ".join(shown["skipped"]) or "no phase",
+        "review": _short_review(shown),
         "pr": shown["pr"] or "none given",
         "commit": not shown["change"]
         and (f"{shown['commit']} (the agent's word)" if shown["commit"] else "none given"),
@@ -53,12 +55,34 @@ def _story(shown: Story, longest: int | None = None, most_files: int | None = No
         change_section(shown["change"], most_files),
         checks_section(shown["checks"], longest),
         shown["plan"] and f"The plan. {_entry(shown['plan'], longest)}",
+        section("Its parts, which become issues when you approve", _parts(shown, longest)),
+        section(
+            "Notes to the agents",
+            "\n".join(f"  Round {note['round']}:\n{_text(note['text'], longest)}" for note in shown["notes"]),
+        ),
         *(_failed(each, shown["plan"], longest) for each in shown["failed_rounds"] if each["round"] < built),
         shown["build"] and _entry(shown["build"], longest),
         *(_failed(each, shown["plan"], longest) for each in shown["failed_rounds"] if each["round"] >= built),
         *(_entry(entry, longest) for entry in shown["work"]),
         _reviews(shown, longest),
     )
+
+
+def _short_review(shown: Story) -> str | None:
+    if not (resolution := shown["resolution"]):
+        return None
+    files = line(first_few(resolution["files"]))
+    return f"{resolution['reviewed'][:12]} passed a whole one. Since then, only a conflict was resolved, in {files}"
+
+
+def _parts(shown: Story, longest: int | None) -> str:
+    lines = []
+    for number, part in enumerate(shown["parts"], 1):
+        after = f" (after {', '.join(map(str, part['after']))})" if "after" in part else ""
+        lines.append(f"  {number}. {line(part['title'])}{after}")
+        if "description" in part:
+            lines.append(_text(part["description"], longest))
+    return "\n".join(lines)
 
 
 def _reviews(shown: Story, longest: int | None) -> str | None:
@@ -89,6 +113,8 @@ def question(shown: Story) -> str:
     count = len(shown["warnings"])
     despite = f", despite {count} warning{'s' * (count > 1)}" if count else ""
     move = f"move it from {shown['phase']} to {shown['to']}"
+    if shown["parts"]:
+        move = f"split it into {len(shown['parts'])} issues"
     return f"Approve round {shown['round']} of issue {shown['issue']}{commit}{despite}, and {move}?"
 
 

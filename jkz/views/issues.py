@@ -21,6 +21,10 @@ VERBS = {
     "active": "started",
     "report": "reported",
     "edit": "edited",
+    "tell": "told the agents",
+    "heard": "was given the news",
+    "take": "taken by hand",
+    "hand_back": "handed back",
     "trust": "trusted the policy",
     "verdict": "",
     "transition": "",
@@ -87,6 +91,7 @@ def _whole(entry: Entry) -> str:
         "priority": str(entry.get("priority", "")),
         "labels": ", ".join(entry.get("labels", ())),
         "depends on": ", ".join(entry.get("depends_on", ())),
+        "part of": entry.get("part_of"),
         "active": ", ".join(entry["active_agents"]),
         "awaited": ", ".join(entry["awaited"]),
         "attempts": ", ".join(

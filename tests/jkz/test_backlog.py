@@ -72,11 +72,13 @@ def test_an_edit_keeps_the_old_value_and_a_gate_says_that_the_description_change
 @pytest.mark.parametrize(
     ("route", "phase", "role"), [("standard", "planning", "architect"), ("quick", "building", "builder")]
 )
-def test_an_edit_that_a_creator_at_work_has_not_read_is_a_warning_too(jkz, route, phase, role):
+def test_an_edit_while_a_creator_is_at_work_is_told_to_it_and_is_a_warning_too(jkz, route, phase, role):
     jkz.reach("ready", route=route)
     jkz.move(phase)
     jkz("set_agent", issue="7", role=role)
     jkz("edit", issue="7", description="As JSON.")
+    told = jkz.outcome("set_agent", issue="7", role=role, report="Done")
+    assert (told.code, "| As JSON." in told.message) == ("not_ready", True)
     assert "description_changed" in codes(jkz.finish(phase))
 
 

@@ -5,7 +5,7 @@ import socket
 import pytest
 from markdown_it import MarkdownIt
 
-from jkz.config import forge
+from jkz.config import forge, policy
 from jkz.forge import outgoing, texts
 from tests.jkz.crew import Crew
 from tests.jkz.driver import git, only
@@ -41,9 +41,9 @@ def test_a_mistake_in_the_table_is_named(jkz, shop):
 
 def test_the_table_is_read_as_people_write_it():
     written = {"kind": "Gitea", "repo": "acme/shop.git", "url": "https://example.com/git/api/v1/", "label": " ai "}
-    assert forge.parse(written) == ("gitea", "acme/shop", "https://example.com/git", "ai", ())
+    assert policy.parse({"forge": written}).forge == ("gitea", "acme/shop", "https://example.com/git", "ai", ())
     emoji = "\U0001f469\u200d\U0001f4bb agents"
-    assert forge.parse(written | {"label": emoji, "checks": [emoji]})[3:] == (emoji, (emoji,))
+    assert policy.parse({"forge": written | {"label": emoji, "checks": [emoji]}}).forge[3:] == (emoji, (emoji,))
 
 
 def test_a_remote_proposes_the_table(tmp_path):

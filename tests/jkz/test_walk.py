@@ -16,7 +16,7 @@ from jkz.pipeline.work import Contribution
 from runa import CommandError
 from tests.jkz.driver import only
 
-STEPS = 6000
+STEPS = 6600
 ACTOR = Actor("walker", "cli")
 TURNS = {
     "planning": ["architect", "auditor", "curator"],
@@ -27,6 +27,10 @@ TURNS = {
 }
 ROLES = [role for roles in TURNS.values() for role in roles]
 CREATORS, CHALLENGERS = {"architect", "builder", "doctor"}, {"auditor", "judge", "sentinel"}
+KINDS = [("feature", "standard"), ("bug", "standard"), ("feature", "quick")] * 3 + [
+    ("feature", "light"),
+    ("feature", "bare"),
+]
 ACTIONS = ["approve", "reject", "unblock", "complete", "cancel", "reopen"]
 
 
@@ -42,21 +46,29 @@ def rule(holds, what):
 class Referee:
     def __init__(self, issue_type, route, is_epic):
         self.is_epic = self.has_open_part = is_epic
-        self.must_qa, self.quick = (issue_type, route) == ("feature", "standard"), route == "quick"
+        self.must_qa = (issue_type, route) == ("feature", "standard")
+        self.route = route
+        self.splits = False
         self.phase, self.round, self.left = "ready", 1, None
         self.said, self.rejected, self.used, self.approved = {}, False, Counter(), None
 
     @property
     def turns(self):
-        return ["judge"] if self.quick and self.phase == "reviewing" else TURNS.get(self.phase, [])
+        if self.phase == "reviewing" and self.route != "standard":
+            return ["judge"]
+        if self.phase == "planning" and self.route == "light":
+            return ["architect"]
+        return TURNS.get(self.phase, [])
 
     @property
     def outcome(self):
         judges = [role for role in self.turns if role not in CREATORS]
         if self.rejected:
             return "failed"
-        if not judges or any(role not in self.said for role in self.turns):
+        if self.phase not in ("planning", "reviewing", "qa") or any(role not in self.said for role in self.turns):
             return None
+        if not judges:
+            return "passed"
         challenge, confirmation = self.said[judges[0]], self.said[judges[-1]]
         dismissed = all(finding["id"] in confirmation.false_positives for finding in challenge.findings)
         return "passed" if confirmation.verdict == "pass" and (challenge.verdict == "pass" or dismissed) else "failed"
@@ -64,7 +76,8 @@ class Referee:
     @property
     def gate(self):
         if self.outcome == "passed" and not (self.phase == "reviewing" and self.must_qa):
-            return "building" if self.phase == "planning" else "approved"
+            after_the_plan = "ready" if self.splits else "building"
+            return after_the_plan if self.phase == "planning" else "approved"
         return None
 
     def enter(self, phase, entry):
@@ -80,6 +93,8 @@ class Referee:
         if given.role in CREATORS:
             rule(not any(each.verdict for each in self.said.values()), "a plan changed after a verdict")
             rule(not given.verdict, "a creator's verdict")
+            rule(not self.gate, "a plan changed at its gate")
+            self.splits = bool(given.parts) if given.report else self.splits
         else:
             self.judgement(given)
         if given.report or given.verdict:
@@ -105,12 +120,12 @@ class Referee:
             return rule(entry["round"] == self.round, "an approval was applied twice")
         rule(named_round in (None, self.round), "a move from another round")
         allowed = {
-            ("ready", "planning"): not self.has_open_part,
-            ("ready", "building"): self.quick and not self.has_open_part,
+            ("ready", "planning"): self.route != "bare" and not self.has_open_part,
+            ("ready", "building"): self.route in ("quick", "bare") and not self.has_open_part,
             ("planning", "planning"): self.outcome == "failed",
             ("building", "reviewing"): "builder" in self.said,
             ("fixing", "reviewing"): "doctor" in self.said,
-            ("reviewing", "qa"): self.outcome == "passed",
+            ("reviewing", "qa"): self.outcome == "passed" and self.route in ("standard", "quick"),
             ("reviewing", "fixing"): self.outcome == "failed",
             ("qa", "fixing"): self.outcome == "failed",
             **{(phase, "blocked"): move.reason for phase in ("ready", *TURNS)},
@@ -137,6 +152,8 @@ class Referee:
         }[action]
         rule(target, f"{action} in {self.phase}")
         self.enter(target, entry)
+        if (action, target) == ("approve", "ready"):
+            self.is_epic = self.has_open_part = True
         self.approved = self.round - 1 if action == "approve" else None
         if action == "unblock":
             self.used = Counter(planning=int(target == "planning"))
@@ -146,17 +163,21 @@ class Walk:
     def __init__(self, jkz, seed):
         self.jkz = jkz
         self.misled = 0  # steps from `next` that were refused
-        self.workspace, self.random, self.arrows, self.exhausted = jkz.workspace, random.Random(seed), set(), set()
+        self.random, self.arrows, self.exhausted = random.Random(seed), set(), set()
 
     def run(self):
+        self.jkz.configure('[routes.bare]\nreviewing = ["judge"]\n')
+        self.jkz("trust")
+        self.workspace = self.jkz.workspace
         for number in range(STEPS // 200):
-            kind, route = [("feature", "standard"), ("bug", "standard"), ("feature", "quick")][number % 3]
+            kind, route = KINDS[number % len(KINDS)]
             part = self.jkz.reach("approved", f"part-{number}")["issue"] if number % 4 == 2 else None
-            self.key, self.referee = str(number), Referee(kind, route, is_epic=bool(part))
+            self.key, self.referee = f"W{number}", Referee(kind, route, is_epic=bool(part))
             self.strict = self.random.choice([None, None, *TURNS])  # the phase in which this issue mostly fails
             move = Move("ready", issue_type=kind, route=route, depends_on=part and [part])
             self.entry = agents.transition(self.workspace, Write(self.key), move, ACTOR)
             for step in range(200):
+                self.may_split = step > 120  # An epic stays in ready, so the walk would learn no more from it.
                 if part and step == 40:
                     self.jkz("complete", issue=part)
                     self.referee.has_open_part, self.entry = False, self.jkz.status(self.key)
@@ -174,6 +195,7 @@ class Walk:
             self.exhausted |= {before["phase"]} if "diagnosis" in self.entry else set()
 
     def follow_next(self):
+        rule(len({repr(step) for step in self.entry["next"]}) == len(self.entry["next"]), "one step was offered twice")
         step = self.random.choice(self.entry["next"] or [{"tool": None, "command": "jkz reopen"}])
         if step["tool"] is None:
             self.send_action(step["command"].split()[1], self.entry["round"], None)
@@ -182,7 +204,8 @@ class Walk:
         elif step["tool"] == "transition_phase":
             self.send_move(Move(step["arguments"]["to"]), step["arguments"]["round"])
         elif (role := step["arguments"]["role"]) in CREATORS:
-            self.send_work(Contribution(role, report="Done"), step["arguments"]["round"])
+            parts = self.sometimes([{"title": "Half"}], 0.5, []) if role == "architect" and self.may_split else []
+            self.send_work(Contribution(role, report="Done", parts=parts), step["arguments"]["round"])
         elif self.random.random() < (0.8 if self.strict == self.entry["phase"] else 0.1):
             self.send_work(Contribution(role, "fail", findings=self.findings()), step["arguments"]["round"])
         else:
@@ -225,7 +248,9 @@ class Walk:
         self.send_action(action, self.some_round(), to)
 
     def send_work(self, given, named_round):
-        given = given._replace(findings=list(given.findings), false_positives=list(given.false_positives))
+        given = given._replace(
+            findings=list(given.findings), false_positives=list(given.false_positives), parts=list(given.parts)
+        )
         self.entry = agents.contribute(self.workspace, Write(self.key, named_round), given, ACTOR)
         self.referee.contribution(given, named_round)
 

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Sequence
 
-from jkz.config import events
+from jkz.config import events, policy
 from jkz.config.workspace import Workspace
 from jkz.dashboard.pages import Query, Values, diffs, lists, number
 from jkz.issues import backlog, deliberations, jobs, listing, people, records, status
@@ -106,13 +106,18 @@ def job(workspace: Workspace, query: Query) -> Values:
 
 def edit(workspace: Workspace, query: Query) -> Values:
     """With no issue, the form for a new one. Its `seen` is random, so that each such form adds one issue."""
+    with workspace.store.read() as tx:
+        rules = policy.in_force(workspace, tx).rules
+    routes = {route.name: route.name.capitalize() for route in rules.routes if not rules.closes(route)}
     if "issue" not in query:
-        blank = Fields("", "", "feature", "standard", DEFAULT_PRIORITY, [], [])
-        return {"issue": None, "fields": as_texts(blank), "seen": secrets.token_hex(16)}
+        blank = Fields("", "", "feature", rules.default_route, DEFAULT_PRIORITY, [], [])
+        return {"issue": None, "routes": routes, "fields": as_texts(blank), "seen": secrets.token_hex(16)}
     with workspace.store.read() as tx:
         row = records.fetch(tx, records.key_of(query["issue"]))
     fields = backlog.fields_in(row)
-    return {"issue": records.issue_in(row), "fields": as_texts(fields), "seen": digest(fields)}
+    issue = records.issue_in(row)
+    routes.setdefault(issue.route, issue.route.capitalize())
+    return {"issue": issue, "routes": routes, "fields": as_texts(fields), "seen": digest(fields)}
 
 
 def as_texts(fields: Fields) -> dict[str, str]:

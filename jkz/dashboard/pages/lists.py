@@ -104,7 +104,7 @@ def _card(row: Record, leased: dict[tuple[str, str], bool]) -> Card:
         waits_for=row["waits_for"],
         waits_on=guards.waits_on(issue),
         working=[
-            role for role in rounds.roles(issue) if leased.get((issue.key, role), holds.is_at_work(issue, role, now))
+            role for role in rounds.cast(issue) if leased.get((issue.key, role), holds.is_at_work(issue, role, now))
         ],
         held_by=holds.holder(issue, now),
         due=["checks"] if rounds.checks_in(issue, "pending", "running") else list(rounds.due(issue)),

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from jkz import paging
 from jkz.config.workspace import Workspace
-from jkz.issues import records
+from jkz.issues import inputs, records
 from jkz.issues.briefs import calls, material
 from jkz.issues.inspection import Inspection
 from jkz.issues.wording import explained
-from jkz.pipeline import claims, guards, rounds
+from jkz.pipeline import claims, roles
 from jkz.pipeline.issue import Issue, Refusal
-from jkz.pipeline.table import CASTS, CREATORS, Role
+from jkz.pipeline.table import Role
 
 FRESH = (
     "This is for an agent that has had no part in this issue. If you planned, built or judged any of it, stop, and "
@@ -44,16 +44,18 @@ def brief(
 
     def read() -> str:
         row, found = inspection.load(key)
-        due = _due(inspection, found)
+        due = claims.due(found, inspection.rules)
         if not (chosen := role or next((each for each in due if each not in found.active), next(iter(due), None))):
             with explained(inspection.steps(found, None), surface):
                 message = f"No role is due in issue {key}, which is in {found.phase}."
                 raise Refusal("not_ready", message, "Name a `role` to read its brief all the same.")
+        inputs.check_role(chosen, inspection.rules, found)
+        about_code = material.is_about_code(found, chosen)
         instructions = inspection.policy.casting(chosen).instructions
         parts = [
             f"# You are the {chosen} of issue {key}",
-            FRESH if not job and chosen not in CREATORS else None,
-            *_job(chosen),
+            FRESH if not job and not roles.get(chosen).creates else None,
+            *_job(chosen, about_code),
             instructions and f"## This project's instructions\n\n{instructions}",
             f"## Where you work\n\n{_place(inspection, found, chosen, job)}",
             *notes,
@@ -81,23 +83,23 @@ def work(issue: str | None) -> str:
     return f"{body}\n\nThe issue is {records.key_of(issue)}." if issue else body
 
 
-def _due(inspection: Inspection, issue: Issue) -> list[Role]:
-    if issue.phase == "ready" and not guards.waits_on(issue):
-        return [claims.first_role(issue.route, inspection.rules)]
-    return rounds.due(issue)
-
-
-def _job(role: Role) -> list[str]:
-    texts = [text_of(role)]
-    if challenger := next((cast.challenger for cast in CASTS.values() if cast.confirmer == role), None):
-        texts.append(text_of("confirming").format(challenger=challenger))
-    return [*texts, *[text_of("judging")] * (role not in CREATORS), text_of("stopping")]
+def _job(role: Role, about_code: bool) -> list[str]:
+    traits = roles.get(role)
+    if role in roles.BUILT_IN:
+        texts = [text_of(role)]
+    else:
+        texts = [text_of("challenger").format(subject="this change" if about_code else "the plan")]
+    if traits.confirms:
+        texts.append(text_of("confirming").format(challenger=traits.confirms))
+    if not traits.creates:
+        texts.append(text_of("judging"))
+    return [*texts, text_of("stopping")]
 
 
 def _place(inspection: Inspection, issue: Issue, role: Role, job: bool) -> str:
-    change = None if role in CASTS["planning"] else issue.change
+    change = issue.change if material.is_about_code(issue, role) else None
     base = inspection.policy.base or "the base branch"
-    if role not in ("builder", "doctor"):
+    if not roles.get(role).writes_code:
         at = f"commit {change['commit'][:12]}" if change else base
         if job:
             return f"Your working folder is a checkout of {at}, and is thrown away afterwards. Stay inside it."

@@ -4,12 +4,17 @@ import json
 import shlex
 
 from jkz.issues.wording import POSITIONAL
-from jkz.pipeline import holds, rounds
+from jkz.pipeline import holds, roles, rounds
 from jkz.pipeline.issue import Issue, Rules
-from jkz.pipeline.table import CHALLENGERS, CREATORS, Role
+from jkz.pipeline.roles import CREATORS
+from jkz.pipeline.table import Role
 
 Arguments = dict[str, object]
 FINDING = {"summary": "<what goes wrong, and when>", "severity": "high", "location": "<path:line>"}
+PARTS = [
+    {"title": "<the first part>", "description": "<what it delivers>"},
+    {"title": "<a part that needs it>", "description": "<what it delivers>", "after": [1]},
+]
 EVIDENCE = "<what you ran or read, and what it showed>"
 
 
@@ -32,8 +37,10 @@ def closing(issue: Issue, role: Role, rules: Rules, now: int, *, job: bool, is_d
         _timing(issue, role, is_due),
     ]
     if starts:
-        move = {"issue": issue.key, "to": "building" if role == "builder" else "planning", **mine}
+        move = {"issue": issue.key, "to": roles.get(role).phase, **mine}
         parts.append(_both("Before you begin, start the issue", "transition_phase", move))
+    if is_due and not job:
+        parts.append(_both("As you begin, say so, to get any news from a person", "set_agent", call))
     parts.append(_both("Only if you must stop and ask", "transition_phase", block))
     parts += [_both(when, "set_agent", call | said) for when, said in _endings(issue, role, job).items()]
     return "\n\n".join(filter(None, parts))
@@ -74,14 +81,15 @@ def _timing(issue: Issue, role: Role, is_due: bool) -> str | None:
 
 
 def _endings(issue: Issue, role: Role, job: bool) -> dict[str, Arguments]:
-    if role == "architect":
-        return {"To hand in the plan": {"report": "<the whole plan, in Markdown>"}}
+    if roles.get(role).writes_plan:
+        plan: Arguments = {"report": "<the whole plan, in Markdown>"}
+        return {"Only if you split the issue": plan | {"parts": PARTS}, "To hand in the plan": plan}
     if role in CREATORS:
         commit = {} if job else {"commit": "<the hash of your commit>"}
         return {"To hand in your work": {**commit, "report": "<a subject line, and then your report>"}}
     endings: dict[str, Arguments] = {"To fail it": {"verdict": "fail", "findings": [FINDING], "evidence": EVIDENCE}}
-    challenger = rounds.cast_of(issue).challenger
-    challenge = issue.work.get(challenger or "") if role in rounds.roles(issue) and role not in CHALLENGERS else None
+    challenger = roles.get(role).confirms
+    challenge = issue.work.get(challenger or "")
     if not (challenge and challenge["verdict"] == "fail"):
         return endings | {"To pass it": {"verdict": "pass", "evidence": EVIDENCE}}
     # An id is the challenger's own text, so one that could pass for a line of the brief is left to be filled in.

@@ -4,15 +4,18 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from jkz.config.git import GitError
-from jkz.git import diffs
+from jkz.git import diffs, resolutions
 from jkz.git.repository import Repository
-from jkz.issues import people
+from jkz.issues import notes, people, records
 from jkz.issues.deliberations import Deliberation, unresolved
 from jkz.issues.inspection import Inspection
 from jkz.knowledge import patterns
+from jkz.pipeline import casts, roles
 from jkz.pipeline.issue import Change, Issue
-from jkz.pipeline.table import CASTS, CREATORS, Role
+from jkz.pipeline.roles import CREATORS
+from jkz.pipeline.table import Role
 from jkz.pipeline.work import Finding
+from jkz.store import notes as stored_notes
 from jkz.text.quoting import quoted
 
 DATA = (
@@ -25,18 +28,36 @@ MOST_FILES, MOST_NOTES, MOST_FAULTS = 60, 10, 8
 READ_ON = "get_deliberation_state has the rest."
 
 
+def is_about_code(issue: Issue, role: Role) -> bool:
+    """Whether the role works on the change, and not on the plan. A project's own role follows the issue's phase."""
+    return (roles.get(role).phase or issue.phase) not in ("ready", "planning")
+
+
 def sections(
     inspection: Inspection, issue: Issue, description: str | None, role: Role, *, with_diff: bool
 ) -> Iterator[str | None]:
-    story, about_code = people.story(inspection, issue, description), role not in CASTS["planning"]
+    story = people.story(inspection, issue, description)
+    traits = roles.get(role)
+    about_code = is_about_code(issue, role)
     yield f"## The issue\n\n{DATA}"
     yield f"A {issue.issue_type}, on the {issue.route} route, in {issue.phase}."
     yield _data("\n\n".join(filter(None, [issue.title, description])), LONG)
-    yield _section("A person's notes, which outrank the plan", _notes(inspection, issue))
+    if issue.part_of:
+        yield _section(f"It is a part of issue {issue.part_of}", _epic(inspection, issue.part_of))
+    yield _section("A person's notes, which outrank the plan", _setbacks(inspection, issue))
     if plan := story["plan"]:
-        title = "The earlier plan" if role == "architect" else "The plan"
-        edited = "The description was edited after this plan. Where they differ, the description holds.\n\n"
-        yield _section(title, edited * issue.edited_since_plan + _data(plan["report"] or "", LONG))
+        title = "The earlier plan" if traits.writes_plan else "The plan"
+        text = _data(plan["report"] or "", LONG)
+        if issue.edited_since_plan:
+            text = f"The description was edited after this plan. Where they differ, the description holds.\n\n{text}"
+        yield _section(title, text)
+        yield _section("The parts that this plan splits the issue into", _parts(issue))
+    yield _section("What a person added to the plan", _instructions(story["notes"]))
+    if traits.writes_code and issue.phase == "fixing":
+        why = stored_notes.opening(inspection.tx, issue.key, issue.round)
+        yield _section("Why it was sent back", why and _data(why))
+    if about_code and not traits.creates:
+        yield _section("Only the resolution of a conflict is new", _resolution(inspection, issue, with_diff))
     if about_code and issue.change and (change := story["change"]):
         files = [
             f"{file['path']} +{file['added'] or 0} -{file['removed'] or 0}" for file in change["files"][:MOST_FILES]
@@ -49,15 +70,16 @@ def sections(
     for entry in [story["build"], *fixes[-2:], *story["work"]]:
         if entry and entry != plan and (entry["verdict"] is None or entry["round"] == issue.round):
             yield _said(entry)
-    yield _section("The checks", _checks(inspection, story) if about_code or role == "architect" else None)
+    yield _section("The checks", _checks(inspection, story) if about_code or traits.writes_plan else None)
     if found := [each for each in unresolved(inspection.tx, issue) if each["round"] != issue.round]:
         answered = role not in CREATORS or issue.report_round == issue.round
         yield _section("The findings that this work must answer" if answered else "The open findings", _findings(found))
-    if role in ("builder", "sentinel", "lens"):
+    if (traits.phase or issue.phase) in ("building", "qa"):
         yield _section("Lesser findings of the last review", _lesser(story["work"], issue.round, role))
     if role not in CREATORS:
         yield _section("What jkz noticed", _lines([each["text"] for each in story["warnings"]]))
-    finders = ["auditor", "curator"] if not about_code else ["judge", "inspector", "sentinel", "lens"]
+    own_roles = [name for name in casts.route_of(issue).judging_roles if name not in roles.BUILT_IN]
+    finders = [name for name in roles.BUILT_IN if is_about_code(issue, name) == about_code] + own_roles
     yield _section("Faults that keep coming back here", _lines(patterns.recurring(inspection.tx, finders, MOST_FAULTS)))
 
 
@@ -73,16 +95,65 @@ def _lines(texts: Sequence[str]) -> str | None:
     return quoted("\n".join(f"- {text[:500]}" for text in texts), "") if texts else None
 
 
-def _notes(inspection: Inspection, issue: Issue) -> str | None:
+def _setbacks(inspection: Inspection, issue: Issue) -> str:
     """With each answer comes the question that blocked the issue."""
-    sql = """SELECT kind, round, note FROM event WHERE issue = ? AND note IS NOT NULL
-        AND (kind IN ('approve', 'reject', 'unblock', 'reopen') OR target = 'blocked') ORDER BY id DESC LIMIT ?"""
-    leads = {"approve": "approved", "reject": "rejected the work", "unblock": "unblocked it", "reopen": "reopened it"}
-    notes = []
-    for row in reversed(inspection.tx.rows(sql, issue.key, MOST_NOTES)):
-        lead = f"A person {leads[row['kind']]}" if row["kind"] in leads else "It was blocked, not by a person"
-        notes.append(f"{lead}, in round {row['round']}:\n{_data(row['note'])}")
-    return "\n\n".join(notes)
+    verbs = {"reject": "rejected the work", "unblock": "unblocked it", "reopen": "reopened it"}
+    texts = []
+    for row in stored_notes.setbacks(inspection.tx, issue.key, MOST_NOTES):
+        lead = f"A person {verbs[row['kind']]}" if row["kind"] in verbs else "It was blocked, not by a person"
+        texts.append(f"{lead}, in round {row['round']}:\n{_data(row['note'])}")
+    return "\n\n".join(texts)
+
+
+def _instructions(said: Sequence[notes.Note]) -> str | None:
+    if not said:
+        return None
+    texts = ["These are part of the plan: the work must follow them. Where they differ from it, the latest holds."]
+    for note in said:
+        verb = "approved" if note["kind"] == "approve" else "said"
+        texts.append(f"A person {verb}, in round {note['round']}:\n{_data(note['text'])}")
+    return "\n\n".join(texts)
+
+
+def _parts(issue: Issue) -> str | None:
+    texts = []
+    for number, part in enumerate(issue.parts, 1):
+        after = f", after {', '.join(map(str, part['after']))}" if "after" in part else ""
+        text = "\n".join(filter(None, [part["title"], part.get("description")]))
+        texts.append(f"Part {number}{after}:\n{_data(text)}")
+    return "\n\n".join(texts)
+
+
+def _epic(inspection: Inspection, key: str) -> str:
+    row = records.fetch(inspection.tx, key)
+    whole = "\n\n".join(filter(None, [records.issue_in(row).title, row["description"]]))
+    plan = stored_notes.latest_plan(inspection.tx, key) or ""
+    texts = [
+        f"Only this part is yours: other issues do the rest. The whole is:\n{_data(whole)}",
+        f"The approved plan for the whole:\n{_data(plan, LONG)}",
+        _instructions(notes.of_issue(inspection.tx, key)),
+    ]
+    return "\n\n".join(filter(None, texts))
+
+
+def _resolution(inspection: Inspection, issue: Issue, with_diff: bool) -> str | None:
+    if not (issue.resolution and (change := issue.change)):
+        return None
+    reviewed = issue.resolution["reviewed"]
+
+    def find(repository: Repository) -> str | None:
+        found = resolutions.find(repository, reviewed, change["merge_base"], change["commit"])
+        return found and diffs.patch(repository, found.marked, change["commit"], DIFF_BYTES + 1)[0]
+
+    patch = inspection.look_up(("resolution", reviewed, change["commit"]), find) if with_diff else None
+    lead = (
+        f"Commit {reviewed[:12]} passed its whole review, and then conflicted with the base. jkz has seen that nothing "
+        "has changed since but the places in conflict, and you are their only reviewer. Check that each keeps what "
+        "both sides meant, and adds nothing else. You need not review the rest again."
+    )
+    if not patch:
+        return f"{lead} They are in these files:\n\n{_lines(issue.resolution['files'])}"
+    return f"{lead} This diff goes from the marked conflicts to their resolution:\n\n{_data(patch, DIFF_BYTES)}"
 
 
 def _patch(inspection: Inspection, change: Change) -> str | None:

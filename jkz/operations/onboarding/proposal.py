@@ -10,7 +10,7 @@ from typing import Any
 from jkz.config import discovery, forge
 from jkz.config.policy import Declared
 from jkz.operations.onboarding import testing
-from jkz.pipeline.table import CASTS
+from jkz.pipeline.roles import BUILT_IN
 from runa import CommandError
 
 # The template's example of a policy, which a real one replaces.
@@ -63,9 +63,10 @@ def propose(root: Path, declared: Declared, programs: list[str], *, has_token: b
 def _roles(programs: list[str]) -> dict[str, dict[str, str]]:
     """The first program creates, a second challenges, and a third confirms."""
     roles = {"default": {"agent": programs[0]}}
-    for cast in CASTS.values():
-        pairs = zip((cast.challenger, cast.confirmer), programs[1:], strict=False)
-        roles |= {role: {"agent": program} for role, program in pairs if role}
+    for role in BUILT_IN.values():
+        place = 1 if role.challenges else 2
+        if not role.creates and place < len(programs):
+            roles[role.name] = {"agent": programs[place]}
     return roles
 
 
