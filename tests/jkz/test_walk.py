@@ -174,7 +174,13 @@ class Walk:
             part = self.jkz.reach("approved", f"part-{number}")["issue"] if number % 4 == 2 else None
             self.key, self.referee = f"W{number}", Referee(kind, route, is_epic=bool(part))
             self.strict = self.random.choice([None, None, *TURNS])  # the phase in which this issue mostly fails
-            move = Move("ready", issue_type=kind, route=route, depends_on=part and [part])
+            move = Move(
+                "ready",
+                issue_type=kind,
+                route=route,
+                depends_on=part and [part],
+                labels=["epic"] if number == 2 else None,
+            )
             self.entry = agents.transition(self.workspace, Write(self.key), move, ACTOR)
             for step in range(200):
                 self.may_split = step > 120  # An epic stays in ready, so the walk would learn no more from it.
