@@ -1,27 +1,32 @@
 import pytest
 from filelock import FileLock
 
-from tests.compatibility.versions import Version, install_release
+from tests.compatibility.versions import RELEASE, Version, install_release
 
 
 @pytest.fixture(scope="session")
-def release_folder(tmp_path_factory, worker_id):
-    """Installed once, for all of pytest-xdist's workers."""
+def installed(tmp_path_factory, worker_id):
+    """Gives a release's folder. Each is installed once, for all of pytest-xdist's workers."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "release"
-    with FileLock(folder.with_suffix(".lock"), timeout=600):
-        if not folder.exists():
-            folder.mkdir()
-            install_release(folder)
-    return folder
+    shared = base if worker_id == "master" else base.parent
+
+    def folder_of(commit):
+        folder = shared / f"release-{commit}"
+        with FileLock(folder.with_suffix(".lock"), timeout=600):
+            if not folder.exists():
+                folder.mkdir()
+                install_release(commit, folder)
+        return folder
+
+    return folder_of
 
 
 @pytest.fixture(scope="session")
-def release(release_folder):
-    return Version(release_folder / "venv/bin")
+def release(installed):
+    return Version(installed(RELEASE) / "venv/bin")
 
 
 @pytest.fixture(scope="session")
-def source(release_folder):
+def source(installed):
     """The release's files."""
-    return release_folder / "source"
+    return installed(RELEASE) / "source"

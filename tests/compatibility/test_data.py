@@ -1,11 +1,11 @@
-"""Data keeps opening: today's code reads what the release's own code wrote."""
+"""Data keeps opening: today's code reads what each release's own code wrote."""
 
 import shutil
 from typing import NamedTuple
 
 import pytest
 
-from tests.compatibility.versions import TODAY, Session, lost
+from tests.compatibility.versions import STORED_BY, TODAY, Session, Version, lost
 from tests.jkz.postgres import Postgres
 
 pytestmark = pytest.mark.outside
@@ -67,7 +67,7 @@ class Written(NamedTuple):
 
 
 def answers(session):
-    return {line: session.data(f"jkz {line}") for line in READS}
+    return dict(zip(READS, session.jkz_lines(READS), strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -76,16 +76,20 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="module", params=STORED_BY)
+def release_folder(request, installed):
+    return installed(request.param)
+
+
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def written(request, release, tmp_path_factory):
-    store = (
-        {"JKZ_DATABASE_URL": request.getfixturevalue("postgres").new_database()} if request.param != "sqlite" else {}
-    )
-    session = release.at(tmp_path_factory.mktemp("home") / "shop", **store)
+def written(request, release_folder, tmp_path_factory):
+    store = {}
+    if request.param == "postgres":
+        store["JKZ_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+    session = Version(release_folder / "venv/bin").at(tmp_path_factory.mktemp("home") / "shop", **store)
     session.text("jkz init-project")
     (session.folder / "jkz.toml").write_text(EVERY_KEY)
-    for line in WORK:
-        session.text(f"jkz {line}")
+    session.jkz_lines(WORK)
     token = session.text("jkz token create agent --scope read")
     session.text("jkz export ../export.jsonl")
     return Written(session, store, token, answers(session))
@@ -112,8 +116,10 @@ def test_an_export_imports_whole(written, tmp_path):
     assert list(lost(written.answers, answers(today))) == []
 
 
-def test_a_token_file_opens_and_can_be_added_to(source, release, tmp_path):
-    app, old, today = f"python '{source}/tests/runa/apps/cases.py'", release.at(tmp_path), TODAY.at(tmp_path)
+def test_a_token_file_opens_and_can_be_added_to(release_folder, tmp_path):
+    app = f"python '{release_folder}/source/tests/runa/apps/cases.py'"
+    old = Version(release_folder / "venv/bin").at(tmp_path)
+    today = TODAY.at(tmp_path)
     token = old.text(f"{app} token create ann --scope write --expires 30d")
     assert list(lost(old.data(f"{app} token list"), today.data(f"{app} token list"))) == []
     today.text(f"{app} token create bob --scope read")

@@ -1,4 +1,4 @@
-"""Programs keep working: what was written against the release runs on today's code."""
+"""Programs keep working: what was written against the release runs on today's code, but for the changelog's breaks."""
 
 import json
 import re
@@ -6,7 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
+from tests.compatibility.breaks import BREAKS, unannounced
 from tests.compatibility.versions import ROOT, TODAY, Version, lost
 from tests.examples import has_examples, run_page
 
@@ -52,15 +54,37 @@ def broken_signatures(release, today, folder):
                 yield f"{name}: {key} has become required"
 
 
+def examples_of(page):
+    blocks = MarkdownIt().parse(page.read_text("utf-8")) if page.exists() else []
+    return [block.content for block in blocks if block.type == "fence"]
+
+
+def is_in_todays_manual(page, source):
+    """Whether tests/test_docs.py runs the same examples already."""
+    examples = examples_of(page)
+    uses_example_files = any("docs/examples" in example for example in examples)
+    return not uses_example_files and examples == examples_of(ROOT / page.relative_to(source))
+
+
+def surface_breaks(session, recorded, target):
+    done = session.run(f"runa diff '{recorded}' '{target}' --json")
+    assert done.returncode in (0, 1), done.stderr
+    return unannounced(json.loads(done.stdout)["breaking"])
+
+
+def test_each_allowed_break_is_in_the_changelog():
+    changelog = (ROOT / "docs/changelog.md").read_text("utf-8")
+    assert [each.changelog for each in BREAKS if each.changelog not in changelog] == []
+
+
 def test_the_examples_in_the_releases_manual_still_work(source, release, tmp_path):
     pages = [source / "README.md", *sorted((source / "docs").rglob("*.md"))]
     pages = [page for page in pages if has_examples(page.read_text("utf-8"))]
     assert len(pages) > 10
-    broken = [
-        each
-        for n, page in enumerate(pages)
-        for each in broken_examples(page, source, release, TODAY, tmp_path / str(n))
-    ]
+    broken = []
+    for number, page in enumerate(pages):
+        if not is_in_todays_manual(page, source):
+            broken += unannounced(broken_examples(page, source, release, TODAY, tmp_path / str(number)))
     assert not broken, "\n".join(broken)
 
 
@@ -69,7 +93,7 @@ def test_the_releases_tour_still_reaches_its_end(source, tmp_path):
 
 
 def test_jkz_still_has_the_surface_that_the_release_recorded(source, tmp_path):
-    TODAY.at(tmp_path / "diff").text(f"runa diff '{source}/docs/jkz/surface.json' jkz.app:app")
+    assert surface_breaks(TODAY.at(tmp_path / "diff"), source / "docs/jkz/surface.json", "jkz.app:app") == []
 
 
 @pytest.mark.parametrize(
@@ -79,11 +103,11 @@ def test_an_app_has_the_surface_that_it_had_on_the_release(source, release, tmp_
     target, folder = source / target if target.endswith(".py") else target, tmp_path / "diff"
     recorded = release.at(folder).text(f"runa schema '{target}'")
     (folder / "surface.json").write_text(recorded, "utf-8")
-    TODAY.at(folder).text(f"runa diff surface.json '{target}'")
+    assert surface_breaks(TODAY.at(folder), "surface.json", target) == []
 
 
 def test_the_public_names_take_the_arguments_that_they_took(release, tmp_path):
-    assert list(broken_signatures(release, TODAY, tmp_path / "names")) == []
+    assert unannounced(broken_signatures(release, TODAY, tmp_path / "names")) == []
 
 
 def test_these_checks_notice_a_break(source, release, tmp_path):
@@ -101,5 +125,5 @@ def test_these_checks_notice_a_break(source, release, tmp_path):
     broken = Version(TODAY.scripts, PYTHONPATH=tmp_path)
     assert list(broken_signatures(release, broken, tmp_path / "names")) == ["runa.clients.path_warning is gone"]
     assert "noise" in next(broken_examples(source / "README.md", source, release, broken, tmp_path))
-    done = broken.at(tmp_path / "diff").run(f"runa diff '{source}/docs/jkz/surface.json' jkz.app:app")
-    assert (done.returncode, "reopen" in done.stdout) == (1, True)
+    found = surface_breaks(broken.at(tmp_path / "diff"), source / "docs/jkz/surface.json", "jkz.app:app")
+    assert "reopen: it is gone." in found

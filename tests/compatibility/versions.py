@@ -8,7 +8,10 @@ from pathlib import Path
 
 from tests.processes import HttpServer, run
 
-RELEASE = "088823c"
+RELEASE = "a2bc76a"
+"""Programs that were written against this commit keep working."""
+STORED_BY = ("088823c", RELEASE)
+"""What these commits stored keeps opening."""
 ROOT = Path(__file__).parents[2]
 
 
@@ -46,6 +49,12 @@ class Session:
     def data(self, line, **env):
         return json.loads(self.text(f"{line} --json", **env))
 
+    def jkz_lines(self, lines):
+        """What each of several jkz command lines prints with `--json`. They share the cost of one start."""
+        argv = ["python", Path(__file__).with_name("lines.py"), *lines]
+        printed = succeed(argv, cwd=self.folder, env=self.env, timeout=300)
+        return [json.loads(line) for line in printed.splitlines()]
+
     def serve(self, program):
         return HttpServer([*shlex.split(program), "serve", "--http"], cwd=self.folder, env=self.env)
 
@@ -53,11 +62,11 @@ class Session:
 TODAY = Version(Path(sys.executable).parent)
 
 
-def install_release(folder):
-    """Take the release out of git's history, and install it with the libraries that it was tested with."""
+def install_release(commit, folder):
+    """Take a release out of git's history, and install it with the libraries that it was tested with."""
     source, venv = folder / "source", folder / "venv"
     source.mkdir()
-    succeed(["git", "archive", "--output", folder / "source.tar", RELEASE], cwd=ROOT)
+    succeed(["git", "archive", "--output", folder / "source.tar", commit], cwd=ROOT)
     succeed(["tar", "-xf", folder / "source.tar"], cwd=source)
     succeed(["uv", "venv", "--python", sys.executable, venv])
     pins = {"UV_CONSTRAINT": source / ".ci/constraints.txt", "UV_COMPILE_BYTECODE": "0"}
