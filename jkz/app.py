@@ -16,6 +16,7 @@ from jkz.cli import (
     servers,
     sessions,
     setup,
+    steering,
 )
 from jkz.config import schema, workspace
 from jkz.config.discovery import Project
@@ -24,8 +25,8 @@ from runa import App
 
 INSTRUCTIONS = """\
 jkz holds the state of a coding pipeline and enforces its rules. You do the work; jkz checks your commits.
-An issue goes ready > planning > building > reviewing > qa > approved. In each phase one agent creates, a second \
-challenges and a third confirms. A failed review or QA goes through fixing. A person approves the plan and the result.
+An issue goes ready > planning > building > reviewing > qa > approved. Its route says which phases it skips, \
+and which roles judge the work. A failed review or QA goes through fixing. A person approves the plan and the result.
 
 The loop:
 1. get_status lists the open issues. Register a new one with transition_phase(issue, to="ready", title, description).
@@ -50,12 +51,12 @@ app = App(
     version=__version__,
     description="Holds the state of an AI coding pipeline, and enforces its rules.",
     commands=[
-        *(setup.set_up, backlog.add, runner.run, people.approve, code.merge),  # first in the help
         agents,
         backlog,
         people,
         prompts,
         runner,
+        steering,
         code,
         forge,
         dashboard,
@@ -65,6 +66,21 @@ app = App(
         setup,
         servers,
     ],
+    sections={
+        "Every day": ["add", "run", "status", "approve", "reject", "merge", "digest", "dashboard"],
+        "Steer an issue": ["tell", "edit", "try", "unblock", "complete", "cancel", "reopen"],
+        "Look at the work": ["diff", "check", "verify", "log", "jobs", "cost"],
+        "Set up": ["setup", "trust", "init-project", "sync", "servers", "serve", "token"],
+        "For agents": [
+            *("get-status", "transition-phase", "set-agent", "get-deliberation-state", "brief", "work"),
+            *("save-session", "restore-session", "list-sessions"),
+        ],
+        "Knowledge": ["librarian-query", "list-vault", "vault", "query-governed-patterns", "pattern"],
+        "Operations": [
+            *("health-report", "get-metrics", "query-env", "export", "import"),
+            *("list-automations", "trigger-automation", "automation"),
+        ],
+    },
     groups={
         "vault": "Keep ideas for later.",
         "pattern": "Decide which recurring findings agents are told about.",

@@ -7,6 +7,7 @@ from typing import Annotated
 from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.issues.status import Entry
+from jkz.limits import invalid
 from jkz.pipeline.table import IssueType
 from runa import Context, Param, command
 
@@ -26,15 +27,16 @@ def _split(values: list[str] | None) -> list[str] | None:
 def add(
     workspace: Workspace,
     ctx: Context,
-    title: str,
+    title: Annotated[str | None, Param(positional=True)] = None,
     description: Text = None,
     issue_type: IssueType | None = None,
     route: str | None = None,
     priority: int | None = None,
     depends_on: list[str] | None = None,
     labels: list[str] | None = None,
+    idea: str | None = None,
 ) -> Entry:
-    """Add an issue to the backlog, under the next free number.
+    """Add an issue, under the next free number.
 
     Args:
         title: What is wanted, in a line.
@@ -44,8 +46,13 @@ def add(
         priority: 0 (most urgent) to 4. Default: 2.
         depends_on: Issues that must be completed first, such as 3,4.
         labels: Words to filter by, such as api,billing.
+        idea: The slug of an idea in the vault, which gives the title, description and labels.
     """
     fields = Fields(title, description, issue_type, route, priority, _split(depends_on), _split(labels))
+    if idea is not None:
+        return backlog.add_idea(workspace, idea, fields, actor(ctx))
+    if title is None:
+        raise invalid("An issue needs a title.", 'Give one, as in `jkz add "Export as CSV"`, or use --idea SLUG.')
     return backlog.add(workspace, fields, actor(ctx))
 
 

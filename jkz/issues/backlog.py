@@ -9,6 +9,7 @@ from jkz.issues.inputs import Fields
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
+from jkz.knowledge import vault
 from jkz.pipeline import casts, guards, holds, moves, steering
 from jkz.pipeline.issue import Event, Issue, Refusal
 from jkz.pipeline.roles import CREATORS
@@ -33,6 +34,24 @@ def add(workspace: Workspace, fields: Fields, actor: Actor, *, request_id: str |
         return status.for_a_person(inspection, key)
 
     return inspection.run(lambda: requests.once(inspection.tx, request_id, fields, write), write=True)
+
+
+def add_idea(workspace: Workspace, slug: str, fields: Fields, actor: Actor) -> Entry:
+    """Make an issue of an idea in the vault. The `fields` that are given replace its title, body and tags."""
+    inspection = Inspection(workspace)
+
+    def write() -> Entry:
+        key = next_key(inspection)
+        idea = vault.use(inspection.tx, slug, key, actor)
+        filled = fields._replace(
+            title=(fields.title or "").strip() or idea["title"],
+            description=idea["body"] if fields.description is None else fields.description,
+            labels=idea["tags"] if fields.labels is None else fields.labels,
+        )
+        register(inspection, key, filled, actor, note=f"from the idea {idea['slug']}")
+        return status.for_a_person(inspection, key)
+
+    return inspection.run(write, write=True)
 
 
 def next_key(inspection: Inspection) -> str:

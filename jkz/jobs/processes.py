@@ -72,20 +72,23 @@ def run(
     scratch: Path | None = None,
     keep: int | None = None,
     tail: Tail | None = None,
+    streams: Sequence[int] = (),
 ) -> Outcome:
     """`go_on` is asked several times a second, and False stops the program.
 
-    The folder `scratch` is deleted if the program is stopped, also by the death of this process.
+    The folder `scratch` is deleted if the program is stopped, also by the death of this process. With `streams`, the
+    program has these three descriptors as its input, output and error output, and jkz keeps none of what it prints.
     """
     orders = {"run": argv, "cwd": str(cwd), "input": stdin, "timeout": timeout, "scratch": scratch and str(scratch)}
     orders["marker"] = marker and str(marker)
+    orders["streams"] = streams
     if keep:
         orders["kept"] = keep
     orders |= {"tail": str(tail.path), "kept": tail.size} if tail else {}
     command = [sys.executable, "-I", "-S", str(SUPERVISOR)]
     with tempfile.TemporaryFile() as report:
         supervisor: Any = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=report, env=env, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=report, env=env, start_new_session=True, pass_fds=streams
         )
         try:
             supervisor.stdin.write(json.dumps(orders).encode() + b"\n")

@@ -50,17 +50,18 @@ def watch(orders: dict[str, Any]) -> dict[str, Any]:
     argv, given, kept = orders["run"], orders["input"].encode(), orders.get("kept", KEPT_BYTES)
     if sys.platform == "win32":  # which by itself would not find npm.cmd
         argv = [shutil.which(argv[0]) or argv[0], *argv[1:]]
-    pipe = subprocess.PIPE
-    program: Any = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, start_new_session=True)
+    stdin, stdout, stderr = orders.get("streams") or (subprocess.PIPE, subprocess.PIPE, subprocess.STDOUT)
+    program: Any = subprocess.Popen(argv, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
     say({"pid": program.pid})
     tail, grown = bytearray(), threading.Event()
 
     def feed() -> None:
-        with suppress(OSError), program.stdin:
-            program.stdin.write(given)
+        if program.stdin:
+            with suppress(OSError), program.stdin:
+                program.stdin.write(given)
 
     def drain() -> None:
-        while chunk := program.stdout.read1():
+        while program.stdout and (chunk := program.stdout.read1()):
             tail.extend(chunk)
             del tail[:-kept]
             grown.set()

@@ -80,6 +80,17 @@ def set_status(store: Store, slug: str, status: IdeaStatus, actor: Actor) -> Ide
     return _show(row | {"status": status})
 
 
+def use(tx: Transaction, slug: str, issue: str, actor: Actor) -> Idea:
+    """Mark an idea done, in the transaction that makes an issue of it."""
+    row = _fetch(tx, slug)
+    if row["status"] in ("done", "dropped"):
+        hint = f"To make an issue of it all the same, first run `jkz vault set-status {row['slug']} ready`."
+        raise CommandError(f"The idea {row['slug']} is {row['status']}.", code="conflict", hint=hint)
+    tx.update("idea", "id", row["id"], {"status": "done"})
+    events.record(tx, Event("idea", note=f"{row['slug']} became issue {issue}"), actor, clock.now())
+    return _show(row)
+
+
 def remove(store: Store, slug: str, actor: Actor) -> Idea:
     with store.write() as tx:
         row = _fetch(tx, slug)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
+from jkz.pipeline.roles import CREATOR_OF
 from jkz.pipeline.table import IssueType, Phase, Role
 
 Patterns = tuple[str, ...]
@@ -47,14 +48,11 @@ class Route(NamedTuple):
     def paths_of(self, role: Role) -> Patterns:
         return dict(self.role_paths).get(role, ())
 
-    def runs(self, issue_type: IssueType = "feature") -> int:
-        """The agent runs of an issue that passes every round, if each of the route's roles takes part."""
-        runs = 1 + len(self.reviewing)
-        if self.needs_plan:
-            runs += 1 + len(self.planning or ())
-        if issue_type not in self.qa_optional_for:
-            runs += len(self.qa)
-        return runs
+    def shortest_way(self, issue_type: IssueType) -> list[Role]:
+        """The agent runs of an issue that passes every round, and touches the `paths` of each role."""
+        planners = [CREATOR_OF["planning"], *(self.planning or ())] if self.needs_plan else []
+        testers = () if issue_type in self.qa_optional_for else self.qa
+        return [*planners, CREATOR_OF["building"], *self.reviewing, *testers]
 
 
 STANDARD = Route(

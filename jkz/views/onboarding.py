@@ -5,6 +5,7 @@ from textwrap import TextWrapper
 from jkz.operations.onboarding import Plan, SetUp
 from jkz.views.code import format_proposal
 from jkz.views.layout import columns, line, paragraphs, section
+from jkz.views.steering import routes_section
 
 
 def format_plan(plan: Plan) -> str:
@@ -12,6 +13,7 @@ def format_plan(plan: Plan) -> str:
     return paragraphs(
         section(f"In {line(plan.root)}, jkz will add", changes),
         format_proposal({**plan.policy, "notes": []}),
+        routes_section(plan.routes),
         _marked("Note", plan.notes),
     )
 
@@ -19,7 +21,12 @@ def format_plan(plan: Plan) -> str:
 def format_set_up(result: SetUp) -> str:
     warnings = _marked("Warning", result["warnings"])
     if not (result["changed"] or result["trusted"]):  # No plan was shown, and so none of its notes.
-        return paragraphs("This project is set up already.", _marked("Note", result["notes"]), warnings)
+        return paragraphs(
+            "This project is set up already.",
+            routes_section(result["routes"]),
+            _marked("Note", result["notes"]),
+            warnings,
+        )
     commit = " Commit the files when you like: jkz works either way." if result["changed"] else ""
     steps = [
         ('jkz add "Its title"', "add an issue"),

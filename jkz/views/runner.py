@@ -44,7 +44,7 @@ def _board(report: RunReport, most: int) -> str:
     ]
     rest = f" {len(rows) - most} more issues are not shown." * (len(rows) > most)
     shown = table("issue, title, phase, now", rows[:most], "No issue is free. `jkz add TITLE` makes one.")
-    return f"\n{shown}\n{_total(report['spent'])}{rest} Ctrl-C stops."
+    return f"\n{shown}\n{format_total(report['spent'])}{rest} Ctrl-C stops."
 
 
 def format_run_report(report: RunReport) -> str:
@@ -56,7 +56,9 @@ def format_run_report(report: RunReport) -> str:
 
     nothing = "No issue was taken." if report["notes"] else "No issue is free. `jkz add TITLE` makes one."
     issues = "\n".join(map(standing, report["issues"])) or nothing
-    return paragraphs(issues, *map(line, report["notes"]), _total(report["spent"]) if report["spent"]["jobs"] else None)
+    return paragraphs(
+        issues, *map(line, report["notes"]), format_total(report["spent"]) if report["spent"]["jobs"] else None
+    )
 
 
 def format_jobs(result: Jobs) -> str:
@@ -85,10 +87,10 @@ def format_cost(cost: Cost) -> str:
         table(f"{name}, jobs, tokens, dollars", [(key, each["jobs"], *_sums(each)) for key, each in rows.items()], "")
         for name, rows in groups.items()
     )
-    return paragraphs(*tables, _total(cost["total"]))
+    return paragraphs(*tables, format_total(cost["total"]))
 
 
-def _total(spent: Spent) -> str:
+def format_total(spent: Spent) -> str:
     tokens, dollars = _sums(spent)
     return f"Jobs: {spent['jobs']}." + f" Tokens: {tokens}. Dollars: {dollars}." * bool(spent["jobs"])
 

@@ -14,9 +14,10 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.git.repository import Repository
 from jkz.issues import trust
 from jkz.issues.trust import Trusted
-from jkz.operations import drafts, setup
+from jkz.operations import drafts, routes, setup
 from jkz.operations.onboarding import clients, proposal
 from jkz.operations.onboarding.clients import Change
+from jkz.operations.routes import ShownRoute
 from runa import CommandError
 
 
@@ -27,6 +28,7 @@ class Plan(NamedTuple):
     changes: list[Change]
     policy: Trusted
     notes: list[str]
+    routes: list[ShownRoute]
 
 
 class SetUp(TypedDict):
@@ -38,6 +40,7 @@ class SetUp(TypedDict):
     policy: list[str]
     notes: list[str]
     warnings: list[str]
+    routes: list[ShownRoute]
 
 
 def run(workspace: Workspace, actor: Actor, agree: Callable[[Plan], object], *, asked: bool) -> SetUp:
@@ -57,6 +60,7 @@ def run(workspace: Workspace, actor: Actor, agree: Callable[[Plan], object], *, 
         policy=plan.policy["policy"],
         notes=plan.notes,
         warnings=warnings,
+        routes=plan.routes,
     )
 
 
@@ -85,7 +89,8 @@ def _plan(workspace: Workspace) -> tuple[Plan, trust.Proposal]:
     registrations, problems = clients.changes(root, programs)
     proposed = trust.propose(workspace, policy.declared_in(new.encode()), has_store=has_store)
     notes = [*(_repository_notes(workspace) or proposed.shown["notes"]), *notes, *problems]
-    return Plan(str(root), [*changes, *registrations], proposed.shown, notes), proposed
+    shown_routes = routes.show(policy.parse(proposed.declared))
+    return Plan(str(root), [*changes, *registrations], proposed.shown, notes, shown_routes), proposed
 
 
 def _has_store(workspace: Workspace) -> bool:
