@@ -11,10 +11,10 @@ from jkz.config.workspace import Workspace, actor
 from runa import CommandError, Context, command
 
 with lazy_imports():
-    from jkz.issues import check_runner, commits, merging
+    from jkz.issues import check_runner, commits, merging, reverting
     from jkz.issues import trust as trusting
     from jkz.views.code import format_check_report, format_diff, format_proposal, format_trusted, format_verification
-    from jkz.views.merges import format_fault, format_merges
+    from jkz.views.merges import format_fault, format_merges, format_revert, format_reverted, revert_question
 
 
 @command(mcp=False, view=format_trusted)
@@ -54,7 +54,9 @@ def diff(workspace: Workspace, issue: str, since: int | None = None) -> commits.
 
 @command(scope="read", mcp=False, view=format_verification, exit_code=lambda found: int(not found["approved"]))
 def verify(workspace: Workspace, commit: str) -> commits.Verification:
-    """Exit 0 only if exactly this commit is approved, and has not since been rejected, cancelled or reopened.
+    """Exit 0 only for an approved commit, or jkz's own merge of one.
+
+    An approval ends when its issue is rejected, cancelled, reopened or reverted.
 
     Args:
         commit: A hash, or a name such as HEAD.
@@ -82,6 +84,25 @@ def merge(workspace: Workspace, ctx: Context, *issues: str) -> merging.Merges:
         return False
 
     return merging.merge_all(workspace, issues, actor(ctx), ctx, send_back)
+
+
+@command(mcp=False, view=format_reverted)
+def revert(workspace: Workspace, ctx: Context, issue: str, *, reason: str) -> reverting.Reverted:
+    """Undo a merged issue, and return it to ready.
+
+    It shows the change, asks, runs the checks on the result, and commits that to the base. With a forge it opens a
+    pull request instead.
+
+    Args:
+        issue: The tracker's key.
+        reason: What is wrong with it. It goes into the commit's message, and the next agents' briefs.
+    """
+
+    def agree(proposal: reverting.Proposal) -> None:
+        print(format_revert(proposal), end="\n\n", flush=True)
+        ctx.confirm(revert_question(proposal))
+
+    return reverting.revert(workspace, issue, reason, actor(ctx), ctx, agree)
 
 
 def run_checks(workspace: Workspace, ctx: Context) -> None:

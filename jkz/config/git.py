@@ -27,6 +27,10 @@ class GitError(Exception):
     """git is missing, or would not answer."""
 
 
+class GitKilled(GitError):
+    """git was ended from outside, and so may have left its locks behind."""
+
+
 def run(
     folder: Path,
     *arguments: str,
@@ -48,10 +52,12 @@ def run(
         try:
             printed, complaint = git.communicate(given, timeout)
         except subprocess.TimeoutExpired:
-            raise GitError(f"git {arguments[0]} did not end within {timeout:g} s.") from None
+            raise GitKilled(f"git {arguments[0]} did not end within {timeout:g} s.") from None
         finally:
             if git.returncode is None:
                 _kill(git.pid)
+    if git.returncode < 0:
+        raise GitKilled(f"git was ended by a signal: {signal.strsignal(-git.returncode)}.")
     if git.returncode:
         raise GitError(mask(_cause(complaint.decode(errors="replace"))))
     return (printed or b"").decode(errors="replace")

@@ -3,6 +3,8 @@
 import hashlib
 import posixpath
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NotRequired
 
@@ -10,7 +12,9 @@ from typing_extensions import TypedDict
 
 from jkz.config import git, layouts
 from jkz.config.policy import Policy
+from jkz.git import generated, path_patterns
 from jkz.git.repository import Repository
+from jkz.text.digests import digest
 
 KEPT_FILES = 300
 SEARCHED_COMMITS = 1000  # of the base, for a squash
@@ -21,19 +25,22 @@ ALWAYS_PROTECTED = (
 )
 # diff-tree is plumbing, which no setting of the user's changes.
 DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+RENAMES = ("--find-renames", "-l1000")  # git's own limit. Among more files, only an exact copy counts as renamed.
 
 
 class File(TypedDict):
-    """A changed file. A binary or very large one has no counts of lines."""
+    """A changed file. A binary or very large one has no counts of lines, and a renamed one has its `old_path`."""
 
     path: str
     added: int | None
     removed: int | None
+    old_path: NotRequired[str]
 
 
 class Summary(TypedDict):
-    """A change's first files, its totals, and the protected paths that it touches under the pattern `protecting`.
+    """A change's first files, its totals, and the protected paths that it touches.
 
+    Generated files come last. `protecting` is the digest of what the policy protected then.
     `edits` is a digest of each file's name and contents, before and after. A rebase past other files keeps it.
     """
 
@@ -47,23 +54,32 @@ class Summary(TypedDict):
 
 
 def summarise(repository: Repository, start: str, end: str) -> Summary:
-    pattern = protected_pattern(repository.policy)
-    summary = Summary(files=[], file_count=0, added=0, removed=0, protected=[], protecting=pattern)
-    is_protected = re.compile(pattern, re.IGNORECASE | re.DOTALL).fullmatch
-    (folder, variables), edits = without_attributes(repository), hashlib.sha256()
-    entries = git.stream(folder, *DIFF, "--raw", "--numstat", "-z", start, end, variables=variables)
+    is_generated = generated.matcher(repository, start)
+    is_protected = path_patterns.matcher(protected_patterns(repository.policy), ignore_case=True)
+    named = _named_by_commands(repository.policy)
+    protecting = protected_digest(repository.policy)
+    summary = Summary(files=[], file_count=0, added=0, removed=0, protected=[], protecting=protecting)
+    generated_files: list[File] = []
+    edits = hashlib.sha256()
+    folder, variables = without_attributes(repository)
+    entries = git.stream(folder, *DIFF, *RENAMES, "--raw", "--numstat", "-z", start, end, variables=variables)
     for entry in entries:
-        if entry.startswith(":"):  # --raw gives a file's modes and hashes, and then its path
-            edits.update(f"{entry}\0{next(entries)}\0".encode())
+        if entry.startswith(":"):  # --raw gives a file's modes and hashes, and then its path, or a rename's two
+            paths = islice(entries, 2 if entry.split()[-1].startswith("R") else 1)
+            edits.update("".join(f"{field}\0" for field in (entry, *paths)).encode())
             continue
-        file = _file(entry, repository.prefix)
+        file = read_numstat(entry, entries)
+        kept = generated_files if is_generated(file["path"]) else summary["files"]
+        file = _in_project(file, repository.prefix)
         summary["file_count"] += 1
         summary["added"] += file["added"] or 0
         summary["removed"] += file["removed"] or 0
-        if len(summary["files"]) < KEPT_FILES:
-            summary["files"].append(file)
-        if len(summary["protected"]) < KEPT_FILES and is_protected(file["path"]):
-            summary["protected"].append(file["path"])
+        if len(kept) < KEPT_FILES:
+            kept.append(file)
+        for path in filter(None, [file.get("old_path"), file["path"]]):
+            if len(summary["protected"]) < KEPT_FILES and (is_protected(path) or path.casefold() in named):
+                summary["protected"].append(path)
+    summary["files"] = (summary["files"] + generated_files)[:KEPT_FILES]
     summary["edits"] = edits.hexdigest()
     return summary
 
@@ -74,35 +90,48 @@ def without_attributes(repository: Repository) -> tuple[Path, dict[str, str]]:
     return folder, {"GIT_DIR": ".", "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": "jkz-no-index"}
 
 
-def _file(numstat: str, prefix: str) -> File:
+def read_numstat(entry: str, rest: Iterator[str]) -> File:
+    """One file of `--numstat -z`. A rename's entry has no path, and its two follow."""
+    added, removed, path = entry.split("\t", 2)
+    file = File(path=path, added=None, removed=None)
+    if added != "-":
+        file["added"] = int(added)
+        file["removed"] = int(removed)
+    if not path:
+        file["old_path"] = next(rest)
+        file["path"] = next(rest)
+    return file
+
+
+def _in_project(file: File, prefix: str) -> File:
     """Paths are relative to the project's folder. Files outside it are listed too, since they would be merged."""
-    added, removed, path = numstat.split("\t", 2)
-    counts = (None, None) if added == "-" else (int(added), int(removed))
-    path = posixpath.relpath(f"/{path}", f"/{prefix}") if prefix else path
-    return File(path=path, added=counts[0], removed=counts[1])
+    if prefix:
+        file["path"] = posixpath.relpath(f"/{file['path']}", f"/{prefix}")
+        if "old_path" in file:
+            file["old_path"] = posixpath.relpath(f"/{file['old_path']}", f"/{prefix}")
+    return file
 
 
-def protected_pattern(policy: Policy) -> str:
-    """A regular expression for every path whose change the approver is warned of."""
-    commands = " ".join([*policy.setup, *(word for check in policy.checks for word in check.run)])
-    whole = (word for check in policy.checks for word in check.run)
-    named = {posixpath.normpath(word) for word in [*whole, *re.split(r"""[\s=:;&|'"()<>]+""", commands)] if word}
-    return "|".join([*map(_glob, (*ALWAYS_PROTECTED, *policy.protected)), *map(re.escape, sorted(named))])
+def name_of(file: File) -> str:
+    return f"{file['old_path']} => {file['path']}" if "old_path" in file else file["path"]
 
 
-def _glob(pattern: str) -> str:
-    """As in .gitignore: a name with no slash matches at any depth, and a folder stands for all that it holds."""
-    anywhere = "" if "/" in pattern.rstrip("/") else "(?:.*/)?"
-    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./").strip("/"))
-    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    return anywhere + "".join(wild.get(part) or re.escape(part) for part in parts) + "(?:/.*)?"
+def protected_patterns(policy: Policy) -> list[str]:
+    """Brackets are also read as part of a name, as in `app/[id]/`."""
+    literal = [re.sub(r"[][]", r"\\\g<0>", pattern) for pattern in policy.protected if "[" in pattern]
+    return [*ALWAYS_PROTECTED, *policy.protected, *literal]
 
 
-def patch(repository: Repository, start: str, end: str, most: int) -> tuple[str, bool]:
-    """The first `most` bytes of the diff, and whether there is more."""
-    folder, variables = without_attributes(repository)
-    with git.output(folder, *DIFF, "--find-renames", "--patch", start, end, variables=variables) as file:
-        return file.read(most).decode(errors="replace"), bool(file.read(1))
+def _named_by_commands(policy: Policy) -> set[str]:
+    """Every word of `setup` and the checks, since any may be a file's path."""
+    arguments = [*policy.setup, *(word for check in policy.checks for word in check.run)]
+    shell_words = re.split(r"""[\s=:;&|'"()<>]+""", " ".join(arguments))
+    return {posixpath.normpath(word).casefold() for word in [*arguments, *shell_words] if word}
+
+
+def protected_digest(policy: Policy) -> str:
+    """It differs between two policies that protect other paths."""
+    return digest([protected_patterns(policy), sorted(_named_by_commands(policy))])
 
 
 def has_reached_base(repository: Repository, merge_base: str, commit: str) -> bool:

@@ -1,14 +1,18 @@
-"""Merging a commit into the base: the result is made apart from every checkout, and the base then moves to it."""
+"""Merging and reverting with no checkout. These write only objects: no branch, index or file changes."""
 
+import hashlib
 import tempfile
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from jkz.config import git
 from jkz.config.git import GitError
 from jkz.git.repository import Repository
+from jkz.text.references import defuse
 
 MERGE_SECONDS = 600
+LINE_CHARACTERS = 200
 
 
 class Target(NamedTuple):
@@ -19,10 +23,10 @@ class Target(NamedTuple):
     start: str
 
 
-class Merge(NamedTuple):
-    """The commit that the base is to become, or else the files in conflict."""
+class MergedTree(NamedTuple):
+    """The result of a merge. The files in `conflicts` have markers in it, if they are text."""
 
-    commit: str | None
+    tree: str
     conflicts: tuple[str, ...] = ()
 
 
@@ -37,68 +41,96 @@ def target(repository: Repository) -> Target:
     raise GitError(f"{base.name} and {base.label} have diverged. Bring them together first, as `git pull` does.")
 
 
-def merge(repository: Repository, start: str, commit: str, message: str) -> Merge:
-    """It writes only objects. No branch, index or file changes."""
-    if repository.holds(start, commit):
-        return Merge(start)
+def merge(repository: Repository, start: str, commit: str) -> MergedTree:
     if repository.holds(commit, start):
-        return Merge(commit)
-    tree, *conflicting = merged_tree(repository, start, commit)
-    if conflicting:
-        return Merge(None, tuple(conflicting))
-    if tree == repository.tree(start):  # It came in by a squash or a rebase.
-        return Merge(start)
-    arguments = (*git.identity(repository.top), "commit-tree", "-p", start, "-p", commit, tree)
-    return Merge(repository.git(*arguments, stdin=message).strip())
+        return MergedTree(repository.tree(commit))
+    return _merge_tree(repository, start, commit)
 
 
 def conflicts(repository: Repository, start: str, commit: str) -> list[str]:
-    return merged_tree(repository, start, commit)[1:]
+    return list(merge(repository, start, commit).conflicts)
 
 
-def merged_tree(repository: Repository, start: str, commit: str) -> list[str]:
-    """The tree, and then the files in conflict. git exits 1 if there are any."""
-    arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", start, commit)
+def apply(repository: Repository, before: str, after: str, onto: str) -> MergedTree:
+    """Apply the difference between two commits to a third, as `git cherry-pick` and `git revert` do.
+
+    `git merge-tree` takes a merge base only from git 2.40, so both sides get a stand-in whose parent is `before`.
+    """
+    if repository.tree(before) == repository.tree(onto):
+        return MergedTree(repository.tree(after))
+    ours = commit_tree(repository, repository.tree(onto), [before], "Ours\n")
+    theirs = commit_tree(repository, repository.tree(after), [before], "Theirs\n")
+    return _merge_tree(repository, ours, theirs)
+
+
+def _merge_tree(repository: Repository, ours: str, theirs: str) -> MergedTree:
+    """git prints the tree and then the files in conflict. It exits 1 if there are any."""
+    arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
     with tempfile.TemporaryFile() as printed:
         try:
             git.run(repository.top, *arguments, stdout=printed, timeout=MERGE_SECONDS)
         except GitError as error:
+            if "usage:" in str(error) or "--write-tree" in str(error):
+                raise GitError("Merging into a base that has moved needs git 2.38.") from None
             if not printed.tell():
-                old = "usage:" in str(error) or "--write-tree" in str(error)
-                raise GitError("Merging into a base that has moved needs git 2.38." if old else str(error)) from None
-        printed.seek(0)
-        return printed.read().decode(errors="replace").rstrip("\0").split("\0")
-
-
-def fast_forward(repository: Repository, base: Target, commit: str) -> None:
-    """Move the base, and its checkout if it has one. git refuses to overwrite a change, or to drop a commit."""
-    ref = f"refs/heads/{base.name}"
-    folders = (Path(branch.worktree) for branch in repository.branches() if branch.ref == ref and branch.worktree)
-    if not (checkout := next(filter(git.is_checkout, folders), None)):
-        options = ("--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--no-write-fetch-head")
-        try:
-            repository.git("fetch", *options, ".", f"{commit}:{ref}")
-        except GitError as error:
-            if "checked out at" not in str(error):
                 raise
-            raise GitError(f"A rebase or bisect of {base.name} is under way. End it, and merge again.") from None
-        return
-    options = ("--quiet", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash")
+        printed.seek(0)
+        tree, *files = printed.read().decode(errors="replace").rstrip("\0").split("\0")
+    return MergedTree(tree, tuple(files))
+
+
+def commit_tree(repository: Repository, tree: str, parents: Sequence[str], message: str) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    return repository.git(*git.identity(repository.top), "commit-tree", *options, tree, stdin=message).strip()
+
+
+def message(subject: str, key: str, authors: Sequence[tuple[str, str]], body: str | None = None) -> str:
+    """A commit's message with jkz's trailers. Each author is a role and the agent that played it."""
+    trailers = [f"Jkz-Issue: {key}"]
+    for role, agent in authors:
+        trailers.append(f"Jkz-Role: {one_line(role)}")
+        trailers.append(f"Jkz-Agent: {one_line(agent)}")
+    paragraphs = [one_line(subject), body, "\n".join(trailers)]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def one_line(text: str, most: int = LINE_CHARACTERS) -> str:
+    """Others' text, made unable to add a trailer, or to close or mention anything on a forge."""
+    printable = "".join(filter(str.isprintable, " ".join(text.split())))
+    return defuse(printable[:most])
+
+
+def parents(repository: Repository, commit: str) -> list[str]:
+    return repository.git("rev-list", "--parents", "--max-count=1", commit, "--").split()[1:]
+
+
+def merge_of(repository: Repository, commit: str, head: str) -> str | None:
+    """The merge on the first-parent line of `head` that brought in exactly this commit."""
+    listed = repository.git("rev-list", "--first-parent", "--merges", "--parents", head, f"^{commit}", "--")
+    for line in listed.splitlines():
+        found, _first_parent, *others = line.split()
+        if others == [commit]:
+            return found
+    return None
+
+
+def pending_ref(repository: Repository, key: str) -> str:
+    """The ref of a result that is on its way into the base. Only a killed jkz leaves one."""
+    name = hashlib.sha256(f"{repository.prefix}\0{key}".encode()).hexdigest()  # Not every key is a ref's name.
+    return f"refs/jkz/pending/{name[:16]}"
+
+
+@contextmanager
+def kept(repository: Repository, key: str, commit: str) -> Iterator[None]:
+    """Keep `git gc` from pruning a commit that no branch holds yet."""
+    ref = pending_ref(repository, key)
+    repository.git("update-ref", ref, commit)
     try:
-        git.run(checkout, "merge", *options, commit, timeout=MERGE_SECONDS)
-    except GitError as error:
-        if "overwritten" not in str(error) and "would lose" not in str(error):
-            raise
-        raise GitError(
-            f"The merge would overwrite {_in_the_way(checkout, commit)} in {checkout}. "
-            "Commit, stash or move what you have there, and merge again."
-        ) from None
+        yield
+    finally:
+        release(repository, key)
 
 
-def _in_the_way(checkout: Path, commit: str) -> str:
-    def names(*arguments: str) -> set[str]:
-        return set(git.stream(checkout, "diff", "--name-only", "--no-renames", "-z", *arguments, "--"))
-
-    edited = names("HEAD", commit) & set(git.status(checkout, untracked=False)[2])
-    untracked = {name for name in names("--diff-filter=A", "HEAD", commit) if (checkout / name).exists()}
-    return ", ".join(sorted(edited | untracked)[:5]) or "files"
+def release(repository: Repository, key: str) -> None:
+    with suppress(GitError):
+        repository.git("update-ref", "-d", pending_ref(repository, key))

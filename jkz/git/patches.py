@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jkz.config import git
-from jkz.git.diffs import DIFF, without_attributes
+from jkz.git import generated
+from jkz.git.diffs import DIFF, RENAMES, read_numstat, without_attributes
 from jkz.git.repository import Repository
 
-_RENAMES = ("--find-renames", "-l100")  # Among more files than this, only exact copies count as renamed.
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
@@ -38,8 +38,14 @@ class Hunk(NamedTuple):
 
 
 def changed(repository: Repository, start: str, end: str) -> list[Changed]:
+    """Source first, and generated files last."""
+    is_generated = generated.matcher(repository, start)
+    return sorted(in_git_order(repository, start, end), key=lambda file: is_generated(file.path))
+
+
+def in_git_order(repository: Repository, start: str, end: str) -> list[Changed]:
     folder, variables = without_attributes(repository)
-    entries = git.stream(folder, *DIFF, *_RENAMES, "--raw", "-z", start, end, variables=variables)
+    entries = git.stream(folder, *DIFF, *RENAMES, "--raw", "-z", start, end, variables=variables)
     return [_changed(entry, entries) for entry in entries]
 
 
@@ -52,21 +58,19 @@ def _changed(entry: str, rest: Iterator[str]) -> Changed:
 def counts(repository: Repository, start: str, end: str, files: Sequence[Changed]) -> dict[str, tuple[int, int]]:
     """The lines added and removed, by path. A binary or very large file is left out."""
     folder, variables = without_attributes(repository)
-    entries = git.stream(folder, *DIFF, *_RENAMES, "--numstat", "-z", start, end, *_only(files), variables=variables)
+    entries = git.stream(folder, *DIFF, *RENAMES, "--numstat", "-z", start, end, *_only(files), variables=variables)
     found = {}
     for entry in entries:
-        added, removed, path = entry.split("\t", 2)
-        if not path:  # A rename's two paths follow.
-            _, path = next(entries), next(entries)
-        if added != "-":
-            found[path] = int(added), int(removed)
+        file = read_numstat(entry, entries)
+        if file["added"] is not None and file["removed"] is not None:
+            found[file["path"]] = (file["added"], file["removed"])
     return found
 
 
 def hunks(repository: Repository, start: str, end: str, files: Sequence[Changed], most: int) -> dict[str, list[Hunk]]:
     """Each file's hunks, by path. A file that does not end within the first `most` bytes is left out."""
     folder, variables = without_attributes(repository)
-    options = (*DIFF, *_RENAMES, "--raw", "--patch", "-z", start, end, *_only(files))
+    options = (*DIFF, *RENAMES, "--raw", "--patch", "-z", start, end, *_only(files))
     with git.output(folder, *options, variables=variables) as output:
         listing, _, text = output.read(most).decode(errors="replace").partition("\0\0")
         is_cut = bool(output.read(1))
@@ -87,14 +91,25 @@ def _only(files: Sequence[Changed]) -> list[str]:
 
 def _parse(patch: str) -> list[Hunk]:
     found: list[Hunk] = []
-    old = new = 0
+    old = 0
+    new = 0
     inside = False
     for text in patch.split("\n")[:-1]:
         sign = text[:1] or " "
         if start := _HUNK.match(text):
             found.append(Hunk(text, []))
-            old, new, inside = int(start[1]), int(start[2]), True
-        elif inside := inside and sign in "+- \\":
-            found[-1].lines.append(Line(sign, old if sign in "- " else None, new if sign in "+ " else None, text[1:]))
-            old, new = old + (sign in "- "), new + (sign in "+ ")
+            old = int(start[1])
+            new = int(start[2])
+            inside = True
+        elif inside and sign in "+- \\":
+            line = Line(sign, None, None, text[1:])
+            if sign in "- ":
+                line = line._replace(old=old)
+                old += 1
+            if sign in "+ ":
+                line = line._replace(new=new)
+                new += 1
+            found[-1].lines.append(line)
+        else:
+            inside = False
     return found

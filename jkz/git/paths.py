@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 
 from jkz.config import git
-from jkz.git import diffs
+from jkz.git import diffs, path_patterns
 from jkz.git.repository import Repository
 
 
@@ -16,12 +16,10 @@ def changed(repository: Repository, start: str, end: str) -> list[str]:
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """As in .gitignore. Letter case does not count, since `Auth/` is `auth/` on some systems."""
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines(pattern.lower() for pattern in patterns)
+    is_listed = path_patterns.matcher(patterns, ignore_case=True)
 
     def matches(path: str) -> bool:
         # A submodule or a link is one entry, and stands for all that the folder would hold.
-        return spec.match_file(path.lower()) or any(each.lower() == f"{path.lower()}/**" for each in patterns)
+        return is_listed(path) or any(each.lower() == f"{path.lower()}/**" for each in patterns)
 
     return matches

@@ -22,7 +22,7 @@ class Resolved(NamedTuple):
 def find(repository: Repository, reviewed: str, merge_base: str, commit: str) -> Resolved | None:
     """None if there was no conflict, or if the commit differs from git's merge anywhere outside the conflicts."""
     try:
-        marked, *conflicts = merges.merged_tree(repository, merge_base, reviewed)
+        marked, conflicts = merges.merge(repository, merge_base, reviewed)
         if not conflicts:
             return None
         edited = git.stream(repository.top, *diffs.DIFF, "--name-only", "-z", marked, commit)

@@ -9,14 +9,18 @@ from jkz import limits
 from jkz.config import policy
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
-from jkz.git import diffs
+from jkz.git import diffs, excerpts, merges
 from jkz.git.diffs import File
+from jkz.git.excerpts import Room
 from jkz.git.repository import HASH, Repository
 from jkz.issues import changes, records
+from jkz.issues.changes import ShownChange
 from jkz.store import Record
+from jkz.store.merges import is_own_merge
 from runa import CommandError
 
-DIFF_BYTES = 1024 * 1024
+WHOLE = Room(total=1024 * 1024, generated_file=1024 * 1024)  # for `jkz diff`
+SCREEN = Room(total=64_000, generated_file=1000)  # before a question
 
 
 class Diff(TypedDict):
@@ -35,58 +39,73 @@ class Diff(TypedDict):
 
 
 class Verification(TypedDict):
-    """Whether a commit is approved. `approval` is "person" or "automatic"."""
+    """Whether a commit is approved, and how. For jkz's own merge, `merge_of` is the approved commit."""
 
     commit: str
     approved: bool
     issue: str | None
     approval: str | None
+    merge_of: NotRequired[str]
 
 
-def diff(workspace: Workspace, issue: str, since: int | None) -> Diff:
+def diff(workspace: Workspace, issue: str, since: int | None, room: Room = WHOLE) -> Diff:
     with workspace.store.read() as tx:
-        found, repository = records.load(tx, records.key_of(issue)), Repository(workspace, policy.read_trusted(tx)[1])
+        found = records.load(tx, records.key_of(issue))
+        repository = Repository(workspace, policy.read_trusted(tx)[1])
         limits.between("since", since, 1, found.round)
         earlier = changes.commit_in(tx, found.key, since) if since else None
-    if not found.change:
+    if not (change := found.change):
         hint = f"`jkz get-status {found.key}` says why, if a builder or doctor has reported."
         raise CommandError(f"Issue {found.key} has no commit that jkz has seen.", code="not_found", hint=hint)
     try:
-        end, start = (
-            repository.resolve(found.change["commit"]),
-            repository.resolve(earlier or found.change["merge_base"]),
-        )
-        summary, (text, truncated) = (
-            diffs.summarise(repository, start, end),
-            diffs.patch(repository, start, end, DIFF_BYTES),
-        )
-        rebased = earlier and not repository.holds(start, found.change["merge_base"])
+        end = repository.resolve(change["commit"])
+        start = repository.resolve(earlier or change["merge_base"])
+        result = between(repository, found.key, start, end, room)
+        if earlier and not repository.holds(start, change["merge_base"]):
+            result["note"] = "The branch has taken in a newer base since, so this shows its changes too."
     except GitError as error:
-        raise CommandError(
-            str(error), code="not_found", hint="Fetch the issue's branch into this repository."
-        ) from None
-    result = Diff(
-        issue=found.key,
+        hint = "Fetch the issue's branch into this repository."
+        raise CommandError(str(error), code="not_found", hint=hint) from None
+    return result
+
+
+def at_gate(workspace: Workspace, key: str, change: ShownChange | None) -> Diff | None:
+    """The diff of exactly the commit that a gate shows. If that is lost, the gate's warning says so."""
+    if not change:
+        return None
+    with workspace.store.read() as tx:
+        repository = Repository(workspace, policy.read_trusted(tx)[1])
+    try:
+        return between(repository, key, change["merge_base"], change["commit"], SCREEN)
+    except GitError:
+        return None
+
+
+def between(repository: Repository, key: str, start: str, end: str, room: Room) -> Diff:
+    summary = diffs.summarise(repository, start, end)
+    excerpt = excerpts.of_diff(repository, start, end, room)
+    return Diff(
+        issue=key,
         start=start,
         commit=end,
         files=summary["files"],
         file_count=summary["file_count"],
         added=summary["added"],
         removed=summary["removed"],
-        diff=text,
-        truncated=truncated,
-    )
-    return (
-        result | {"note": "The branch has taken in a newer base since, so this shows its changes too."}
-        if rebased
-        else result
+        diff=excerpt.text,
+        truncated=excerpt.is_cut,
     )
 
 
 def verify(workspace: Workspace, commit: str, *, local: bool) -> Verification:
     name, rows = _reports(workspace, commit, local)
-    row = rows[0] if rows else {"issue": None, "approval": None}
-    return Verification(commit=name, approved=bool(row["approval"]), issue=row["issue"], approval=row["approval"])
+    if not rows:
+        return Verification(commit=name, approved=False, issue=None, approval=None)
+    row = rows[0]
+    found = Verification(commit=name, approved=bool(row["approval"]), issue=row["issue"], approval=row["approval"])
+    if row["commit_hash"] != name:
+        found["merge_of"] = row["commit_hash"]
+    return found
 
 
 def issue_of(workspace: Workspace, commit: str, *, local: bool) -> str:
@@ -113,7 +132,21 @@ def _reports(workspace: Workspace, commit: str, local: bool) -> tuple[str, list[
         rows = changes.starting_with(tx, name)
     if len({row["commit_hash"] for row in rows}) > 1:
         raise limits.invalid(f"The hash {name} is ambiguous.", "Give the commit's full hash.")
-    return (rows[0]["commit_hash"] if rows else name), rows
+    if rows:
+        return rows[0]["commit_hash"], rows
+    return name, _reports_merged_by(repository, name)
+
+
+def _reports_merged_by(repository: Repository, commit: str) -> list[Record]:
+    """The reports of the commit that this one merged, if jkz itself made it. A message's trailers prove nothing."""
+    try:
+        parents = merges.parents(repository, commit)
+    except GitError:
+        return []
+    if len(parents) != 2:
+        return []
+    with repository.workspace.store.read() as tx:
+        return [row for row in changes.starting_with(tx, parents[1]) if is_own_merge(tx, row["issue"], commit)]
 
 
 def unmerged(workspace: Workspace, issue: str) -> str | None:

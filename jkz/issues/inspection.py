@@ -138,6 +138,6 @@ class Inspection:
             except GitError:  # The warning unknown_commit says so.
                 return stored
 
-        if stored["protecting"] == diffs.protected_pattern(self.policy):
+        if stored["protecting"] == diffs.protected_digest(self.policy):
             return tuple(stored["protected"])
         return tuple(self.look_up(("protected", *change.values()), under_this_policy)["protected"])

@@ -1,37 +1,38 @@
 """`jkz merge`: putting exactly the approved commit into the base, and completing its issue."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple, NotRequired
 
-from filelock import FileLock, Timeout
 from typing_extensions import TypedDict
 
-from jkz import limits
-from jkz.checks import running
+from jkz import clock, limits
+from jkz.config import events
 from jkz.config import policy as policies
 from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Actor, Workspace
-from jkz.git import merges
+from jkz.git import fast_forward, merges, rebasing
+from jkz.git.merges import Target
 from jkz.git.repository import Repository
-from jkz.git.worktrees import Worktree
-from jkz.issues import changes, checks, links, people, records
-from jkz.pipeline import guards
-from jkz.pipeline.issue import Issue
+from jkz.issues import agents, changes, checks, deliberations, links, merge_checks, people, records
+from jkz.issues.inputs import Move, Write
+from jkz.pipeline import guards, moves
+from jkz.pipeline.issue import Change, Issue, Refusal
+from jkz.store import merges as stored
+from jkz.text.names import first_few
 from runa import CommandError, Context
 
 MOST_TRIES = 3  # while the base keeps moving
-LOCK_SECONDS = 1800
 LISTED_FILES = 20
+OUTPUT_CHARACTERS = 3000
 
 
 class Merged(TypedDict):
     """What became of one issue. `commit` is the base's new head, and `output` the end of a check's that failed."""
 
     issue: str
-    status: Literal["merged", "refused", "conflict", "check_failed"]
+    status: Literal["merged", "refused", "conflict", "check_failed", "base_rewritten"]
     message: str
     commit: NotRequired[str]
     output: NotRequired[str]
@@ -48,15 +49,16 @@ class _Approved(NamedTuple):
     """An issue whose commit may be merged, under the policy in force."""
 
     issue: Issue
-    commit: str
+    change: Change
     policy: Policy
 
 
 class _NeedsFixing(Exception):
     """The commit does not go together with the base as it is now."""
 
-    def __init__(self, result: Merged, base: merges.Target) -> None:
-        self.result, self.base = result, base
+    def __init__(self, result: Merged, base: Target) -> None:
+        self.result = result
+        self.base = base
 
 
 def merge_all(
@@ -64,7 +66,7 @@ def merge_all(
 ) -> Merges:
     """An issue that cannot be merged does not stop the next. A mistyped key stops all, before any is merged.
 
-    `send_back` asks the person about one that conflicts or fails a check.
+    `send_back` asks the person about one that does not go together with the base.
     """
     keys = list(dict.fromkeys(map(records.key_of, issues)))
     if not keys:
@@ -72,7 +74,13 @@ def merge_all(
     with workspace.store.read() as tx:
         for key in keys:
             records.fetch(tx, key)
-    return Merges(issues=[_merge_one(workspace, key, actor, ctx, send_back) for key in keys if not ctx.cancelled])
+    results = []
+    for key in keys:
+        if ctx.cancelled:
+            results.append(Merged(issue=key, status="refused", message="The command was interrupted."))
+        else:
+            results.append(_merge_one(workspace, key, actor, ctx, send_back))
+    return Merges(issues=results)
 
 
 def _merge_one(
@@ -81,14 +89,12 @@ def _merge_one(
     try:
         approved = _approved(workspace, key)
         try:
-            with FileLock(workspace.project.state / "merge.lock", timeout=LOCK_SECONDS):
+            with merge_checks.one_at_a_time(workspace):
                 return _merge(workspace, approved, actor, ctx)
         except _NeedsFixing as fault:
             if agreed := send_back(fault.result):
                 _send_back(workspace, approved, fault, actor)
             return fault.result | {"sent_back": agreed}
-    except Timeout:
-        message = f"Another `jkz merge` has run for {LOCK_SECONDS // 60} minutes. Try again when it has ended."
     except GitError as error:
         message = str(error)
     except CommandError as error:
@@ -98,10 +104,12 @@ def _merge_one(
 
 def _approved(workspace: Workspace, key: str) -> _Approved:
     with workspace.store.read() as tx:
-        issue, (policy, rules, _) = records.load(tx, key), policies.in_force(workspace, tx)
+        issue = records.load(tx, key)
+        policy, rules, _ = policies.in_force(workspace, tx)
         checks.refresh(tx, policy, issue)
         reports = changes.starting_with(tx, issue.change["commit"]) if issue.change else []
-        link, is_unsent = links.find(tx, key), key in links.due(tx, retry=True)
+        link = links.find(tx, key)
+        is_unsent = key in links.due(tx, retry=True)
         commits = changes.commits_of(tx, key)
     if issue.phase != "approved":
         hint = f"`jkz {'approve' if guards.waits_for(issue) == 'approve' else 'get-status'} {key}` shows it."
@@ -118,7 +126,7 @@ def _approved(workspace: Workspace, key: str) -> _Approved:
     if not any(report["issue"] == key and report["approval"] for report in reports):
         hint = f"Send it back with `jkz reject {key} --reason TEXT`."
         raise CommandError("Its commit has since failed a check, or been rejected in another issue.", hint=hint)
-    return _Approved(issue, issue.change["commit"], policy)
+    return _Approved(issue, issue.change, policy)
 
 
 def _on_the_forge(
@@ -141,100 +149,136 @@ def _on_the_forge(
         repository.fetch()
         base = repository.base
         if issue.change and (files := merges.conflicts(repository, base.head, issue.change["commit"])):
-            hint = f"After `jkz reject {key} --reason TEXT`, `jkz run` merges {base.name} in for a doctor."
-            return CommandError(f"Its pull request conflicts with {base.name} in {_listed(files)}.", hint=hint)
+            hint = f"`jkz run {key}` has a doctor resolve that."
+            return CommandError(
+                f"Its pull request conflicts with {base.name} in {first_few(files, LISTED_FILES)}.", hint=hint
+            )
     hint = "First run `jkz sync`, which sends the approval there." if is_unsent else "jkz then completes it."
     return CommandError(f"Merge its pull request: {link.pull_url}", hint=hint)
 
 
-def _listed(files: Sequence[str]) -> str:
-    more = len(files) - LISTED_FILES
-    return ", ".join(files[:LISTED_FILES]) + f" and {more} more files" * (more > 0)
-
-
 def _merge(workspace: Workspace, approved: _Approved, actor: Actor, ctx: Context) -> Merged:
-    issue, commit, policy = approved
+    key = approved.issue.key
     for _ in range(MOST_TRIES):
-        repository = Repository(workspace, policy)
+        repository = Repository(workspace, approved.policy)
         base = merges.target(repository)
-        result = _result(repository, approved, base)
-        unchecked = result != commit or set(issue.checks.values()) != {"passed"}
-        ran = _run_checks(repository, approved, base, result, ctx) if unchecked and result != base.start else []
-        now = _approved(workspace, issue.key)  # The checks may have taken long.
-        if (now.issue.round, now.commit, now.policy) != (issue.round, commit, policy):
-            raise CommandError("The issue or the policy changed during the merge.", hint="Look at it afresh.")
-        if merges.target(Repository(workspace, policy)) != base:
-            continue
-        if result != base.head:
-            merges.fast_forward(repository, base, result)
-        message = _describe(repository, approved, base, result, ran)
-        people.act(workspace, "complete", issue.key, actor, round=issue.round, reason=message[: limits.NOTE])
-        if kept := Worktree(repository, issue.key).remove():
-            message += f" Its worktree stays, since {kept}."
-        return Merged(issue=issue.key, status="merged", message=message, commit=result)
+        tree = _merged_tree(repository, approved, base)
+        if tree is None:
+            return _complete_merged(repository, approved, base, actor, ctx)
+        parents = [base.start, approved.change["commit"]]
+        result = merges.commit_tree(repository, tree, parents, _message(workspace, approved.issue))
+        with merges.kept(repository, key, result):
+            is_checked = tree == approved.change["tree"] and set(approved.issue.checks.values()) == {"passed"}
+            ran = [] if is_checked else _run_checks(repository, key, base, result, ctx)
+            _check_unchanged(workspace, approved)
+            if merges.target(Repository(workspace, approved.policy)) != base:
+                continue
+            said = [f"{approved.change['commit'][:12]} is merged into {base.name}, as {result[:12]}."]
+            if ran:
+                said.append(f"Passed on the merged result: {', '.join(ran)}.")
+            message = " ".join(said + _left_out(repository, approved.change, result))
+            with merge_checks.uninterrupted(ctx):
+                fast_forward.move(repository, base, result)
+                _complete(workspace, approved.issue, actor, message, result)
+        return Merged(issue=key, status="merged", message=message, commit=result)
     raise CommandError(f"{base.name} moved {MOST_TRIES} times while the checks ran.", hint="Merge again.")
 
 
-def _result(repository: Repository, approved: _Approved, base: merges.Target) -> str:
-    key, title = approved.issue.key, " ".join(approved.issue.title.split())
-    merge = merges.merge(repository, base.start, repository.resolve(approved.commit), f"Merge issue {key}: {title}\n")
-    if not merge.commit:
-        message = f"It conflicts with {base.name} in {_listed(merge.conflicts)}."
+def _merged_tree(repository: Repository, approved: _Approved, base: Target) -> str | None:
+    """None if the base has the change already: by a merge, a squash or a rebase."""
+    key, change = approved.issue.key, approved.change
+    commit = repository.resolve(change["commit"])
+    if repository.holds(base.start, commit):
+        return None
+    base_tree = repository.tree(base.start)
+    if not repository.holds(base.start, change["merge_base"]):
+        moved = merges.apply(repository, change["merge_base"], commit, onto=base.start)
+        if moved == merges.MergedTree(base_tree):
+            return None
+        message = (
+            f"It was built on {change['merge_base'][:12]}, which was since dropped from {base.name}. "
+            "A merge would bring that back."
+        )
+        raise _NeedsFixing(Merged(issue=key, status="base_rewritten", message=message), base)
+    merged = merges.merge(repository, base.start, commit)
+    if merged.conflicts:
+        message = f"It conflicts with {base.name} in {first_few(merged.conflicts, LISTED_FILES)}."
         raise _NeedsFixing(Merged(issue=key, status="conflict", message=message), base)
-    return merge.commit
+    return None if merged.tree == base_tree else merged.tree
 
 
-def _run_checks(
-    repository: Repository, approved: _Approved, base: merges.Target, result: str, ctx: Context
-) -> list[str]:
-    """The names of the checks, once all have passed on the merged result."""
-    key, start = approved.issue.key, time.monotonic()
-
-    def go_on() -> bool:
-        ctx.progress(round(time.monotonic() - start, 1), None, f"Running {check.name} on the merge of issue {key}")
-        return not ctx.cancelled
-
-    for check in approved.policy.checks:
-        run = running.run(repository, check, result, go_on)
-        if ctx.cancelled:
-            raise CommandError("The merge was interrupted.")
-        if run.status == "error":
-            raise CommandError(f"The check {check.name} could not run on the merged result.", hint=run.output)
-        if run.status == "failed":
-            message = f"The check {check.name} fails once it is merged with {base.name}."
-            raise _NeedsFixing(Merged(issue=key, status="check_failed", message=message, output=run.output), base)
-    return [check.name for check in approved.policy.checks]
+def _message(workspace: Workspace, issue: Issue) -> str:
+    with workspace.store.read() as tx:
+        build = deliberations.first_build(tx, issue)
+        reports = stored.reports_since(tx, issue.key, build["round"] if build else 0)
+    authors = dict.fromkeys((report["role"], report["program"] or events.agent_of(report)[0]) for report in reports)
+    return merges.message(f"Merge issue {issue.key}: {issue.title}", issue.key, list(authors))
 
 
-def _describe(repository: Repository, approved: _Approved, base: merges.Target, result: str, ran: list[str]) -> str:
-    commit, change = approved.commit, approved.issue.change
-    if result == base.start:
-        said = [f"{base.name} holds {commit[:12]} already."]
-    elif result == commit:
-        said = [f"{base.name} is now at {commit[:12]}."]
-    else:
-        said = [f"{commit[:12]} is merged into {base.name}, as {result[:12]}."]
-    if ran:
-        said.append(f"Passed on the merged result: {', '.join(ran)}.")
-    head = repository.commits(change["ref"])[0] if change and change["ref"] else None
-    if change and head and not repository.holds(result, head) and head != commit:
-        said.append(f"{change['branch']} has other commits, which nobody approved. They are not merged.")
-    return " ".join(said)
+def _run_checks(repository: Repository, key: str, base: Target, result: str, ctx: Context) -> list[str]:
+    try:
+        return merge_checks.run_checks(repository, result, f"the merge of issue {key}", ctx)
+    except merge_checks.CheckFailed as failed:
+        message = f"The check {failed.name} fails once it is merged with {base.name}."
+        fault = Merged(issue=key, status="check_failed", message=message, output=failed.output)
+        raise _NeedsFixing(fault, base) from None
+
+
+def _check_unchanged(workspace: Workspace, approved: _Approved) -> None:
+    """The checks may have taken long."""
+    now = _approved(workspace, approved.issue.key)
+    if now.issue.round != approved.issue.round or now.policy != approved.policy:
+        raise CommandError("The issue or the policy changed during the merge.", hint="Look at it afresh.")
+
+
+def _complete_merged(repository: Repository, approved: _Approved, base: Target, actor: Actor, ctx: Context) -> Merged:
+    """The base has the change. If a killed jkz put it there, the pending ref still names that merge."""
+    key, commit = approved.issue.key, approved.change["commit"]
+    pending = repository.commits(merges.pending_ref(repository, key))[0]
+    own_merge = pending if pending and pending == merges.merge_of(repository, commit, base.start) else None
+    said = [f"{base.name} holds {commit[:12]} already."]
+    message = " ".join(said + _left_out(repository, approved.change, base.start))
+    with merge_checks.uninterrupted(ctx):
+        if base.head != base.start:
+            fast_forward.move(repository, base, base.start)
+        _complete(repository.workspace, approved.issue, actor, message, own_merge)
+    merges.release(repository, key)
+    return Merged(issue=key, status="merged", message=message, commit=base.start)
+
+
+def _complete(workspace: Workspace, shown: Issue, actor: Actor, note: str, own_merge: str | None) -> None:
+    """The event names jkz's merge commit, which is how `jkz verify` knows it."""
+    with workspace.store.write() as tx:
+        issue, now = records.load(tx, shown.key), clock.now()
+        if issue.round != shown.round:
+            raise CommandError(f"{note} But the issue changed meanwhile, and is in {issue.phase}.", code="conflict")
+        try:
+            event = moves.act(issue, "complete", now, reason=note[: limits.NOTE])
+        except Refusal as refusal:
+            raise CommandError(f"{note} {refusal.message}", code=refusal.code, hint=refusal.hint) from None
+        records.save(workspace, tx, issue, [event._replace(commit_hash=own_merge)], actor, now)
+
+
+def _left_out(repository: Repository, change: Change, result: str) -> list[str]:
+    head = repository.commits(change["ref"])[0] if change["ref"] else None
+    if head and head != change["commit"] and not repository.holds(result, head):
+        return [f"{change['branch']} has other commits, which nobody approved. They are not merged."]
+    return []
 
 
 def _send_back(workspace: Workspace, approved: _Approved, fault: _NeedsFixing, actor: Actor) -> None:
-    """The runner merges the base into the worktree before the doctor starts, in whichever clone that is."""
+    """The doctor's job brings the branch and the base together, in whichever clone that runs."""
     issue, result, base = approved.issue, fault.result, fault.base
+    if result["status"] == "base_rewritten":
+        reason = f"{result['message']} {rebasing.how_to_move(approved.change, base.name)}"
+        agents.transition(workspace, Write(issue.key, issue.round, take_over=True), Move("fixing", reason), actor)
+        return
     reason = (
         f"{result['message']} Make the two work together. Under `jkz run`, {base.name} is merged into your folder "
         f"already, with any conflicts marked. Otherwise merge commit {base.start[:12]} into your branch."
     )
-    reason += f"\nThe check's output ends:\n{result['output'][-3000:]}" if "output" in result else ""
-    worktree = Worktree(Repository(workspace, approved.policy), issue.key)
-    if worktree.top.exists() and not approved.policy.remote:  # No other clone can get the job, so do it now.
-        with suppress(GitError):
-            worktree.catch_up(issue.change)
-            worktree.take_in(base.start)
+    if "output" in result:
+        reason += f"\nThe check's output ends:\n{result['output'][-OUTPUT_CHARACTERS:]}"
     people.act(
         workspace, "reject", issue.key, actor, round=issue.round, reason=reason[: limits.NOTE], take_in=base.start
     )

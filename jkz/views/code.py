@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import fill
 
+from jkz.git.diffs import File, name_of
 from jkz.issues.changes import ShownChange
 from jkz.issues.check_runner import CheckReport
 from jkz.issues.checks import ShownCheck
@@ -12,6 +13,7 @@ from jkz.pipeline.issue import Warning
 from jkz.views.layout import columns, line, paragraphs, quoted, section, visible
 
 PASSED_LINES = 3  # of the output of a check that passed
+SHORT_DIFF_LINES = 20
 
 
 def warnings_section(warnings: Sequence[Warning]) -> str | None:
@@ -33,18 +35,39 @@ def change_section(change: ShownChange | None, most_files: int | None = None) ->
     if not change:
         return None
     branch = f" on {line(change['branch'])}" if change["branch"] else ", on no branch"
-    return f"Change: commit {change['commit']}{branch}, against {line(change['base'])}\n{_files(change, most_files)}"
+    return f"Change: commit {change['commit']}{branch}, against {line(change['base'])}\n{file_list(change, most_files)}"
 
 
-def _files(change: ShownChange | Diff, most: int | None = None) -> str:
+def file_list(change: ShownChange | Diff, most: int | None = None) -> str:
     files = change["files"][:most]
-    rows = [
-        (file["path"], "binary or very large" if file["added"] is None else f"+{file['added']} -{file['removed']}")
-        for file in files
-    ]
-    count, unlisted = change["file_count"], change["file_count"] - len(files)
-    total = f"  {count} file{'s' * (count != 1)}, +{change['added']} -{change['removed']}"
-    return "\n".join(filter(None, [columns(rows, "  "), total + f" ({unlisted} not listed)" * bool(unlisted)]))
+    rows = [(name_of(file), _lines_changed(file)) for file in files]
+    count = change["file_count"]
+    total = f"  {count} {'file' if count == 1 else 'files'}, +{change['added']} -{change['removed']}"
+    if unlisted := count - len(files):
+        total += f" ({unlisted} not listed)"
+    return f"{columns(rows, '  ')}\n{total}" if rows else total
+
+
+def _lines_changed(file: File) -> str:
+    if file["added"] is None:
+        return "binary or very large"
+    return f"+{file['added']} -{file['removed']}"
+
+
+def diff_section(diff: Diff, command: str) -> str | None:
+    """`command` shows the whole diff."""
+    if not diff["diff"]:
+        return None
+    title = f"The diff, with large files cut short. `{command}` has more." if diff["truncated"] else "The diff"
+    return section(title, quoted(diff["diff"]))
+
+
+def format_gate_diff(diff: Diff | None, warnings: Sequence[Warning]) -> str | None:
+    """A long diff pushes the warnings off the screen, so they follow it once more."""
+    if not diff:
+        return None
+    is_long = diff["diff"].count("\n") > SHORT_DIFF_LINES
+    return paragraphs(diff_section(diff, f"jkz diff {diff['issue']}"), warnings_section(warnings) if is_long else None)
 
 
 def checks_section(checks: Sequence[ShownCheck], longest: int | None = None) -> str | None:
@@ -70,10 +93,11 @@ def format_check_report(report: CheckReport) -> str:
 
 
 def format_diff(result: Diff) -> str:
-    start, end = result["start"][:12], result["commit"][:12]
+    start = result["start"][:12]
+    end = result["commit"][:12]
     lines = result["diff"].replace("\r\n", "\n").removesuffix("\n").split("\n")
     return paragraphs(
-        f"Issue {result['issue']}: {start}..{end}\n{_files(result)}",
+        f"Issue {result['issue']}: {start}..{end}\n{file_list(result)}",
         result.get("note"),
         "\n".join("\t".join(map(visible, each.split("\t"))) for each in lines),
         f"The diff is cut at 1 MiB. `git diff {start} {end}` shows all of it." if result["truncated"] else None,
@@ -81,6 +105,11 @@ def format_diff(result: Diff) -> str:
 
 
 def format_verification(found: Verification) -> str:
+    if "merge_of" in found:
+        merged = Verification(
+            commit=found["merge_of"], approved=found["approved"], issue=found["issue"], approval=found["approval"]
+        )
+        return f"Commit {found['commit']} is jkz's merge of {merged['commit'][:12]}.\n{format_verification(merged)}"
     if found["approved"]:
         how = "automatically" if found["approval"] == "automatic" else "by a person"
         return f"Commit {found['commit']} is approved {how}, in issue {found['issue']}."
