@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jkz.config import git, layouts
 from jkz.config.git import GitError
-from jkz.git import diffs
+from jkz.git import diffs, rebasing
 from jkz.git.diffs import Summary
 from jkz.git.own_files import OwnFiles
 from jkz.git.repository import Branch, Repository
@@ -24,15 +24,20 @@ class Found(NamedTuple):
     uncommitted: tuple[str, ...] = ()
 
 
-def find(repository: Repository, issue: str, given: str | None, checkout: Path | None, last_ref: str | None) -> Found:
-    """`checkout` is the caller's, if it is on this machine. `last_ref` is the branch of the issue's previous change."""
+def find(
+    repository: Repository, issue: str, given: str | None, checkout: Path | None, previous: Change | None
+) -> Found:
+    """`checkout` is the caller's, if it is on this machine. `previous` is the issue's change until now."""
     try:
         repository.fetch()
         commit = repository.resolve(given, checkout) if given else _head(repository, issue, checkout)
         merge_base = repository.merge_base(commit)
         if not given and merge_base == commit:
             raise GitError(f"The checkout is not ahead of {repository.base.label}.")
-        branch = _branch(repository, issue, commit, checkout, last_ref)
+        if previous and rebasing.holds_dropped_commits(repository, commit, previous):
+            dropped = f"It holds {previous['merge_base'][:12]}, which was dropped from {repository.base.label}."
+            raise GitError(f"{dropped} {rebasing.how_to_move(previous, repository.base.label)}")
+        branch = _branch(repository, issue, commit, checkout, previous["ref"] if previous else None)
         change = Change(
             commit=commit,
             tree=repository.tree(commit),

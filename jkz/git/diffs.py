@@ -137,6 +137,11 @@ def protected_digest(policy: Policy) -> str:
 def has_reached_base(repository: Repository, merge_base: str, commit: str) -> bool:
     """By a merge, by a rebase that kept each commit's patch, or by a squash of them all into one."""
     repository.fetch()
+    return is_in_base(repository, merge_base, commit)
+
+
+def is_in_base(repository: Repository, merge_base: str, commit: str) -> bool:
+    """The same, with no fetch."""
     base = repository.base.head
     if repository.holds(base, commit):
         return True

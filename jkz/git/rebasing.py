@@ -1,11 +1,12 @@
-"""Moving a change off commits that were dropped from the base, which a merge would bring back."""
+"""Whether a change still fits its base, and moving it off dropped commits, which a merge would bring back."""
 
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from jkz.config import git
-from jkz.git import merges
+from jkz.config.git import GitError
+from jkz.git import diffs, merges
 from jkz.git.merges import MergedTree
 from jkz.git.repository import Repository
 from jkz.pipeline.issue import Change
@@ -16,6 +17,29 @@ class Moved(NamedTuple):
 
     commit: str
     conflicts: tuple[str, ...]
+
+
+class Misfit(NamedTuple):
+    """What keeps a change from being merged into the base as it is now."""
+
+    conflicts: tuple[str, ...] = ()
+    base_rewritten: bool = False
+
+
+def misfit(repository: Repository, change: Change) -> Misfit:
+    try:
+        base = repository.base.head
+        if base == change["merge_base"]:
+            return Misfit()
+        if base_was_rewritten(repository, change):
+            found = Misfit(base_rewritten=True)
+        else:
+            found = Misfit(conflicts=merges.merge(repository, base, change["commit"]).conflicts)
+        if any(found) and not diffs.is_in_base(repository, change["merge_base"], change["commit"]):
+            return found
+    except GitError:  # A lost commit has a warning of its own, and `jkz merge` reports any other cause.
+        pass
+    return Misfit()
 
 
 def base_was_rewritten(repository: Repository, change: Change) -> bool:

@@ -30,7 +30,7 @@ def find(repository: Repository, reviewed: str, merge_base: str, commit: str) ->
             return None
         sides = (merge_base, reviewed)
         if all(_is_resolved(repository, path, marked, sides, commit) for path in conflicts):
-            return Resolved(marked, conflicts)
+            return Resolved(marked, list(conflicts))
     except GitError:  # The reviewed commit may be gone.
         pass
     return None

@@ -16,7 +16,8 @@ def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: 
     checkout = None if actor.surface == "http" else inspection.workspace.project.checkout
     last_ref = issue.change["ref"] if issue.change else None
     return inspection.look_up(
-        ("change", last_ref), lambda repository: changes.find(repository, issue.key, given.commit, checkout, last_ref)
+        ("change", last_ref),
+        lambda repository: changes.find(repository, issue.key, given.commit, checkout, issue.change),
     )
 
 

@@ -9,9 +9,10 @@ from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Actor, Workspace
 from jkz.git import changes as git_changes
-from jkz.git import diffs
+from jkz.git import diffs, rebasing
 from jkz.git.repository import Repository
 from jkz.issues import changes, checks, links, records
+from jkz.pipeline import guards
 from jkz.pipeline.issue import Change, Facts, Issue, Rules
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import CLOSED, JUDGED
@@ -113,9 +114,14 @@ class Inspection:
             reported = tuple(changes.commits_of(self.tx, issue.key)) if has_pull else ()
             key = ("head", approved, reported, *change.values())
             later_head, lost = self.look_up(key, lambda found: self._head(found, change, approved, reported))
-        return Facts(
+        facts = Facts(
             later_head, lost, changes.failed_before(self.tx, issue), self._protected(issue, change), self._drift
         )
+        # Earlier, the base may well move again. But a forge runs no checks on a pull request that conflicts.
+        if issue.phase in JUDGED and (issue.phase == "approved" or guards.gate(issue) or self.policy.forge):
+            misfit = self.look_up(("misfit", *change.values()), lambda found: rebasing.misfit(found, change))
+            return facts._replace(conflicts=misfit.conflicts, base_rewritten=misfit.base_rewritten)
+        return facts
 
     def _head(
         self, repository: Repository, change: Change, approved: bool, reported: tuple[str, ...]

@@ -12,6 +12,8 @@ from jkz.checks import running
 from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository
 from jkz.jobs import signals
+from jkz.pipeline import casts
+from jkz.pipeline.issue import Issue
 from runa import CommandError, Context
 
 LOCK_SECONDS = 1800
@@ -36,15 +38,16 @@ def one_at_a_time(workspace: Workspace) -> Iterator[None]:
         raise CommandError(message, code="conflict", hint="Try again when it has ended.") from None
 
 
-def run_checks(repository: Repository, commit: str, what: str, ctx: Context) -> list[str]:
+def run_checks(repository: Repository, issue: Issue, commit: str, what: str, ctx: Context) -> list[str]:
     """The names of the checks, once all have passed. `what` names the commit, such as "the merge of issue 7"."""
     started = time.monotonic()
+    checks = [check for check in repository.policy.checks if casts.touches(issue, check.paths)]
 
     def go_on() -> bool:
         ctx.progress(round(time.monotonic() - started, 1), None, f"Running {check.name} on {what}")
         return not ctx.cancelled
 
-    for check in repository.policy.checks:
+    for check in checks:
         run = running.run(repository, check, commit, go_on)
         if ctx.cancelled:
             raise CommandError(f"The checks of {what} were interrupted.")
@@ -52,7 +55,7 @@ def run_checks(repository: Repository, commit: str, what: str, ctx: Context) -> 
             raise CommandError(f"The check {check.name} could not run on {what}.", hint=run.output)
         if run.status == "failed":
             raise CheckFailed(check.name, run.output)
-    return [check.name for check in repository.policy.checks]
+    return [check.name for check in checks]
 
 
 @contextmanager

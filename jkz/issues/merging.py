@@ -169,7 +169,7 @@ def _merge(workspace: Workspace, approved: _Approved, actor: Actor, ctx: Context
         result = merges.commit_tree(repository, tree, parents, _message(workspace, approved.issue))
         with merges.kept(repository, key, result):
             is_checked = tree == approved.change["tree"] and set(approved.issue.checks.values()) == {"passed"}
-            ran = [] if is_checked else _run_checks(repository, key, base, result, ctx)
+            ran = [] if is_checked else _run_checks(repository, approved.issue, base, result, ctx)
             _check_unchanged(workspace, approved)
             if merges.target(Repository(workspace, approved.policy)) != base:
                 continue
@@ -215,9 +215,10 @@ def _message(workspace: Workspace, issue: Issue) -> str:
     return merges.message(f"Merge issue {issue.key}: {issue.title}", issue.key, list(authors))
 
 
-def _run_checks(repository: Repository, key: str, base: Target, result: str, ctx: Context) -> list[str]:
+def _run_checks(repository: Repository, issue: Issue, base: Target, result: str, ctx: Context) -> list[str]:
+    key = issue.key
     try:
-        return merge_checks.run_checks(repository, result, f"the merge of issue {key}", ctx)
+        return merge_checks.run_checks(repository, issue, result, f"the merge of issue {key}", ctx)
     except merge_checks.CheckFailed as failed:
         message = f"The check {failed.name} fails once it is merged with {base.name}."
         fault = Merged(issue=key, status="check_failed", message=message, output=failed.output)

@@ -73,7 +73,7 @@ def revert(
             diff = commits.between(repository, key, base.start, commit, commits.SCREEN)
             agree(Proposal(merged.title, base.name, diff, _dependents(workspace, key), bool(open_pull)))
             with merge_checks.one_at_a_time(workspace):
-                ran = _run_checks(repository, key, commit, ctx)
+                ran = _run_checks(repository, merged, commit, ctx)
                 _check_unchanged(workspace, merged, policy)
                 result = Reverted(issue=key, base=base.name, commit=commit, checks=ran)
                 if open_pull:
@@ -149,9 +149,10 @@ def _dependents(workspace: Workspace, key: str) -> list[str]:
         return [each.key for each in dependents if each.phase == "completed"]
 
 
-def _run_checks(repository: Repository, key: str, commit: str, ctx: Context) -> list[str]:
+def _run_checks(repository: Repository, issue: Issue, commit: str, ctx: Context) -> list[str]:
+    key = issue.key
     try:
-        return merge_checks.run_checks(repository, commit, f"the revert of issue {key}", ctx)
+        return merge_checks.run_checks(repository, issue, commit, f"the revert of issue {key}", ctx)
     except merge_checks.CheckFailed as failed:
         output = failed.output[-OUTPUT_CHARACTERS:].strip()
         message = f"The check {failed.name} fails once issue {key} is undone, so nothing has changed.\n{output}"

@@ -95,6 +95,10 @@ def standing(issue: Issue, facts: Facts) -> list[Warning]:
     begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
     no_check = "No check is declared for these paths." if issue.untouched_paths else "No check is declared."
     others = {
+        "conflicts": facts.conflicts
+        and f"It conflicts with the base in {_some(facts.conflicts)}. `jkz run {issue.key}` has that resolved.",
+        "base_rewritten": facts.base_rewritten
+        and f"It holds a commit that was dropped from the base. `jkz run {issue.key}` moves it to the new base.",
         "not_checked": issue.phase in JUDGED and issue.change and not issue.checks and no_check,
         "failed_before": facts.failed_before and f"The same change failed before, in {facts.failed_before}.",
         "protected_path": facts.protected and f"The change touches protected files: {_some(facts.protected)}.",

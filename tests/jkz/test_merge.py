@@ -9,9 +9,13 @@ import sys
 import pytest
 
 from jkz.checks import running
+from jkz.config.policy import Policy
+from jkz.git import rebasing
+from jkz.git.repository import Repository
+from jkz.issues import records
 from tests.jkz.crew import Crew
 from tests.jkz.driver import JKZ, only
-from tests.jkz.shop import BROKEN, STRICT, Shop, check
+from tests.jkz.shop import BROKEN, STRICT, Shop, check, codes
 from tests.processes import PATIENCE, until
 
 pytestmark = only("sqlite")
@@ -286,3 +290,63 @@ class TestAMergeThatIsCutShort:
         assert "already" in merge(ready)[0]["message"]
         assert ready.git("status", "--porcelain") == "M export.py"
         assert ready.jkz("verify", commit="main")["approved"]
+
+
+def test_a_change_that_now_conflicts_is_warned_of_and_goes_to_fixing_first(shop):
+    approve(shop, {"a.txt": "first\n"})
+    shop.git("checkout", "-qB", "work-8", "main")
+    shop.to_gate({"a.txt": "second\n"}, "8")
+    shop.git("checkout", "-q", "main")
+    assert codes(shop.jkz.status("8")) == []
+    merge(shop)
+    assert "conflicts: It conflicts with the base in a.txt." in shop.screen("8")
+    assert shop.jkz.status("8")["next"][0]["arguments"]["to"] == "fixing"
+    assert shop.move("fixing", "8")["attempts"] == {}
+
+
+def test_work_that_was_squashed_and_then_edited_does_not_conflict(shop):
+    approve(shop, {"a.txt": "a\n"})
+    shop.commit({"a.txt": "a\n"})
+    shop.commit({"a.txt": "edited\n"})
+    assert codes(shop.jkz.status()) == []
+
+
+def test_a_dropped_commit_stays_out(shop):
+    dropped = shop.commit({"secret.txt": "Dropped on purpose.\n"})
+    shop.git("branch", "-f", "main")
+    approve(shop, {"a.txt": "a"})
+    shop.git("reset", "-q", "--hard", shop.base)
+    assert codes(shop.jkz.status()) == ["base_rewritten"]
+    (result,) = merge(shop, confirm=True)
+    assert (result["status"], shop.git("rev-parse", "main")) == ("base_rewritten", shop.base)
+    command = f"git rebase --onto main {dropped[:12]}"
+    assert command in shop.jkz.run("brief", "7").stdout
+    shop.git("checkout", "-q", "work-7")
+    assert command in shop.refused("no_commit", "doctor")
+    shop.git(*command.split()[1:])
+    shop.do("doctor")
+    shop.move("reviewing")
+    shop.jkz("check", issue="7")
+    shop.do("judge")
+    shop.jkz("approve", issue="7")
+    assert merge(shop)[0]["status"] == "merged"
+    assert dropped not in shop.git("rev-list", "main")
+    assert shop.git("diff", "--name-only", shop.base, "main") == "a.txt"
+
+
+def test_moving_a_change_marks_its_conflicts_and_leaves_the_bases_side_of_the_rest(shop):
+    shop.git("checkout", "-q", "main")
+    shop.commit({"a.txt": "old\n", "logo.png": "\0old"})
+    kept = shop.git("rev-parse", "HEAD")
+    shop.commit({"a.txt": "dropped\n", "logo.png": "\0dropped", "secret.txt": "dropped\n"})
+    commit = approve(shop, {"a.txt": "mine\n", "logo.png": "\0mine", "secret.txt": "dropped\nmine\n", "b.txt": "b"})
+    shop.git("reset", "-q", "--hard", kept)
+    with shop.jkz.workspace.store.read() as tx:
+        change = records.load(tx, "7").change
+    repository = Repository(shop.jkz.workspace, Policy())
+    moved = rebasing.off_dropped_commits(repository, "7", commit, change)
+    assert moved.conflicts == ("a.txt", "logo.png", "secret.txt")
+    assert shop.git("rev-parse", f"{moved.commit}^@") == kept
+    assert shop.git("diff", "--name-only", kept, moved.commit).split() == ["a.txt", "b.txt"]
+    assert "old\n=======\nmine" in shop.git("show", f"{moved.commit}:a.txt")
+    assert rebasing.off_dropped_commits(repository, "7", moved.commit, change) is None
