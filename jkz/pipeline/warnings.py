@@ -50,7 +50,7 @@ def _of_report(issue: Issue, role: str, commit: str | None, seen: Seen) -> Itera
         yield "empty_change", f"Commit {change['commit'][:12]} is in {change['base']} already, so it changes nothing."
     elif not seen.changed_files:
         yield "empty_change", f"Commit {change['commit'][:12]} changes nothing against {change['base']}."
-    elif change["tree"] == issue.failed_tree and not _passed_again(issue):
+    elif change["tree"] == issue.failed_tree and not (_passed_again(issue) or seen.resolution):
         yield "empty_change", f"The {role}'s commit changes nothing against what failed in round {issue.failed_round}."
     if seen.uncommitted:
         yield (

@@ -7,6 +7,7 @@ PARTS = [{"title": "Read", "description": "Parse the file."}, {"title": "Write",
 
 
 def to_plan(shop, issue="7", **plan):
+    shop.trust(STRICT)
     shop.jkz.move("ready", issue, title="Convert", route="light", labels=["csv"], priority=1)
     shop.move("planning", issue)
     return shop.do("architect", issue, **plan)

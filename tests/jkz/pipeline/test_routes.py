@@ -82,7 +82,7 @@ class Reviewed(NamedTuple):
 
 
 REVIEWED = [
-    Reviewed("careful", ["export.py"], ["judge", "inspector"]),
+    Reviewed("careful", ["other.py"], ["judge", "inspector"]),
     Reviewed("careful", ["Auth/deep/é.py"], ["judge", "inspector", "security"]),
     Reviewed("careful", [*(f"a/{n}.py" for n in range(310)), "auth/z.py"], ["judge", "inspector", "security"]),
     Reviewed("docs", ["docs/a.txt", "deep/README.md"], ["judge"]),

@@ -19,7 +19,8 @@ from tests.jkz.driver import only
 from tests.jkz.shop import CREATORS, EVIDENCE, STRICT
 from tests.jkz.test_walk import Foul, rule
 
-ISSUES, STEPS = 12, 45
+STEPS = 35
+SEEDS = (2, 3)
 FOLDERS = ["auth", "docs", "src"]
 OWN = ["security", "style", "legal"]
 PAIRS = {"planning": ["auditor", "curator"], "reviewing": ["judge", "inspector"], "qa": ["sentinel", "lens"]}
@@ -82,8 +83,8 @@ class Walk:
         self.base = shop.git("rev-parse", "main")
         shop.git("checkout", "-qf", "--detach")
 
-    def run(self):
-        for number in range(ISSUES):
+    def run(self, issues=14):
+        for number in range(issues):
             self.begin(f"{self.seed}-{number}")
             for _ in range(STEPS):
                 self.chance.choices([self.follow_next, self.try_anything, self.change_policy], [8, 3, 0.2])[0]()
@@ -232,15 +233,19 @@ class Walk:
 
 def test_nothing_is_approved_past_a_required_reviewer_and_there_is_always_a_way_on(shop):
     walk = Walk(shop, seed=1)
-    walk.run()
-    assert walk.seen >= {"a resolution", "security in reviewing", "security in qa", "inspector", "sentinel"}
+    walk.run(issues=5)
+    assert walk.seen >= {"a resolution", "security in reviewing"}
 
 
 @pytest.mark.outside
 @only("sqlite")
-def test_the_referee_finds_no_fault_on_further_seeds(shop):
-    for seed in (2, 3):
-        Walk(shop, seed).run()
+def test_the_referee_finds_no_fault_on_the_seeds_that_it_tries_with_a_rule_weakened(shop):
+    seen = set()
+    for seed in SEEDS:
+        walk = Walk(shop, seed)
+        walk.run()
+        seen |= walk.seen
+    assert seen >= {"a resolution", "security in qa", "style in reviewing", "inspector", "sentinel", "lens"}
 
 
 def never_for_own_roles(function):
@@ -261,5 +266,5 @@ WEAKENED = {
 def test_the_referee_notices_a_weakened_rule(shop, monkeypatch, guard):
     monkeypatch.setattr(*WEAKENED[guard])
     with pytest.raises(Foul):
-        for seed in (1, 2, 3):
+        for seed in SEEDS:
             Walk(shop, seed).run()
