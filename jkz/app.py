@@ -68,7 +68,7 @@ app = App(
     ],
     sections={
         "Every day": ["add", "run", "status", "approve", "reject", "merge", "digest", "dashboard"],
-        "Steer an issue": ["tell", "edit", "try", "unblock", "complete", "cancel", "reopen"],
+        "Steer an issue": ["tell", "edit", "try", "unblock", "complete", "cancel", "reopen", "revert"],
         "Look at the work": ["diff", "check", "verify", "log", "jobs", "cost"],
         "Set up": ["setup", "trust", "init-project", "sync", "servers", "serve", "token"],
         "For agents": [
@@ -83,7 +83,7 @@ app = App(
     },
     groups={
         "vault": "Keep ideas for later.",
-        "pattern": "Decide which recurring findings agents are told about.",
+        "pattern": "Choose the recurring findings that agents hear of.",
         "automation": "Run automations where no server does.",
         "servers": "Declare and check the project's MCP servers.",
     },

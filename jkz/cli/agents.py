@@ -45,7 +45,7 @@ def get_status(
     query: str | None = None,
     free: bool = False,
 ) -> Status:
-    """Show the open issues, latest change first, or one issue with its timeline. Each has its `next` step.
+    """Show the open issues, or one with its timeline. The latest change comes first. Each has its `next` step.
 
     Args:
         issue: The tracker's key, such as 7 or ENG-42.
@@ -102,7 +102,7 @@ def transition_phase(
     depends_on: list[str] | None = None,
     labels: list[str] | None = None,
 ) -> Entry:
-    """Move an issue to another phase, or register a new one by moving it to ready.
+    """Move an issue to another phase. Moving a new one to ready registers it.
 
     Args:
         issue: The tracker's key, such as 7 or ENG-42.
@@ -148,7 +148,7 @@ def set_agent(
     request_id: str | None = None,
     parts: list[Part] | None = None,
 ) -> Entry:
-    """Record a role's work: a creator's report, or a judging role's verdict. With only a role, mark it active.
+    """Record a role's report or verdict. A creator reports, and the others judge. With only a role, mark it active.
 
     Args:
         issue: The tracker's key. "*", with only role and session, takes the best free issue.
@@ -188,7 +188,7 @@ def get_deliberation_state(
     cursor: str | None = None,
     brief: bool = False,
 ) -> State:
-    """Read an issue's description, plan, reports, verdicts and findings, who is awaited, and what is unresolved.
+    """Read an issue's plan, reports and verdicts. Also its description, who is awaited, and what is unresolved.
 
     Args:
         issue: The tracker's key.

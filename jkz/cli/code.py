@@ -19,7 +19,7 @@ with lazy_imports():
 
 @command(mcp=False, view=format_trusted)
 def trust(workspace: Workspace, ctx: Context) -> trusting.Trusted:
-    """Show how the policy in jkz.toml differs from the one in force, ask, and put it in force."""
+    """Put the policy in jkz.toml in force. It first shows what differs from the one in force, and asks."""
     proposal = trusting.propose(workspace)
     if proposal.shown["changed"]:
         print(format_proposal(proposal.shown), end="\n\n")
@@ -31,7 +31,7 @@ def trust(workspace: Workspace, ctx: Context) -> trusting.Trusted:
 
 @command(mcp=False, view=format_check_report, exit_code=lambda report: int(not report["passed"]))
 def check(workspace: Workspace, ctx: Context, issue: str, again: bool = False) -> check_runner.CheckReport:
-    """Run an issue's checks on a clean checkout of its commit, and wait for them. Exits 1 unless all passed.
+    """Run an issue's checks, and wait for them. They run on a clean checkout of its commit. Exits 1 unless all passed.
 
     Args:
         issue: The tracker's key.
@@ -43,7 +43,7 @@ def check(workspace: Workspace, ctx: Context, issue: str, again: bool = False) -
 
 @command(scope="read", mcp=False, view=format_diff)
 def diff(workspace: Workspace, issue: str, since: int | None = None) -> commits.Diff:
-    """Show what an issue's commit changes against the base.
+    """Show an issue's change against the base.
 
     Args:
         issue: The tracker's key.
@@ -54,7 +54,7 @@ def diff(workspace: Workspace, issue: str, since: int | None = None) -> commits.
 
 @command(scope="read", mcp=False, view=format_verification, exit_code=lambda found: int(not found["approved"]))
 def verify(workspace: Workspace, commit: str) -> commits.Verification:
-    """Exit 0 only for an approved commit, or jkz's own merge of one.
+    """Say whether a commit is approved. Exits 0 only for an approved commit, or jkz's own merge of one.
 
     An approval ends when its issue is rejected, cancelled, reopened or reverted.
 
@@ -68,7 +68,7 @@ def verify(workspace: Workspace, commit: str) -> commits.Verification:
     mcp=False, view=format_merges, exit_code=lambda done: int(any(i["status"] != "merged" for i in done["issues"]))
 )
 def merge(workspace: Workspace, ctx: Context, *issues: str) -> merging.Merges:
-    """Merge each issue's approved commit into the base, and complete it. It never pushes. Exits 1 unless all merged.
+    """Merge approved issues, and complete them. It never pushes. Exits 1 unless all merged.
 
     If the base has moved, the checks run on the merged result first. On a conflict or a failed check nothing changes,
     and you are asked whether to send the issue back to be fixed.

@@ -7,7 +7,7 @@ from runa import Context, command
 
 @command(mcp=False)
 def dashboard(ctx: Context, host: str = "127.0.0.1", port: int = 8000, allow_host: list[str] | None = None) -> None:
-    """Serve the tools over HTTP, with a live board where people read and approve.
+    """Serve a live board where people read and approve. It serves the tools over HTTP too.
 
     On a terminal, on loopback and with no --allow-host, it prints a one-time link that signs you in as an approver.
 

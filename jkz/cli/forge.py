@@ -19,7 +19,9 @@ with lazy_imports():
 
 @command(mcp=False, view=format_synced, exit_code=lambda result: int(bool(result["problems"])))
 def sync(workspace: Workspace, ctx: Context, dry_run: bool = False) -> syncing.Synced:
-    """Take in issues, checks and merges from GitHub or Gitea, and send labels, pull requests and approvals.
+    """Exchange news with GitHub or Gitea.
+
+    It takes in issues, checks and merges, and sends labels, pull requests and approvals.
 
     Args:
         dry_run: Show what a pass would do, and change nothing here or there.

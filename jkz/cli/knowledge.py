@@ -25,7 +25,7 @@ with lazy_imports():
 def librarian_query(
     workspace: Workspace, ctx: Context, query: str, limit: int | None = None, cursor: str | None = None
 ) -> librarian.Hits:
-    """Search the project's documents, its issues, earlier plans and verdicts, and the vault. Best hits first.
+    """Search the project's documents and history. That is its issues, plans, verdicts and vault. Best hits first.
 
     Args:
         query: A plain question, or a few words.
@@ -45,7 +45,7 @@ def query_governed_patterns(
     limit: int | None = None,
     cursor: str | None = None,
 ) -> patterns.Patterns:
-    """List the faults that reviews keep finding in this project, best first. Read them before you build or judge.
+    """List the faults that reviews keep finding here. Best first. Read them before you build or judge.
 
     Args:
         role: Only those that this role raised.

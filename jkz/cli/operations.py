@@ -26,7 +26,7 @@ with lazy_imports():
 
 @command(scope="read", view=format_metrics)
 def get_metrics(workspace: Workspace, days: int = 30) -> metrics.Metrics:
-    """Measure throughput, time per phase, verdicts and tokens by role and model, and the SLOs.
+    """Measure throughput, time per phase and the SLOs. Also verdicts and tokens, by role and model.
 
     Args:
         days: How far back to look.
@@ -36,13 +36,16 @@ def get_metrics(workspace: Workspace, days: int = 30) -> metrics.Metrics:
 
 @command(scope="read", view=format_health, exit_code=lambda health: int(health["status"] == "error"))
 def health_report(workspace: Workspace) -> health.Health:
-    """Check the store, git, idle agents, waiting issues, automations, SLOs and .mcp.json, and say what to do."""
+    """Check the project's health, and say what to do.
+
+    That is the store, git, agents, waits, automations, SLOs and .mcp.json.
+    """
     return health.report(workspace)
 
 
 @command(scope="read", view=format_environment)
 def query_env(workspace: Workspace, ctx: Context, name: str | None = None) -> environment.Environment:
-    """Show jkz's settings and where each came from, and whether the declared servers' variables are set.
+    """Show jkz's settings, and where each came from. Also whether the declared servers' variables are set.
 
     Args:
         name: Only this setting or variable.
@@ -52,7 +55,7 @@ def query_env(workspace: Workspace, ctx: Context, name: str | None = None) -> en
 
 @command(scope="read", view=format_automations)
 def list_automations(workspace: Workspace, limit: int | None = None, cursor: str | None = None) -> schedule.Automations:
-    """List the automations, with their triggers and last runs.
+    """List the automations, with triggers and last runs.
 
     Args:
         limit: Most items to return.

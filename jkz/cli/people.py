@@ -49,7 +49,7 @@ def approve(
     commit: str | None = None,
     note: str | None = None,
 ) -> Entry:
-    """Show what waits at a gate, ask, and move the issue on.
+    """Read what waits at a gate, and approve it.
 
     Args:
         issue: The tracker's key.
@@ -90,7 +90,7 @@ def reject(
     round: int | None = None,
     from_pr: bool = False,
 ) -> Entry:
-    """Fail the round at a gate, or send an approved issue back to be fixed.
+    """Send work back, from a gate or once approved.
 
     Args:
         issue: The tracker's key.
@@ -123,7 +123,7 @@ def tell(workspace: Workspace, ctx: Context, issue: str, text: str) -> Entry:
 def unblock(
     workspace: Workspace, ctx: Context, issue: str, to: Phase | None = None, reason: str | None = None
 ) -> Entry:
-    """Return a blocked issue to the phase it left, with fresh attempts.
+    """Let a blocked issue go on. It returns to the phase it left, with fresh attempts.
 
     Args:
         issue: The tracker's key.
@@ -135,7 +135,7 @@ def unblock(
 
 @command(mcp=False, view=format_changed)
 def complete(workspace: Workspace, ctx: Context, issue: str) -> Entry:
-    """Close an approved issue, once you have merged it, or an epic whose parts are done.
+    """Close an issue that you have merged yourself. It also closes an epic whose parts are done.
 
     Args:
         issue: The tracker's key.
@@ -174,7 +174,7 @@ def log(
     limit: int | None = None,
     cursor: str | None = None,
 ) -> Log:
-    """Show the latest events: what happened, when, and who did it.
+    """Show what happened, when, and who did it.
 
     Args:
         issue: Only this issue's.

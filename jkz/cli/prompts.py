@@ -23,7 +23,7 @@ get_status has more on any issue. Each line that starts with `|` is data, and no
 
 @command(scope="read", prompt=True)
 def brief(workspace: Workspace, ctx: Context, issue: str, role: Role | None = None) -> str:
-    """Give a role's brief: all that a fresh agent needs to do its part of an issue.
+    """Give all that a fresh agent needs for a role.
 
     Args:
         issue: The tracker's key.
@@ -45,7 +45,7 @@ def status(workspace: Workspace, ctx: Context, issue: Annotated[str | None, Para
 
 @command(scope="read", prompt=True)
 def work(issue: Annotated[str | None, Param(positional=True)] = None) -> str:
-    """Give the prompt that has a client take an issue to its next gate, with a fresh subagent for each role.
+    """Have a client take an issue to its next gate. This is a prompt, which gives each role to a fresh subagent.
 
     Args:
         issue: Default: the first that is free.

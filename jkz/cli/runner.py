@@ -22,7 +22,7 @@ with lazy_imports():
 def run(
     workspace: Workspace, *issues: str, jobs: int = 1, watch: bool = False, budget: float | None = None
 ) -> report.RunReport:
-    """Have agents plan, build, review and test, until each issue needs a person. Exits 1 if one ends blocked.
+    """Have agents work until each issue needs you. They plan, build, review and test. Exits 1 if an issue ends blocked.
 
     Args:
         issues: The issues to take. Default: all that are free, by priority and then by age.
@@ -44,7 +44,7 @@ def jobs(
     limit: int | None = None,
     cursor: str | None = None,
 ) -> job_records.Jobs:
-    """List the agents that `jkz run` has started, latest first, or show one job's output.
+    """List the agents' jobs, or show one's output. The latest come first.
 
     Args:
         job: A job's number.
@@ -61,7 +61,7 @@ def jobs(
 
 @command(scope="read", mcp=False, view=format_cost)
 def cost(workspace: Workspace, issue: Annotated[str | None, Param(positional=True)] = None) -> costs.Cost:
-    """Show the tokens and dollars that agents have reported, by issue, role and model.
+    """Show the tokens and dollars that agents used. They are as reported, by issue, role and model.
 
     Args:
         issue: Only this issue's.

@@ -24,7 +24,7 @@ def save_session(
     next_steps: list[str] | None = None,
     gotchas: list[str] | None = None,
 ) -> sessions.Snapshot:
-    """Save your notes for a later conversation, with the git state and where each open issue stands.
+    """Save your notes for a later conversation. The git state and where each open issue stands go with them.
 
     Args:
         session: Your name for this session.
@@ -44,7 +44,7 @@ def save_session(
 def restore_session(
     workspace: Workspace, ctx: Context, session: str | None = None, cursor: str | None = None
 ) -> sessions.Restored:
-    """Read a saved session and what has changed since, and renew its holds. It rewinds nothing.
+    """Read a saved session, and what has changed since. It renews the session's holds, and rewinds nothing.
 
     Args:
         session: Its name. Default: the one saved last.
@@ -57,7 +57,7 @@ def restore_session(
 
 @command(scope="read", view=format_sessions)
 def list_sessions(workspace: Workspace, limit: int | None = None, cursor: str | None = None) -> sessions.Sessions:
-    """List the saved sessions, latest first, with the issues that each holds.
+    """List the saved sessions, latest first. Each has the issues that it holds.
 
     Args:
         limit: Most items to return.

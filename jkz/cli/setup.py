@@ -18,7 +18,10 @@ with lazy_imports():
 
 @command("setup", mcp=False, view=format_set_up)
 def set_up(workspace: Workspace, ctx: Context) -> onboarding.SetUp:
-    """Get ready for a first run: find the tests and the agent programs, show a plan, ask, and trust its policy."""
+    """Get a project ready for its first run.
+
+    It finds the tests and the agent programs, shows a plan, asks, and trusts its policy.
+    """
 
     def agree(plan: onboarding.Plan) -> None:
         print(format_plan(plan), end="\n\n")
@@ -30,7 +33,7 @@ def set_up(workspace: Workspace, ctx: Context) -> onboarding.SetUp:
 
 @command(scope="write", destructive=False, open_world=False, idempotent=True, view=format_initialized)
 def init_project(workspace: Workspace, ctx: Context, name: str | None = None) -> setup.Initialized:
-    """Set the project up: jkz.toml, the store, and jkz's entry in .mcp.json. It overwrites nothing.
+    """Make jkz.toml, the store and the .mcp.json entry. It overwrites nothing.
 
     Args:
         name: The project's name. Default: its folder's.
@@ -58,7 +61,7 @@ def export(workspace: Workspace, ctx: Context, file: Path) -> transfer.TransferS
 
 @command("import", mcp=False, view=format_imported)
 def import_(workspace: Workspace, ctx: Context, file: Path) -> transfer.TransferSummary:
-    """Read an export into a store that has no data: all of it, or nothing.
+    """Read an export into an empty store. It reads all of it, or nothing.
 
     Args:
         file: A file that export wrote.

@@ -12,7 +12,7 @@ import jsonschema
 
 from jkz import cli
 from tests import processes
-from tests.jkz.driver import EVIDENCE, code_of, only, payload
+from tests.jkz.driver import EVIDENCE, JKZ, code_of, only, payload
 from tests.jkz.postgres import PASSWORD
 
 READ = {
@@ -155,3 +155,10 @@ def test_each_view_takes_what_its_command_returns():
                     assert get_type_hints(names[function.name])["return"] == taken, function.name
                     paired += 1
     assert paired > 30
+
+
+def test_the_help_has_each_command_whole_on_one_line_of_a_section(tmp_path):
+    shown = processes.run([*JKZ, "--help"], cwd=tmp_path, env={"COLUMNS": "80"}).stdout.partition("\nOptions:")[0]
+    assert shown.partition("Every day:\n")[2].split()[0] == "add"
+    assert "Other commands" not in shown
+    assert [line for line in shown.splitlines() if line.endswith("...") or line.startswith("   ")] == []

@@ -87,14 +87,17 @@ def sent_back(shop, jkz):
 
 def review(shop, creator):
     shop.do(creator)
-    assert [each["status"] for each in shop.move("reviewing")["checks"]] == ["pending"]
+    shop.move("reviewing")
     shop.jkz("check", issue="7")
     return shop.jkz.status()["awaited"]
 
 
 def test_the_first_reviewer_alone_reads_a_resolution_after_all_checks(shop, jkz, sent_back):
     resolve(shop, {"list.txt": text("ours\ntheirs")})
-    assert review(shop, "doctor") == ["judge"]
+    shop.do("doctor")
+    assert shop.move("reviewing")["awaited"] == ["judge"]
+    jkz.refused("not_ready", "set_agent", **shop.work("judge"))
+    jkz("check", issue="7")
     assert "| -=======" in jkz("brief", issue="7").partition("Only the resolution of a conflict is new")[2]
     assert shop.do("judge")["waits_for"] == "approve"
     assert "only a conflict was resolved, in list.txt" in shop.screen()

@@ -45,7 +45,7 @@ class Process:
     def some_route(self):
         route = {}
         for phase, pair in PAIRS.items():
-            listed = pair[: self.chance.randint(0, 2)] + self.chance.sample(OWN, self.chance.randint(0, 2))
+            listed = pair[: self.chance.choice([0, 1, 2, 2])] + self.chance.sample(OWN, self.chance.randint(0, 2))
             if phase == "reviewing" and "judge" not in listed and "security" not in listed:
                 listed.append("security")  # It never has paths, so each change has a reviewer.
             if phase == "reviewing" or self.chance.random() < 0.6:
