@@ -13,6 +13,7 @@ PROTOCOL_TOOLS = [
 ]
 AGENTS = ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "@google/gemini-cli@0.72.0"]
 GITHUB_API = ["@octokit/openapi@24.0.0"]
+TEST_RUNNERS = ["jest@30.5.2", "vitest@5.1.2"]
 AXE = "axe-core@4.14.1"
 
 
@@ -29,4 +30,4 @@ def install(packages, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        install([*PROTOCOL_TOOLS, *AGENTS, *GITHUB_API, AXE], Path(scratch))
+        install([*PROTOCOL_TOOLS, *AGENTS, *GITHUB_API, *TEST_RUNNERS, AXE], Path(scratch))

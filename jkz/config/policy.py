@@ -34,6 +34,7 @@ class Check(NamedTuple):
     run: tuple[str, ...]
     timeout: int = 600
     paths: tuple[str, ...] = ()
+    junit: str | None = None
 
 
 class Policy(NamedTuple):
@@ -45,6 +46,9 @@ class Policy(NamedTuple):
     setup: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
+    test_files: tuple[str, ...] = ()
+    test_config: tuple[str, ...] = ()
+    allow_keys: tuple[str, ...] = ()
     attempts: int = ATTEMPTS
     checks: tuple[Check, ...] = ()
     cast: tuple[Casting, ...] = ()

@@ -74,6 +74,14 @@ def _patterns(key: str, value: Any) -> tuple[str, ...]:
     return patterns
 
 
+def _patterns_or_none(key: str, value: Any) -> tuple[str, ...]:
+    return _patterns(key, value) if texts(key, value) else ()
+
+
+def _is_report_glob(glob: str) -> bool:
+    return _is_inside_project(glob) and all(part == "**" or "**" not in part for part in glob.split("/"))
+
+
 def _forge_repo(key: str, value: Any) -> str:
     repo = text(key, value).removesuffix(".git")
     if not forge.REPO.fullmatch(repo):
@@ -120,6 +128,7 @@ CHECK: dict[str, Reader] = {
     "run": such_that(texts, bool, 'must be a program and its arguments, such as ["pytest", "-q"]'),
     "timeout": seconds,
     "paths": _patterns,
+    "junit": such_that(text, _is_report_glob, 'must be a glob inside the project, such as "reports/**/*.xml"'),
 }
 AGENT: dict[str, Reader] = {
     "program": one_of(PROGRAMS, "a program that jkz knows", "Any other program goes in `run`."),
@@ -165,6 +174,9 @@ POLICY: dict[str, Reader] = {
             "cannot leave a path out with `!`, so list only the paths to protect",
         )
     ),
+    "test_files": _patterns_or_none,
+    "test_config": _patterns_or_none,
+    "allow_keys": _patterns_or_none,
     "attempts": number(1, 100, whole=True),
     "default_route": text,
     "checks": named(table(CHECK, required={"run": []}), MOST_CHECKS),

@@ -7,28 +7,31 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from jkz import clock
-from jkz.checks import running
+from jkz.checks import proving
 from jkz.config import policy as policies
 from jkz.config.policy import Check, Policy
 from jkz.config.workspace import Actor, Workspace
 from jkz.git.repository import Repository
 from jkz.issues import checks, records
+from jkz.issues.check_cache import StoredRuns
 from jkz.issues.checks import ShownCheck
 from jkz.jobs import leases
-from jkz.pipeline.issue import Event, Issue
+from jkz.pipeline import proofs
+from jkz.pipeline.issue import Event, Issue, Warning
 from jkz.pipeline.table import JUDGED
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, to_json
 from runa import CommandError, Context
 
 POLL_SECONDS = 0.25
 
 
 class CheckReport(TypedDict):
-    """An issue's checks, once they have all ended."""
+    """An issue's checks, once they have all ended. `passed` also holds if a person has accepted what the base fails."""
 
     issue: str
     passed: bool
     checks: list[ShownCheck]
+    warnings: list[Warning]
 
 
 class _Claim(NamedTuple):
@@ -37,8 +40,9 @@ class _Claim(NamedTuple):
     lease: leases.Lease
     policy: Policy
     check: Check
-    commit: str
+    subject: proving.Subject
     tree: str
+    is_repeat: bool
 
 
 def serve(workspace: Workspace, ctx: Context) -> None:
@@ -56,10 +60,21 @@ def run_next(workspace: Workspace, tree: str, ctx: Context, begin: Callable[[str
     return claim is not None
 
 
-def run_for(workspace: Workspace, issue: str, actor: Actor, ctx: Context, *, again: bool) -> CheckReport:
+def run_for(
+    workspace: Workspace, issue: str, actor: Actor, ctx: Context, *, again: bool, accept_failing_base: bool = False
+) -> CheckReport:
     """Run an issue's checks here, and wait for those that another process has taken."""
-    key, start = records.key_of(issue), time.monotonic()
+    key = records.key_of(issue)
     tree = _request(workspace, key, actor, again)
+    report = _await(workspace, key, tree, ctx)
+    if accept_failing_base and not ctx.cancelled:
+        _accept_failing_base(workspace, key, tree, actor)
+        return _await(workspace, key, tree, ctx)
+    return report
+
+
+def _await(workspace: Workspace, key: str, tree: str, ctx: Context) -> CheckReport:
+    start = time.monotonic()
     while True:
         if claim := _claim(workspace, tree):
             _run(workspace, claim, ctx)
@@ -68,11 +83,26 @@ def run_for(workspace: Workspace, issue: str, actor: Actor, ctx: Context, *, aga
             checks.refresh(tx, policy, found)
             shown = checks.show(tx, policy, found, whole=True)
         waiting = [each["name"] for each in shown if each["status"] in leases.UNFINISHED]
-        if not waiting or ctx.cancelled or not found.change or found.change["tree"] != tree:
-            return CheckReport(issue=key, passed={each["status"] for each in shown} == {"passed"}, checks=shown)
+        is_current = found.change is not None and found.change["tree"] == tree
+        if not waiting or ctx.cancelled or not is_current:
+            passed = is_current and set(found.checks.values()) <= {"passed"}
+            return CheckReport(issue=key, passed=passed, checks=shown, warnings=found.test_warnings)
         if not claim:
             ctx.progress(round(time.monotonic() - start, 1), None, f"Waiting for {waiting[0]}")
             time.sleep(POLL_SECONDS)
+
+
+def _accept_failing_base(workspace: Workspace, key: str, tree: str, actor: Actor) -> None:
+    with workspace.store.write() as tx:
+        policy = policies.read_trusted(tx)[1]
+        issue = records.load(tx, key)
+        checks.refresh(tx, policy, issue)
+        if not (issue.change and issue.change["tree"] == tree and proofs.waits_on_failing_base(issue)):
+            return
+        issue.accepted_failing_base = issue.change["merge_base"]
+        now = clock.now()
+        accepted = Event("check", issue.round, note=f"{proofs.BASE_FAILING} accepted")
+        records.save(workspace, tx, issue, [accepted, *checks.apply(tx, policy, issue, now)], actor, now)
 
 
 def _request(workspace: Workspace, key: str, actor: Actor, again: bool) -> str:
@@ -131,11 +161,21 @@ def _claim(workspace: Workspace, tree: str | None, *, may_run: bool = True) -> _
             check = next(
                 (each for each in policy.checks if checks.key_of(policy, each, job["tree"]) == job["key"]), None
             )
-            commits = [issue.change["commit"] for issue in issues_with(tx, job["tree"]) if issue.change]
-            if check and commits:
-                tx.update("job", "id", job["id"], {"commit_hash": commits[0]})
-                return _Claim(leases.take(tx, job["id"]), policy, check, commits[0], job["tree"])
+            if check and (subject := _subject_of(tx, policy, job)):
+                tx.update("job", "id", job["id"], {"commit_hash": subject.commit})
+                earlier = leases.latest(tx, checks.KIND, job["key"], 2)[1:]
+                is_repeat = any(each["status"] in ("passed", "failed") for each in earlier)
+                return _Claim(leases.take(tx, job["id"]), policy, check, subject, job["tree"], is_repeat)
             tx.run("DELETE FROM job WHERE id = ?", job["id"])  # Nobody needs it any more.
+    return None
+
+
+def _subject_of(tx: Transaction, policy: Policy, job: Record) -> proving.Subject | None:
+    """The change of the issue that queued the job, or else of another that has the same tree."""
+    for issue in sorted(issues_with(tx, job["tree"]), key=lambda issue: issue.key != job["issue"]):
+        if change := issue.change:
+            context = checks.context_of(policy, issue, change)
+            return proving.Subject(change["commit"], change["merge_base"], issue.issue_type == "bug", context)
     return None
 
 
@@ -152,15 +192,25 @@ def _run(workspace: Workspace, claim: _Claim, ctx: Context) -> None:
         ctx.progress(round(time.monotonic() - start, 1), None, f"Running {claim.check.name}")
         return not (ctx.cancelled or lost.is_set())
 
+    repository = Repository(workspace, claim.policy)
+    cache = StoredRuns(workspace.store, claim.policy, claim.check, claim.is_repeat)
     result = None
     try:
         with leases.heartbeat(workspace.store, claim.lease) as lost:
-            result = running.run(Repository(workspace, claim.policy), claim.check, claim.commit, go_on)
+            result, proof = proving.run(repository, claim.check, claim.subject, cache, go_on)
     finally:
         with workspace.store.write() as tx:
             if result is None or ctx.cancelled:  # Another process can take it at once.
                 leases.update(tx, claim.lease, status="pending")
-            elif leases.update(tx, claim.lease, **result._asdict(), seconds=round(time.monotonic() - start, 3)):
+            elif leases.update(
+                tx,
+                claim.lease,
+                status=result.status,
+                exit_code=result.exit_code,
+                output=result.output,
+                proof=to_json(proof),
+                seconds=round(time.monotonic() - start, 3),
+            ):
                 policy = policies.read_trusted(tx)[1]
                 announce(workspace, tx, policy, claim.tree, f"{claim.check.name} {result.status}", checks.JKZ)
 

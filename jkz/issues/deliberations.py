@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from jkz import clock, paging
 from jkz.config import events
 from jkz.config.workspace import Actor
+from jkz.issues import check_findings
 from jkz.pipeline import roles, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.work import Finding
@@ -122,6 +123,7 @@ def failed_rounds(tx: Transaction, issue: Issue) -> list[FailedRound]:
     for row in tx.rows(sql, issue.key, issue.round):
         if findings := standing(verdicts(tx, issue.key, row["round"])):
             fix = tx.row(answer, issue.key, row["round"])
+            findings = [check_findings.shrunk(finding, issue) for finding in findings]
             failed.append(
                 FailedRound(round=row["round"], phase=row["phase"], findings=findings, fix=show(fix) if fix else None)
             )

@@ -8,6 +8,7 @@ from jkz.git.repository import Repository
 from jkz.issues.inspection import Inspection
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.work import Contribution
+from runa import CommandError
 
 
 def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: Actor) -> Found:
@@ -15,10 +16,34 @@ def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: 
         return Found()
     checkout = None if actor.surface == "http" else inspection.workspace.project.checkout
     last_ref = issue.change["ref"] if issue.change else None
-    return inspection.look_up(
-        ("change", last_ref),
-        lambda repository: changes.find(repository, issue.key, given.commit, checkout, issue.change),
-    )
+
+    def find(repository: Repository) -> Found:
+        return examined(repository, changes.find(repository, issue.key, given.commit, checkout, issue.change))
+
+    return inspection.look_up(("change", last_ref), find)
+
+
+def examined(repository: Repository, found: Found) -> Found:
+    """Refuse a change that adds a key, with or without `strict`, and note its tests and large files in its summary."""
+    from jkz.checks import keys, touched  # Most calls hand in no code, and need not wait for these.
+
+    if not (found.change and found.summary):
+        return found
+    base = found.change["merge_base"]
+    commit = found.change["commit"]
+    try:
+        added = keys.added(repository, base, commit)
+        found.summary["noted"] = touched.files_of(repository, touched.between(repository, base, commit))
+    except GitError as error:
+        return Found(problem=str(error))
+    if added:
+        places = ", ".join(f"{key.path[:150]}:{key.line} ({key.kind})" for key in added)
+        hint = (
+            "Take it out, also from any commit of yours, and report again. "
+            "If it is only test data, block the issue: a person can list its path in the policy's `allow_keys`."
+        )
+        raise CommandError(f"key_added: The change adds a key, at {places}.", code="unproven", hint=hint)
+    return found
 
 
 def bad_citation(inspection: Inspection, issue: Issue, given: Contribution) -> str | None:

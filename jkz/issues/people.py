@@ -1,5 +1,6 @@
 """What only people do: look at a gate, approve, reject, unblock, complete, cancel and reopen. No hold stops them."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from jkz.issues.deliberations import Deliberation, FailedRound
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
-from jkz.pipeline import casts, guards, moves, rounds, warnings
+from jkz.pipeline import casts, guards, moves, proofs, rounds, warnings
 from jkz.pipeline.issue import PERSON, Event, Issue, Part, Refusal, Resolution, Warning
 from jkz.pipeline.table import JUDGED, Action, Phase
 from jkz.pipeline.work import Finding
@@ -128,11 +129,13 @@ def act(
     take_in: str | None = None,
     seen: str | None = None,
     from_pr: bool = False,
+    accept: Collection[str] | None = None,
 ) -> Entry:
     """`reject` needs a `reason` or `from_pr`, and `to` is for `unblock`.
 
     `round`, `commit` and `seen`, the digest of a story, are what the person was shown. With `seen`, the same request
-    can come twice, as from a double click: it acts once, and gets its first answer again.
+    can come twice, as from a double click: it acts once, and gets its first answer again. `accept` has the codes
+    of the warnings about tests that the person has read. None stands for all, if the person was asked.
     """
     key, reason = records.key_of(issue), limits.short("reason", reason, limits.NOTE)
     inspection = Inspection(workspace, fetch=action == "approve")
@@ -145,6 +148,8 @@ def act(
                 raise Refusal("conflict", f"Issue {key} has changed since it was shown.", "Look at the issue afresh.")
             if action == "approve":
                 inspection.queue_missing_checks(found, actor)
+                if accept is not None or not asked:
+                    proofs.check_accepted(found, accept or ())
                 event = moves.approve(found, inspection.rules, inspection.facts(found), now, asked=asked)
                 event = event._replace(note=reason)
             elif action == "reject":

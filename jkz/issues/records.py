@@ -8,7 +8,7 @@ from jkz import limits
 from jkz.config import events, schema
 from jkz.config.workspace import Actor, Workspace
 from jkz.issues import changes, listing
-from jkz.pipeline import guards
+from jkz.pipeline import guards, proofs
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import CLOSED, PHASES
 from jkz.store import Record, Transaction, to_json
@@ -115,7 +115,7 @@ def _starts_to_wait(workspace: Workspace, tx: Transaction, issue: Issue, waits_f
     needless = {
         None: True,
         "hand-back": True,
-        "approve": workspace.settings.auto_approve,
+        "approve": workspace.settings.auto_approve and not proofs.to_be_read(issue.test_warnings),
         "complete": issue.approved_round is not None,
     }
     return not needless.get(waits_for) and waits_for != tx.value("SELECT waits_for FROM issue WHERE key = ?", issue.key)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from jkz.pipeline import guards, identity, roles, rounds, warnings
+from jkz.pipeline import guards, identity, proofs, roles, rounds, warnings
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import Facts, Issue, Rules
 from jkz.pipeline.table import CLOSED, Phase, Role, Row, rows_from
@@ -108,7 +108,7 @@ def _moves(issue: Issue, rules: Rules, facts: Facts, *, moved: bool) -> Iterator
             continue
         if "approval" in row.needs and warnings.against_approval(issue, rules, facts):
             yield AskPerson("reject")
-        elif "approval" in row.needs and not rules.auto_approve:
+        elif "approval" in row.needs and not proofs.approves_itself(issue, rules):
             yield AskPerson("approve")
         else:
             yield Move(row)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jkz.pipeline import casts, rounds
+from jkz.pipeline import casts, proofs, rounds
 from jkz.pipeline.issue import EPIC, Facts, Issue, Refusal, Rules
 from jkz.pipeline.table import Need, Phase, Row, rows_from
 
@@ -135,7 +135,9 @@ GUARDS: dict[Need, Guard] = {
     "report": Guard("report", lambda issue, _: not rounds.awaited(issue), lambda issue, _: rounds.missing(issue)),
     "passed": Guard("passed round", lambda issue, _: rounds.outcome(issue) == "passed", _other_outcome),
     "failed": Guard("failed round", lambda issue, _: rounds.outcome(issue) == "failed", _other_outcome),
-    "approval": Guard("approval", lambda _, ask: ask.approved or ask.rules.auto_approve, _needs_approval),
+    "approval": Guard(
+        "approval", lambda issue, ask: ask.approved or proofs.approves_itself(issue, ask.rules), _needs_approval
+    ),
     "reason": Guard("reason", lambda _, ask: bool(ask.reason), _needs_reason),
     "left": Guard("the phase it left", lambda issue, ask: ask.target == issue.blocked_from, _left_another),
     "moved": Guard("moved branch", lambda _, ask: bool(ask.facts.moved), _has_not_moved),

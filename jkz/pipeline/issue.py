@@ -42,6 +42,8 @@ class Warning(TypedDict):
 
     code: str
     text: str
+    tests: NotRequired[list[str]]
+    files: NotRequired[list[str]]
 
 
 class Work(TypedDict):
@@ -108,6 +110,10 @@ class Issue:
     checks: dict[str, CheckStatus] = field(default_factory=dict)
     warnings: dict[Phase, list[Warning]] = field(default_factory=dict)
     creators: list[Agent] = field(default_factory=list)
+    # What the checks have shown of the change. One that fails only what the base fails is "error" in `checks`, so that
+    # it waits for a person, and "passed" once a person has accepted that for this merge base.
+    test_warnings: list[Warning] = field(default_factory=list)
+    accepted_failing_base: str | None = None
     # The tree that a fix must differ from, and whether only a check failed it.
     failed_tree: str | None = None
     failed_by_check: bool = False

@@ -5,7 +5,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from jkz.pipeline import engine, guards, holds, roles
+from jkz.pipeline import engine, guards, holds, proofs, roles
 from jkz.pipeline.issue import PERSON, Facts, Issue, Rules
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import Phase, Role, Row
@@ -163,6 +163,9 @@ def _for_a_person(issue: Issue, command: engine.PersonsCommand) -> Step:
         case "hand-back":
             typed += " --report TEXT"
             why = f"{issue.taken_by} has taken the issue, and hands it back when their work is done."
+        case "check" if proofs.waits_on_failing_base(issue):
+            why = "The base fails this check too. A person lets the issue go on to its review, or rejects it."
+            typed = proofs.command_to_accept(issue)
         case "check":
             why = "A check could not run. A person mends the cause and runs it again, or rejects."
         case "approve" if issue.parts:

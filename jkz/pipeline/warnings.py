@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jkz.pipeline import identity
+from jkz.pipeline import identity, proofs
 from jkz.pipeline.issue import Agent, Change, Facts, Issue, Refusal, Resolution, Rules, Warning
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import JUDGED
@@ -91,7 +91,8 @@ def same_agent(issue: Issue, agent: Agent) -> str | None:
 
 def standing(issue: Issue, facts: Facts) -> list[Warning]:
     """All of an issue's warnings, the forge's and those about the code first."""
-    found = [*facts.of_forge, *_of_code(issue, facts), *issue.warnings.get("planning", ())]
+    of_tests = issue.test_warnings if issue.phase in JUDGED else []
+    found = [*facts.of_forge, *_of_code(issue, facts), *of_tests, *issue.warnings.get("planning", ())]
     begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
     no_check = "No check is declared for these paths." if issue.untouched_paths else "No check is declared."
     others = {
@@ -124,7 +125,10 @@ def _of_code(issue: Issue, facts: Facts) -> list[Warning]:
     if issue.change and facts.later_head:
         was, where = issue.change["commit"][:12], issue.change["branch"] or "no branch"
         found["branch_moved"] = f"The work has gone on to {facts.later_head[:12]}, but {was} was handed in, on {where}."
-    if unpassed := [f"{name} ({status})" for name, status in issue.checks.items() if status != "passed"]:
+    unpassed = [f"{name} ({status})" for name, status in issue.checks.items() if status != "passed"]
+    if proofs.waits_on_failing_base(issue):
+        unpassed = [name for name, status in issue.checks.items() if status != "passed"]
+    if unpassed:
         found["not_checked"] = f"These checks have not passed on this commit: {', '.join(unpassed)}."
     return [Warning(code=code, text=text) for code, text in found.items()] + said
 

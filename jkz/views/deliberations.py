@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from jkz.issues.deliberations import Deliberation, FailedRound
 from jkz.issues.people import Story
 from jkz.issues.reading import State
+from jkz.pipeline import proofs
 from jkz.pipeline.issue import CHECKS, PERSON
 from jkz.pipeline.work import Finding
 from jkz.text.names import first_few
@@ -112,6 +113,8 @@ def question(shown: Story) -> str:
     commit = f" (commit {shown['change']['commit'][:12]})" if shown["change"] else ""
     count = len(shown["warnings"])
     despite = f", despite {count} warning{'s' * (count > 1)}" if count else ""
+    if unread := proofs.to_be_read(shown["warnings"]):
+        despite += f" ({', '.join(unread)})"
     move = f"move it from {shown['phase']} to {shown['to']}"
     if shown["parts"]:
         move = f"split it into {len(shown['parts'])} issues"
