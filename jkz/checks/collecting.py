@@ -25,7 +25,7 @@ READERS: dict[str, Callable[[bytes], list[Case]]] = {
     ".json": reports.jest,
     ".jsonl": reports.lines,
 }
-_PYTEST_REPORT = re.compile(r"^-+ generated xml file: (.+?) -+\n", re.MULTILINE)
+_PYTEST_REPORT = re.compile(r"^-+ generated xml file: .*jkz-probes.* -+\n", re.MULTILINE)
 _JEST_REPORT = re.compile(r"^(Test results|JSON report) written to:? .*jkz-probes.*\n", re.MULTILINE)
 
 
@@ -100,11 +100,8 @@ class Collector:
 
     def _read_own_reports(self, output: str) -> list[list[Case]]:
         paths = [path for path in sorted(self.folder.glob("reports/*")) if path.stem != "nested"]
-        for said in _PYTEST_REPORT.findall(output):  # The command's own --junitxml outranks jkz's.
-            if (relative := self._relative(said)) != said:
-                paths.append(self.clone.folder / relative)
         found = [console.go(output), console.cargo(output)]
-        for path in dict.fromkeys(paths):
+        for path in paths:
             with suppress(OSError, ValueError):  # A report that was cut short is no report.
                 if path.suffix in READERS:
                     found.append(READERS[path.suffix](self.clone.read(path)))

@@ -23,6 +23,7 @@ from jkz.pipeline.proofs import Proof
 
 NO_TESTS = Results({})
 RUNNER_WORDS = ("test", "--test", "pytest", "unittest", "tox", "nox", "jest", "vitest")
+_FILE_NAME = re.compile(r"""[\w-]\.[a-z]{1,5}(:|\(\d|", line|$)""", re.MULTILINE)
 _RUNS_TESTS = re.compile(r"test|jest|\bspec\b|\b(tox|nox|mocha|ava|rspec|phpunit)\b")
 
 
@@ -55,14 +56,17 @@ def run(
     return prover.result, prover.proof
 
 
-def fails_only_as_base_does(base: Result, result: Result) -> bool:
-    if base.status != "failed" or not (base.is_conclusive and result.is_conclusive):
+def fails_only_as_base_does(result: Result, run_base: Callable[[], Result]) -> bool:
+    """Where no test explains the failure, the output must be whole and name a file, as a linter's or a compiler's."""
+    if not result.is_conclusive:
         return False
     if result.tests and result.tests.failures:
-        return comparing.fails_only_what_base_fails(base.tests or NO_TESTS, result.tests)
-    is_whole = len(result.output) < running.KEPT_CHARACTERS
+        return comparing.fails_only_what_base_fails(run_base().tests or NO_TESTS, result.tests)
     has_no_tests = result.tests is not None and not result.tests.ran
-    return is_whole and not has_no_tests and comparing.complains_only_as_base_does(base.output, result.output)
+    if has_no_tests or len(result.output) >= running.KEPT_CHARACTERS or not _FILE_NAME.search(result.output):
+        return False
+    base = run_base()
+    return base.status == "failed" and comparing.complains_only_as_base_does(base.output, result.output)
 
 
 class _Prover:
@@ -83,7 +87,7 @@ class _Prover:
     def compare(self) -> None:
         self._keep(self.repository.tree(self.subject.commit), self.result)
         if self.result.status == "failed":
-            if not fails_only_as_base_does(self.base, self.result):
+            if not fails_only_as_base_does(self.result, lambda: self.base):
                 return
             self._warn_of_red_base()
         self.proof["files"] = touched.files_of(self.repository, self.touched)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from typing import Literal
 
 from jkz.cli import forge
 from jkz.cli.lazy import lazy_imports
@@ -30,15 +31,18 @@ def trust(workspace: Workspace, ctx: Context) -> trusting.Trusted:
 
 
 @command(mcp=False, view=format_check_report, exit_code=lambda report: int(not report["passed"]))
-def check(workspace: Workspace, ctx: Context, issue: str, again: bool = False) -> check_runner.CheckReport:
+def check(
+    workspace: Workspace, ctx: Context, issue: str, again: bool = False, accept: Literal["base_failing"] | None = None
+) -> check_runner.CheckReport:
     """Run an issue's checks, and wait for them. They run on a clean checkout of its commit. Exits 1 unless all passed.
 
     Args:
         issue: The tracker's key.
         again: Repeat the checks that failed, or all of them if none did. Every run stays on record.
+        accept: Let the issue go on to its review, if it fails only what the base fails too.
     """
     with forge.syncing_meanwhile(workspace, lambda text: ctx.log(text, "warning"), for_checks=True):
-        return check_runner.run_for(workspace, issue, actor(ctx), ctx, again=again)
+        return check_runner.run_for(workspace, issue, actor(ctx), ctx, again=again, accept_failing_base=bool(accept))
 
 
 @command(scope="read", mcp=False, view=format_diff)

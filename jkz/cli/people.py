@@ -12,7 +12,9 @@ from jkz.config.events import Log
 from jkz.config.workspace import Workspace, actor
 from jkz.issues import status
 from jkz.issues.status import Entry
+from jkz.pipeline import proofs
 from jkz.pipeline.table import Action, Phase
+from jkz.text.names import choices
 from runa import Context, Param, command
 
 with lazy_imports():
@@ -35,6 +37,16 @@ def _act(
     return _sent(workspace, people.act(workspace, action, issue, actor(ctx), round=round, reason=reason, to=to))
 
 
+def _codes(given: list[str]) -> list[str]:
+    codes = [code.strip().lower() for each in given for code in each.split(",")]
+    for code in codes:
+        if code not in proofs.CODES:
+            raise limits.invalid(
+                f"--accept takes the code of a warning, not {code[:64]!r}.", choices(code, proofs.CODES)
+            )
+    return codes
+
+
 def _sent(workspace: Workspace, entry: Entry) -> Entry:
     notice = forge.tell(workspace, entry["issue"])
     return entry | {"notice": notice} if notice else entry
@@ -48,6 +60,7 @@ def approve(
     round: int | None = None,
     commit: str | None = None,
     note: str | None = None,
+    accept: list[str] | None = None,
 ) -> Entry:
     """Read what waits at a gate, and approve it.
 
@@ -56,7 +69,9 @@ def approve(
         round: Approve only if the issue is still in this round. Useful with --yes.
         commit: Approve only if this is the issue's commit.
         note: A change to the plan. It is in every later brief, and costs no further round.
+        accept: With --yes, a warning that you have read: tests_changed, tests_skipped or test_config_changed.
     """
+    accepted = _codes(accept or [])
     note = limits.short("note", note, limits.NOTE)
     doubt = forge.reread_checks(workspace, issue)
     gate = people.gate(workspace, issue, actor(ctx), round=round, commit=commit)
@@ -66,6 +81,8 @@ def approve(
     ctx.confirm(deliberations.question(gate))
     if not (doubt or ctx.assume_yes):  # The question may have been open for long.
         forge.reread_checks(workspace, issue)
+    if not ctx.assume_yes:
+        accepted = proofs.to_be_read(gate["warnings"])
     shown = gate["change"]["commit"] if gate["change"] else None
     entry = people.act(
         workspace,
@@ -76,6 +93,7 @@ def approve(
         commit=shown,
         asked=not ctx.assume_yes,
         reason=note,
+        accept=accepted,
     )
     return _sent(workspace, entry)
 

@@ -14,6 +14,7 @@ from jkz.config import git, layouts
 from jkz.config.policy import Policy
 from jkz.git import generated, path_patterns
 from jkz.git.repository import Repository
+from jkz.pipeline.proofs import Files
 from jkz.text.digests import digest
 
 KEPT_FILES = 300
@@ -51,6 +52,7 @@ class Summary(TypedDict):
     protected: list[str]
     protecting: str
     edits: NotRequired[str]
+    noted: NotRequired[Files]
 
 
 def summarise(repository: Repository, start: str, end: str) -> Summary:

@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from filelock import FileLock, Timeout
 
-from jkz.checks import running
+from jkz.checks import proving, running
+from jkz.config.policy import Check
 from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository
 from jkz.jobs import signals
@@ -47,15 +49,25 @@ def run_checks(repository: Repository, issue: Issue, commit: str, what: str, ctx
         ctx.progress(round(time.monotonic() - started, 1), None, f"Running {check.name} on {what}")
         return not ctx.cancelled
 
+    def run_on_base(check: Check) -> running.Result:
+        return running.run(repository, check, f"{commit}^", go_on)
+
+    passed = []
     for check in checks:
         run = running.run(repository, check, commit, go_on)
         if ctx.cancelled:
             raise CommandError(f"The checks of {what} were interrupted.")
         if run.status == "error":
             raise CommandError(f"The check {check.name} could not run on {what}.", hint=run.output)
-        if run.status == "failed":
+        if run.status == "passed":
+            passed.append(check.name)
+        elif issue.accepted_failing_base and proving.fails_only_as_base_does(run, partial(run_on_base, check)):
+            passed.append(f"{check.name} (apart from what the base fails too)")
+        elif ctx.cancelled:
+            raise CommandError(f"The checks of {what} were interrupted.")
+        else:
             raise CheckFailed(check.name, run.output)
-    return [check.name for check in checks]
+    return passed
 
 
 @contextmanager

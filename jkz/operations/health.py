@@ -169,7 +169,7 @@ def _policy(workspace: Workspace) -> Outcome:
         return "warn", drift, "Run `jkz trust`, which shows the change first."
     stuck = _issues(workspace, "waits_for = 'check' ORDER BY version")
     fix = "Read why with `jkz get-status ISSUE`, fix the cause, and run `jkz check ISSUE`."
-    return _warn_about(stuck, "The policy in jkz.toml is the trusted one.", "A check could not run on", fix)
+    return _warn_about(stuck, "The policy in jkz.toml is the trusted one.", "A check waits for a person on", fix)
 
 
 def _forge(workspace: Workspace) -> Outcome:

@@ -59,6 +59,12 @@ def some(names: Sequence[str]) -> str:
     return f"{first} and {len(names) - NAMED} more" if len(names) > NAMED else first
 
 
+def proof_sentence(tests: Sequence[str], by_not_loading: bool) -> str:
+    how = " (it does not load or compile there)" if by_not_loading else ""
+    others = f" Likewise {some(tests[1:])}." if tests[1:] else ""
+    return f"{tests[0]} fails without the change{how}, and passes with it.{others}"
+
+
 def is_base_failing(proof: Proof | None) -> bool:
     return proof is not None and any(warning["code"] == BASE_FAILING for warning in proof["warnings"])
 
@@ -125,8 +131,8 @@ def has_accepted_failing_base(issue: Issue) -> bool:
     return issue.change is not None and issue.accepted_failing_base == issue.change["merge_base"]
 
 
-def command_to_accept(issue: Issue) -> str:
-    return f"jkz check {issue.key} --accept {BASE_FAILING}"
+def command_to_accept(key: str) -> str:
+    return f"jkz check {key} --accept {BASE_FAILING}"
 
 
 def check_accepted(issue: Issue, accepted: Collection[str]) -> None:

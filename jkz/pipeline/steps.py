@@ -165,7 +165,7 @@ def _for_a_person(issue: Issue, command: engine.PersonsCommand) -> Step:
             why = f"{issue.taken_by} has taken the issue, and hands it back when their work is done."
         case "check" if proofs.waits_on_failing_base(issue):
             why = "The base fails this check too. A person lets the issue go on to its review, or rejects it."
-            typed = proofs.command_to_accept(issue)
+            typed = proofs.command_to_accept(issue.key)
         case "check":
             why = "A check could not run. A person mends the cause and runs it again, or rejects."
         case "approve" if issue.parts:

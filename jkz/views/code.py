@@ -9,6 +9,7 @@ from jkz.issues.check_runner import CheckReport
 from jkz.issues.checks import ShownCheck
 from jkz.issues.commits import Diff, Verification
 from jkz.issues.trust import Trusted
+from jkz.pipeline import proofs
 from jkz.pipeline.issue import Warning
 from jkz.views.layout import columns, line, paragraphs, quoted, section, visible
 
@@ -77,19 +78,42 @@ def checks_section(checks: Sequence[ShownCheck], longest: int | None = None) -> 
 
 
 def _check(check: ShownCheck, longest: int | None) -> str:
-    took = "" if check["duration_seconds"] is None else f" after {check['duration_seconds']:.1f} s"
-    same = f", on {check['ran_on'][:12]}, which has the same files" if "ran_on" in check else ""
-    earlier = f" (earlier runs: {', '.join(check['earlier_runs'])})" if "earlier_runs" in check else ""
+    heading = f"  {check['name']}: {check['status']}"
+    if check["duration_seconds"] is not None:
+        heading += f" after {check['duration_seconds']:.1f} s"
+    if tests := check.get("tests"):
+        heading += f" ({tests['passed']} passed, {tests['failed']} failed, {tests['skipped']} skipped)"
+    if "base_failing" in check:
+        heading += ", as on the base"
+    if "ran_on" in check:
+        heading += f", on {check['ran_on'][:12]}, which has the same files"
+    if "earlier_runs" in check:
+        heading += f" (earlier runs: {', '.join(check['earlier_runs'])})"
+    lines = [heading]
+    if "proven_by" in check:
+        lines.append(f"    {line(proofs.proof_sentence(check['proven_by'], 'proven_by_not_loading' in check))}")
     output = check["output"][-longest if longest else 0 :].strip()
     if check["status"] == "passed":
         output = "\n".join(output.splitlines()[-PASSED_LINES:])
-    return f"  {check['name']}: {check['status']}{took}{same}{earlier}" + (
-        f"\n{quoted(output, '    ')}" if output else ""
-    )
+    if output:
+        lines.append(quoted(output, "    "))
+    return "\n".join(lines)
 
 
 def format_check_report(report: CheckReport) -> str:
-    return paragraphs(checks_section(report["checks"]), "All passed." if report["passed"] else "Not all passed.")
+    return paragraphs(warnings_section(report["warnings"]), checks_section(report["checks"]), _conclusion(report))
+
+
+def _conclusion(report: CheckReport) -> str:
+    unpassed = [check for check in report["checks"] if check["status"] != "passed"]
+    if not unpassed or not all("base_failing" in check for check in unpassed):
+        return "All passed." if report["passed"] else "Not all passed."
+    if report["passed"]:
+        return "It fails only what the base fails too, and that is accepted."
+    key = report["issue"]
+    return (
+        f"Let it go on with `{proofs.command_to_accept(key)}`, or send it back with `jkz reject {key} --reason TEXT`."
+    )
 
 
 def format_diff(result: Diff) -> str:

@@ -267,11 +267,12 @@ def test_protected_paths_are_weighed_under_the_current_policy(shop, jkz):
     shop.trust(STRICT + check())
     names = ["docs/CLAUDE.md", ".claude/settings.json", "jkz.toml", "test.py", "ci/deep/run.sh", "ci.txt"]
     shop.to_gate({name: STRICT + check() if name == "jkz.toml" else "# x\n" for name in names})
-    (warning,) = jkz.status()["warnings"]
+    unknown, warning = jkz.status()["warnings"]
+    assert "could not tell whether the edit of test.py skips or removes a test" in unknown["text"]
     assert [name in warning["text"] for name in names] == [True] * 4 + [False] * 2
     shop.trust(STRICT + 'protected = ["ci/**"]\n' + check())
     screen = shop.screen()
-    assert opens_with(screen, "protected_path")
+    assert opens_with(screen, "tests_skipped")
     assert "ci/deep/run.sh" in screen.partition("Issue 7:")[0]
     assert jkz("approve", issue="7")["phase"] == "approved"
 

@@ -26,8 +26,20 @@ def note_start():
 def watch_pytest(module):
     """pytest expands this variable in --junitxml, so that each of a check's runs has its own file."""
     os.environ["JKZ_REPORT"] = "nested" if IS_NESTED else new_name()
-    if not IS_NESTED:
-        note_start()
+    if IS_NESTED:
+        return
+    note_start()
+    finish = module.LogXML.pytest_sessionfinish
+
+    def pytest_sessionfinish(self):
+        """The command's own --junitxml outranks jkz's, so that file is copied."""
+        import shutil
+
+        finish(self)
+        if os.path.dirname(self.logfile) != REPORTS and "PYTEST_CURRENT_TEST" not in os.environ:
+            shutil.copyfile(self.logfile, os.path.join(REPORTS, new_name() + ".xml"))
+
+    module.LogXML.pytest_sessionfinish = pytest_sessionfinish
 
 
 def watch_unittest(module):

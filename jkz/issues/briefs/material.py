@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from jkz.config.git import GitError
 from jkz.git import diffs, excerpts, resolutions
 from jkz.git.repository import Repository
-from jkz.issues import notes, people, records
+from jkz.issues import check_findings, notes, people, records
 from jkz.issues.deliberations import Deliberation, unresolved
 from jkz.issues.inspection import Inspection
 from jkz.knowledge import patterns
-from jkz.pipeline import casts, roles
+from jkz.pipeline import casts, proofs, roles
 from jkz.pipeline.issue import Change, Issue
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import Role
@@ -25,6 +25,10 @@ DATA = (
 LONG, SHORT = 40_000, 6000  # characters of the issue, the plan or the findings, and of any other text
 DIFF_ROOM = excerpts.Room(total=24_000, generated_file=600)
 MOST_FILES, MOST_NOTES, MOST_FAULTS = 60, 10, 8
+COMPARED = (
+    "It also compares the tests with the base's, and tells the approver of each one that is skipped, removed or no "
+    "longer holds. The fix of a bug needs a test that fails without it."
+)
 READ_ON = "get_deliberation_state has the rest."
 
 
@@ -75,15 +79,24 @@ def sections(
             yield _said(entry)
     yield _section("The checks", _checks(inspection, story) if about_code or traits.writes_plan else None)
     if found := [each for each in unresolved(inspection.tx, issue) if each["round"] != issue.round]:
+        found = [check_findings.shrunk(each, issue) for each in found]
         answered = role not in CREATORS or issue.report_round == issue.round
         yield _section("The findings that this work must answer" if answered else "The open findings", _findings(found))
     if (traits.phase or issue.phase) in ("building", "qa"):
         yield _section("Lesser findings of the last review", _lesser(story["work"], issue.round, role))
     if role not in CREATORS:
-        yield _section("What jkz noticed", _lines([each["text"] for each in story["warnings"]]))
+        yield _section("What jkz noticed", _lines([*_noticed(story)], SHORT))
     own_roles = [name for name in casts.route_of(issue).judging_roles if name not in roles.BUILT_IN]
     finders = [name for name in roles.BUILT_IN if is_about_code(issue, name) == about_code] + own_roles
     yield _section("Faults that keep coming back here", _lines(patterns.recurring(inspection.tx, finders, MOST_FAULTS)))
+
+
+def _noticed(story: people.Story) -> Iterator[str]:
+    for warning in story["warnings"]:
+        yield f"{warning['code']}: {warning['text']}"
+    for check in story["checks"]:
+        if "proven_by" in check:
+            yield proofs.proof_sentence(check["proven_by"], check.get("proven_by_not_loading", False))
 
 
 def _section(title: str, body: str | None) -> str | None:
@@ -94,8 +107,8 @@ def _data(text: str, most: int = SHORT) -> str:
     return quoted(text[:most], "") + (f"\n\nThat is cut short. {READ_ON}" if len(text) > most else "")
 
 
-def _lines(texts: Sequence[str]) -> str | None:
-    return quoted("\n".join(f"- {text[:500]}" for text in texts), "") if texts else None
+def _lines(texts: Sequence[str], longest: int = 500) -> str | None:
+    return quoted("\n".join(f"- {text[:longest]}" for text in texts), "") if texts else None
 
 
 def _setbacks(inspection: Inspection, issue: Issue) -> str:
@@ -202,5 +215,8 @@ def _checks(inspection: Inspection, story: people.Story) -> str | None:
     ]
     setup = f", after `{shlex.join(policy.setup)}`" if policy.setup else ""
     return "\n".join(
-        [f"jkz runs these on a clean checkout of each commit{setup}. One that fails sends it back.\n", *lines]
+        [
+            f"jkz runs these on a clean checkout of each commit{setup}. One that fails sends it back. {COMPARED}\n",
+            *lines,
+        ]
     )

@@ -23,7 +23,7 @@ _DUE = "FROM notice JOIN issue ON issue.key = notice.issue AND issue.waits_for =
 _NEEDS = {
     "approve": "waits for your approval",
     "unblock": "is blocked",
-    "check": "has a check that could not run",
+    "check": "has a check that could not run, or that the base fails too",
     "complete": "is ready to be completed",
 }
 
