@@ -10,7 +10,7 @@ with lazy_imports():
     from jkz.operations import digest as digests
     from jkz.runner import trying
     from jkz.views.runner import say
-    from jkz.views.steering import format_digest
+    from jkz.views.steering import format_digest, format_tried
 
 
 @command(scope="read", mcp=False, view=format_digest)
@@ -25,7 +25,7 @@ def digest(workspace: Workspace, since: str = "12h") -> digests.Digest:
     return digests.report(workspace, since)
 
 
-@command("try", mcp=False, view=lambda _: "", exit_code=lambda tried: tried["exit_code"])
+@command("try", mcp=False, view=format_tried, exit_code=lambda tried: tried["exit_code"])
 def try_(workspace: Workspace, issue: str, *command: str) -> trying.Tried:
     """Open a shell in a sandbox of an issue's commit.
 

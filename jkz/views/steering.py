@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from jkz.operations.digest import Digest
 from jkz.operations.routes import ShownRoute
+from jkz.runner.trying import Tried
 from jkz.views.layout import columns, line, paragraphs, section, when
 from jkz.views.runner import format_total
 
@@ -26,6 +27,10 @@ def format_digest(digest: Digest) -> str:
         f"There is more under {' and '.join(cut_short)}: see `jkz get-status` and `jkz log`." if cut_short else None,
         format_total(digest["cost"]),
     )
+
+
+def format_tried(tried: Tried) -> None:
+    """The command has printed all that there is to say."""
 
 
 def routes_section(routes: Sequence[ShownRoute]) -> str | None:

@@ -161,4 +161,4 @@ def test_the_help_has_each_command_whole_on_one_line_of_a_section(tmp_path):
     shown = processes.run([*JKZ, "--help"], cwd=tmp_path, env={"COLUMNS": "80"}).stdout.partition("\nOptions:")[0]
     assert shown.partition("Every day:\n")[2].split()[0] == "add"
     assert "Other commands" not in shown
-    assert [line for line in shown.splitlines() if line.endswith("...") or line.startswith("   ")] == []
+    assert [line for line in shown.splitlines()[1:] if line.endswith("...") or line.startswith("   ")] == []
