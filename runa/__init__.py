@@ -5,8 +5,9 @@ from runa.core.command import command
 from runa.core.context import Context
 from runa.core.errors import CommandError, DefinitionError
 from runa.core.extensions import Call
+from runa.core.files import File
 from runa.core.parameters import Param
-from runa.core.results import File
+from runa.core.pipes import escape_what_stdout_lacks as _escape_what_stdout_lacks
 from runa.core.routes import Route
 from runa.core.tokens import Token, TokenStore
 
@@ -23,3 +24,5 @@ __all__ = [
     "TokenStore",
     "command",
 ]
+
+_escape_what_stdout_lacks()

@@ -3,16 +3,16 @@
 import gc
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from types import FrameType, MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from runa.core.command import Command
-from runa.core.definition import Definition
+from runa.core.definition import Definition, Folder
 from runa.core.extensions import Middleware, Source
 from runa.core.routes import Route
 from runa.core.runtime import Runtime
-from runa.core.scopes import Scope
+from runa.core.scopes import Scope, SignIn
 from runa.core.tokens import TokenStore
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class App:
         background: Functions that a server runs at its start and then again, each with the seconds between runs.
         routes: More routes for the HTTP server.
         metrics: A function that gives more metric families for `/metrics`.
+        roots: The folders in which a caller over HTTP may name a `Path`, or a function that gives them.
         max_calls: How many calls a server runs at once. Past that, a caller gets `busy`.
         nullable_inputs: Publish `X | None` with its null, for clients that make every argument required.
     """
@@ -73,6 +74,7 @@ class App:
         background: Mapping[Callable[..., Any], float] | None = None,
         routes: Iterable[Route] = (),
         metrics: Callable[..., Iterable[Any]] | None = None,
+        roots: Sequence[Folder] | Callable[..., Iterable[Folder]] = (),
         max_calls: int = 256,
         nullable_inputs: bool = False,
     ) -> None:
@@ -98,6 +100,7 @@ class App:
             background=dict(background or {}),
             routes=list(routes),
             metrics=metrics,
+            roots=roots,
             max_calls=max_calls,
             nullable_inputs=nullable_inputs,
         )
@@ -138,20 +141,18 @@ class App:
         self,
         *,
         allow_hosts: Iterable[str] = (),
+        roots: Sequence[Folder] = (),
         oidc_issuer: str | None = None,
         oidc_audience: str | None = None,
+        oidc_grants: str | None = None,
+        oidc_scope_prefix: str | None = None,
         public_url: str | None = None,
     ) -> "HttpApp":
         """The HTTP server as an ASGI app, with the options of `serve`. An app that mounts it passes `lifespan` on."""
         from runa.http.app import HttpApp
 
-        return HttpApp(
-            self._runtime(),
-            allow_hosts=allow_hosts,
-            oidc_issuer=oidc_issuer,
-            oidc_audience=oidc_audience,
-            public_url=public_url,
-        )
+        sign_in = SignIn(oidc_issuer, oidc_audience, oidc_grants, oidc_scope_prefix, public_url)
+        return HttpApp(self._runtime(), allow_hosts=allow_hosts, roots=roots, sign_in=sign_in)
 
     def _runtime(self) -> Runtime:
         """A run for a server inside a host."""
@@ -170,6 +171,12 @@ class App:
             gc.freeze()  # Spares the interpreter a last search of everything as it exits.
             gc.enable()
         sys.exit(status if 0 <= status < 256 else 1)  # The system would read 256 as success.
+
+    def _line(self, argv: list[str], replaced: dict[Any, Any]) -> NoReturn:
+        """As `run`, for a test, whose process goes on."""
+        from runa.cli.main import main
+
+        sys.exit(main(self._definition, argv, replaced))
 
     def __call__(self) -> NoReturn:
         self.run()
@@ -200,6 +207,9 @@ class _TyperApp(App):
 
     def run(self, argv: Sequence[str] | None = None) -> NoReturn:
         self._adoption.run(argv, super().run)
+
+    def _line(self, argv: list[str], replaced: dict[Any, Any]) -> NoReturn:
+        self._adoption.run(argv, partial(super()._line, replaced=replaced))
 
     def _runtime(self) -> Runtime:
         self._adoption.before_serving()

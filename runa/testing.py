@@ -1,21 +1,24 @@
-"""Call an app's commands from its tests, through any surface, in the test's own process."""
+"""Call an app's commands from its tests, through any surface or as a command line, in the test's own process."""
 
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
+from subprocess import CompletedProcess
+from tempfile import TemporaryFile
 from types import SimpleNamespace
 from typing import Any, NamedTuple
-
-from pydantic import BaseModel
 
 from runa.app import App
 from runa.cli import render
 from runa.cli.main import main
-from runa.cli.options import repeats
+from runa.cli.options import repeats, takes_files
 from runa.cli.terminal import Terminal
+from runa.core import routing
 from runa.core.command import Command
 from runa.core.context import Question, Surface, declined, unconfirmed
 from runa.core.errors import CommandError, Problem, suggestion
@@ -25,9 +28,9 @@ from runa.core.results import Result
 from runa.core.runtime import Runtime
 from runa.core.scopes import Scope
 from runa.core.tokens import Token, TokenStore
-from runa.core.writing import write_plain
+from runa.core.writing import as_argument
 
-__all__ = ["Outcome", "call"]
+__all__ = ["Outcome", "call", "run"]
 
 
 class _Fields(NamedTuple):
@@ -79,7 +82,7 @@ def call(
     if tool not in tools:
         raise LookupError(f"{app.name} has no command {name!r}; {suggestion(name, app.commands)}")
     app._definition.check(tools[tool])
-    arguments = {name: _as_data(value) for name, value in (arguments or {}).items()}
+    arguments = {name: as_argument(value) for name, value in (arguments or {}).items()}
     terminal = partial(_Person, confirm, iter(answers))
     if surface == "cli":
         return _on_command_line(app, tools[tool], arguments, dict(resources or {}), terminal)
@@ -103,19 +106,6 @@ def _outcome(exit_code: int, *members: Any, **named: Any) -> Outcome:
     return outcome
 
 
-def _as_data(value: Any) -> Any:
-    """An argument as a client would send it, with its secrets in the clear."""
-    if hasattr(value, "get_secret_value"):
-        value = value.get_secret_value()
-    if isinstance(value, BaseModel):
-        value = value.model_dump(by_alias=value.model_config.get("serialize_by_alias") is not False, round_trip=True)
-    if isinstance(value, dict):
-        return write_plain({key: _as_data(item) for key, item in value.items()}, typed=False)
-    if isinstance(value, list | tuple):
-        return [_as_data(item) for item in value]
-    return write_plain(value, typed=False)
-
-
 class _Person(Terminal):
     """A terminal at which the test answers."""
 
@@ -136,17 +126,74 @@ class _Person(Terminal):
         return None
 
 
+def run(
+    app: App, line: str | Sequence[str], *, stdin: str | bytes = "", resources: Mapping[Any, Any] | None = None
+) -> CompletedProcess[str]:
+    """Run a command line as a shell with no terminal would, and give its `returncode`, `stdout` and `stderr`.
+
+    Args:
+        app: The app.
+        line: The words after the program's name: a list, or one text that is split as a shell splits it.
+        stdin: What is piped in.
+        resources: As for `call`.
+    """
+    words = shlex.split(line) if isinstance(line, str) else [os.fspath(word) for word in line]
+    return _captured(partial(app._line, words, dict(resources or {})), [app.name, *words], stdin)
+
+
+def _captured(program: Callable[[], object], words: list[str], stdin: str | bytes = "") -> CompletedProcess[str]:
+    """Run a program with files as its standard streams. Other threads keep theirs."""
+    with ExitStack() as stack:
+        streams: list[Any] = []
+        for router in (routing.stdin, routing.stdout, routing.stderr):
+            streams.append(stack.enter_context(TemporaryFile("w+", encoding="utf-8", errors="backslashreplace")))
+            stack.enter_context(router.to(streams[-1]))
+        streams[0].buffer.write(stdin.encode() if isinstance(stdin, str) else stdin)
+        streams[0].seek(0)
+        try:
+            status = program()
+        except SystemExit as error:
+            status = error.code or 0
+        if not isinstance(status, int):
+            print(status, file=streams[2])
+            status = 1
+        return CompletedProcess(words, status, _written(streams[1]), _written(streams[2]))
+
+
+def _written(stream: Any) -> str:
+    stream.seek(0)
+    data: bytes = stream.buffer.read()
+    return data.decode(errors="surrogateescape").replace(os.linesep, "\n")
+
+
 def _on_command_line(
     app: App, command: Command, arguments: Mapping[str, Any], resources: dict[Any, Any], terminal: Any
 ) -> Outcome:
-    words = _words(app._definition.signature(command).parameters, arguments)
-    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
-    with redirect_stdout(out), redirect_stderr(err):
-        status = main(app._definition, ["--remote=", "--json", *command.name.split(), *words], resources, terminal)
-    if answer := out.detach().getvalue():
-        return _outcome(status, json.loads(answer), err.getvalue())
-    printed, start, rest = err.getvalue().rpartition('{"error": {"code"')
-    return _outcome(status, None, printed, **json.loads(start + rest)["error"])
+    parameters = app._definition.signature(command).parameters
+    data = _without_words(parameters, arguments)
+    spelled = {name: value for name, value in arguments.items() if name not in data}
+    words = ["--remote=", "--json", *command.name.split(), *_words(parameters, spelled)]
+    done = _captured(partial(main, app._definition, words, resources, terminal, data), words)
+    if done.stdout:
+        return _outcome(done.returncode, json.loads(done.stdout), done.stderr)
+    printed, start, rest = done.stderr.rpartition('{"error": {"code"')
+    return _outcome(done.returncode, None, printed, **json.loads(start + rest)["error"])
+
+
+def _without_words(parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that no word spells, such as None or a file's content, and the positional ones after them."""
+    data = {}
+    follows = False
+    for name, parameter in parameters.items():
+        if name not in arguments:
+            follows = follows or parameter.positional
+            continue
+        value = arguments[name]
+        is_content = takes_files(parameter) and not isinstance(value, str)
+        if is_content or value in (None, [], [""]) or (follows and parameter.positional):
+            data[name] = value
+            follows = follows or parameter.positional
+    return data
 
 
 def _words(parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]) -> Iterator[str]:
@@ -195,7 +242,7 @@ def _over_mcp(
         lifespan, connect = http.lifespan(), partial(over_http, url, "test", httpx2.ASGITransport(http))
     else:
         server = build_server(runtime)
-        lifespan, connect = server.lifespan_context(), lambda: server.low_level
+        lifespan, connect = server.running(), lambda: server.low_level
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(lifespan):
         try:
             return exchange(portal, connect, runtime.app.signature(command), arguments, person, output)

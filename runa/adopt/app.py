@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 from typer.main import get_command
 
+from runa.adopt.foreign import click_as_typer
 from runa.adopt.line import Line, flags_of, for_runa, variables_below
 from runa.core.command import BUILT_IN
 from runa.core.definition import Definition
@@ -77,7 +78,14 @@ class Adoption:
                 sys.exit(failed(error, words))
             except KeyboardInterrupt:
                 sys.exit(130)
-        self._typer() if argv is None else self._typer(list(argv))
+        try:
+            with click_as_typer():
+                self._typer() if argv is None else self._typer(list(argv))
+        except typer.Exit as error:
+            sys.exit(error.exit_code)
+        except (typer.Abort, typer.TyperException) as error:
+            typer.echo("Aborted." if isinstance(error, typer.Abort) else f"Error: {error.format_message()}", err=True)
+            sys.exit(getattr(error, "exit_code", 1))
         sys.exit(0)
 
     def _intercept(
@@ -89,7 +97,7 @@ class Adoption:
             options, rest = found
             self._operator |= options
             command = next((word for word in rest if word in {"--mcp", *names}), None)
-            if command in ("--mcp", "serve") and "--help" not in rest:
+            if command in ("--mcp", "serve") and not {"--help", "-h"} & {*rest}:
                 os.environ.setdefault("COLUMNS", str(COLUMNS))
                 self.before_serving()
             run_runa(rest)

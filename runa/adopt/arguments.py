@@ -1,7 +1,7 @@
 """A Typer parameter as a tool's argument: its type for the schema, and the value that Typer then gets."""
 
 import io
-import re
+from collections.abc import Callable
 from copy import copy
 from datetime import datetime
 from enum import Enum
@@ -12,14 +12,11 @@ from uuid import UUID
 from pydantic import Field, SecretStr, ValidationError
 from typer._param_types import resolve_file_mode, routes_to_path
 
+from runa.adopt.consent import consents
 from runa.core.defaults import published_default
 from runa.core.parameters import Parameter
-from runa.core.schemas import described
+from runa.core.schemas import MEMBERS, described
 
-_CONSENT = re.compile(
-    r"-y|--(yes|sure|confirm(ed)?|(assume|auto)-?(yes|approve|confirm)"
-    r"|(no|skip)-?(ask|confirm(ation)?|input|prompt)s?|non?-?interactive)"
-)
 _MOMENT = "a date or a local time, such as 2026-01-31 or 2026-01-31T09:30:00"
 _COMPLETION = ("install_completion", "show_completion")
 
@@ -42,19 +39,19 @@ class Argument:
     """A Typer parameter as a tool's argument.
 
     `key` is its name in the tool's schema. One that is not `exposed` has the value that runa or Typer gives it. With
-    `people` it is only described, as the command line has it.
+    `people` it is only described, as the command line has it. `asks` says whether its command asks questions.
     """
 
-    def __init__(self, param: Any, key: str, *, people: bool = False) -> None:
+    def __init__(self, param: Any, key: str, *, people: bool = False, asks: Callable[[], bool] = bool) -> None:
         self.param, self.key = param, key
         self._type = param.type_descriptor
         self._dated = datetime in (self._type.annotation, *get_args(self._type.annotation))
         switch = getattr(param, "is_bool_flag", False)
         self._prompt = param.prompt if switch else None
-        self.agreeing = _agreeing(param) if switch and not people else []
+        self.agreeing = _agreeing(param, asks) if switch and not people else []
         # Typer's tutorial confirms with a prompted --force.
-        asks = switch and not people and ("--force" in param.opts or _consents(param.opts))
-        self.question: str | None = self._prompt if asks else None
+        is_question = switch and not people and consents(param.opts, asks=lambda: True)
+        self.question: str | None = self._prompt if is_question else None
         self._file = self._file_kind() if self._type.is_file and not people else None
         self.reads = self._file == "read"
         self.required: bool = param.required or (self.reads and param.default is not None)
@@ -100,6 +97,9 @@ class Argument:
         if self.reads or info.parser:
             return str
         if choices := self._choices(kind):
+            if isinstance(kind, type) and issubclass(kind, Enum):
+                members: Any = {MEMBERS: dict(zip((each.name for each in kind), choices, strict=True))}
+                return Annotated[Literal[*choices], Field(json_schema_extra=members)]
             return Literal[*choices]
         if kind in (int, float):
             return kind if info.clamp else Annotated[kind, Field(ge=self.param.min, le=self.param.max)]
@@ -144,14 +144,10 @@ class Argument:
         return given.get_secret_value() if isinstance(given, SecretStr) else given
 
 
-def _consents(flags: list[str]) -> bool:
-    return any(map(_CONSENT.fullmatch, flags))
-
-
-def _agreeing(switch: Any) -> list[bool]:
+def _agreeing(switch: Any, asks: Callable[[], bool]) -> list[bool]:
     """The values that, going by the flags that give them, skip the program's questions."""
     flags = {True: switch.opts, False: switch.secondary_opts or (switch.opts if switch.default is True else [])}
-    return [value for value in flags if value is not switch.default and _consents(flags[value])]
+    return [value for value in flags if value is not switch.default and consents(flags[value], asks=asks)]
 
 
 def _plain(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from runa.adopt.arguments import Argument
+from runa.adopt.foreign import click_as_typer
 from runa.adopt.line import Level, Line, variables_of
 from runa.adopt.program import Program, name_of
 from runa.adopt.running import Step, failure, run
@@ -45,7 +46,7 @@ def here(app: Definition, line: Line) -> Result:
         for name, context, values, extra in line.levels
     ]
     try:
-        with capturing_stderr() if "--json" in line.flags else nullcontext():
+        with capturing_stderr() if "--json" in line.flags else nullcontext(), click_as_typer():
             return Returns(Any).result(run(steps))
     except (typer.TyperException, typer.Abort) as error:
         raise failure(error) from None

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from typer.main import _get_params_name_from_function, get_callback
 
 from runa.core.errors import CommandError, invalid
-from runa.core.results import File
+from runa.core.files import File
 
 
 class Step(NamedTuple):

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -17,8 +17,10 @@ from rich.prompt import Confirm
 from typer._click import termui
 from typer._click._compat import strip_ansi
 
+from runa.adopt.foreign import click_as_typer
+from runa.core import routing
 from runa.core.context import Context
-from runa.core.errors import CommandError
+from runa.core.errors import PrivateError
 
 MAX_STDERR = 2000
 
@@ -34,17 +36,24 @@ class CallIO:
 _call_io: ContextVar[CallIO | None] = ContextVar("call_io", default=None)
 
 
+def status_of(error: typer.Exit | SystemExit) -> object:
+    return error.code if isinstance(error, SystemExit) else error.exit_code
+
+
 @contextmanager
 def _capturing(call_io: CallIO) -> Iterator[None]:
     """An exit with a status becomes an error that says what the call wrote to stderr."""
     token = _call_io.set(call_io)
     try:
-        yield
+        with click_as_typer():
+            yield
     except (typer.Exit, SystemExit) as error:
-        status = error.code if isinstance(error, SystemExit) else error.exit_code
+        status = status_of(error)
+        if isinstance(status, str):  # Python would write it to stderr.
+            raise PrivateError(status) from None
         message = re.sub(r"(?i)^error: ", "", call_io.stderr.strip())
         if status and isinstance(status, int) and message:
-            raise CommandError(message, exit_code=status) from None
+            raise PrivateError(message, exit_code=status) from None
         raise
     finally:
         _call_io.reset(token)
@@ -53,8 +62,8 @@ def _capturing(call_io: CallIO) -> Iterator[None]:
 @contextmanager
 def capturing_stderr() -> Iterator[None]:
     """For a person's run, which keeps its terminal, and fails as it would on a server."""
-    stderr: Any = _Output(sys.stderr, noted=True)
-    with redirect_stderr(stderr), _capturing(CallIO(Context().confirm)):
+    stderr = _Output(routing.stderr.target.get() or sys.stderr, noted=True)
+    with routing.stderr.to(stderr), _capturing(CallIO(Context().confirm)):
         yield
 
 
@@ -72,9 +81,11 @@ class _Stdin(io.TextIOWrapper):
 
 def _question() -> tuple[str, str] | None:
     """The confirmation that is reading, and its word for yes. A patch would miss what was imported by name."""
+    libraries = filter(None, [termui, sys.modules.get("click.termui")])
+    confirms = [library.confirm.__code__ for library in libraries]
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if frame.f_code is termui.confirm.__code__:
+        if frame.f_code in confirms:
             return strip_ansi(str(frame.f_locals["text"])), "y"
         if frame.f_code is Confirm.__call__.__code__ and isinstance(asking := frame.f_locals["self"], Confirm):
             return asking.prompt.plain, asking.choices[0]
@@ -127,6 +138,8 @@ class _FakeTerminal:
                     self._undo.close()
 
     def _replace(self) -> None:
+        for router in (routing.stdin, routing.stdout, routing.stderr):  # So that none is put back out of turn.
+            self._undo.enter_context(router)
         for owner, name, value in (
             (sys, "stdin", _Stdin(io.BytesIO(), "utf-8")),
             (sys, "stdout", _Output(sys.stdout, noted=False)),

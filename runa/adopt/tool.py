@@ -12,8 +12,9 @@ from rich.errors import MarkupError
 from rich.markup import render
 
 from runa.adopt.arguments import Argument, unattended
+from runa.adopt.consent import may_ask
 from runa.adopt.running import Step, failure, run
-from runa.adopt.streams import CallIO, fake_terminal
+from runa.adopt.streams import CallIO, fake_terminal, status_of
 from runa.core.context import Context
 from runa.core.definition import ANYWHERE
 from runa.core.errors import CommandError, InvalidArguments, Problem, invalid
@@ -49,10 +50,21 @@ class Tool:
         name, node = self.path[depth]
         taken, prefix = {each.key for level in self.arguments for each in level}, re.sub(r"\W|^(?=\d)", "_", name)
         return [
-            Argument(param, f"{prefix}_{param.name}" if param.name in taken else param.name, people=self._people)
+            Argument(
+                param,
+                f"{prefix}_{param.name}" if param.name in taken else param.name,
+                people=self._people,
+                asks=self._asks,
+            )
             for param in node.params
             if not self.is_operators(depth, param)
         ]
+
+    def _asks(self) -> bool:
+        nodes = [node for _, node in self.path]
+        return may_ask(
+            [*(node.callback for node in nodes), *(param.callback for node in nodes for param in node.params)]
+        )
 
     @property
     def exposed(self) -> list[Argument]:
@@ -88,9 +100,15 @@ class Tool:
         steps = [self._step(depth, given, call_io) for depth in range(len(self.path))]
         try:
             with fake_terminal(call_io):
-                return run(steps)
+                value = run(steps)
         except (typer.TyperException, typer.Abort, EOFError) as error:
             raise self._failure(error) from None
+        except (typer.Exit, SystemExit) as error:
+            if status_of(error):
+                raise
+            value = None
+        _pass_on(call_io.stderr, context)
+        return value
 
     def _step(self, depth: int, given: dict[str, Any], call_io: CallIO) -> Step:
         values = dict(self._operator) if depth == 0 else {}
@@ -103,7 +121,9 @@ class Tool:
         return Step(*self.path[depth], self._params[depth], values, extra or ())
 
     def _failure(self, error: typer.TyperException | typer.Abort | EOFError) -> CommandError:
-        if isinstance(error, EOFError) or (isinstance(error, typer.Abort) and isinstance(error.__context__, EOFError)):
+        if isinstance(error, EOFError) or (
+            isinstance(error, typer.Abort) and isinstance(error.__cause__ or error.__context__, EOFError)
+        ):
             hint = "Give the value as an argument, or have a person run the command on a terminal."
             return CommandError("The command asks for input, and has no terminal.", code="input_required", hint=hint)
         if isinstance(error, typer.BadParameter):
@@ -117,6 +137,16 @@ class Tool:
             return invalid(error.format_message(), "The server's operator gives this option as the server starts.")
         argument = next(each for each in self.arguments[depth] if each.param.name == error.param.name)
         return InvalidArguments([Problem((argument.key,), argument.fault(error))])
+
+
+def _pass_on(stderr: str, context: Context) -> None:
+    """Give the caller what a successful call wrote to stderr. `--remote` keeps it apart from the output."""
+    text = context._redact(stderr.strip())
+    if text and context._from_command_line:
+        if context.surface != "cli":
+            context.log(text, "notice")
+    elif text:
+        print(text)
 
 
 def _keyword(name: str, annotation: Any, *, required: bool) -> inspect.Parameter:

@@ -3,6 +3,7 @@
 import re
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from runa.cli.serving import serve_http, serve_stdio
@@ -10,7 +11,7 @@ from runa.cli.terminal import Terminal
 from runa.core.command import Command, command, options_of
 from runa.core.context import Context
 from runa.core.errors import CommandError, invalid
-from runa.core.scopes import Scope
+from runa.core.scopes import Scope, SignIn
 from runa.core.tokens import Token, TokenStore
 
 GROUPS = {"token": "Manage the bearer tokens of the HTTP server."}
@@ -25,8 +26,11 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     allow_host: list[str] | None = None,
+    root: list[Path] | None = None,
     oidc_issuer: str | None = None,
     oidc_audience: str | None = None,
+    oidc_grants: str | None = None,
+    oidc_scope_prefix: str | None = None,
     public_url: str | None = None,
 ) -> None:
     """Serve the commands as MCP tools, on stdio or HTTP.
@@ -36,19 +40,24 @@ def serve(
         host: The address to listen on.
         port: The port to listen on. 0 picks a free one.
         allow_host: Another name by which clients reach the server, such as a proxy's.
+        root: A folder in which callers may name paths, in place of the app's own. A relative path starts at the first.
         oidc_issuer: Also accept the tokens of this OpenID Connect issuer, so that people can sign in.
         oidc_audience: The audience that those tokens must name. By default, the public URL of /mcp.
+        oidc_grants: The claim that grants a person write or admin. By default, those for roles, groups and permissions.
+        oidc_scope_prefix: What stands before each scope's name at the provider, such as api://my-tool/.
         public_url: For sign-in, the address at which clients reach the server, such as https://tools.example.com.
     """
     assert isinstance(ctx, Terminal)
     runtime = ctx._runtime
     if oidc_issuer and not public_url:  # The flag may be that of the app's own setting.
         public_url = str(runtime.settings.given.get("public_url", ""))
-    sign_in: dict[str, Any] = {"oidc_issuer": oidc_issuer, "oidc_audience": oidc_audience, "public_url": public_url}
+    sign_in = SignIn(oidc_issuer, oidc_audience, oidc_grants, oidc_scope_prefix, public_url)
+    if root == []:
+        raise invalid("--root: expected a folder")
     if http:
-        serve_http(runtime, host=host, port=port, allow_hosts=allow_host or (), **sign_in)
-    elif (host, port, allow_host) != ("127.0.0.1", 8000, None) or any(sign_in.values()):
-        raise invalid("--host, --port, --allow-host and the sign-in options are for the HTTP server.", "Add --http.")
+        serve_http(runtime, host=host, port=port, allow_hosts=allow_host or (), roots=root or (), sign_in=sign_in)
+    elif (host, port, allow_host, root) != ("127.0.0.1", 8000, None, None) or any(sign_in):
+        raise invalid("--host, --port, --allow-host, --root and sign-in are for the HTTP server.", "Add --http.")
     else:
         serve_stdio(runtime)
 

@@ -11,11 +11,13 @@ from mcp.shared.uri_template import UriTemplate
 from mcp_types import INVALID_PARAMS, ElicitResult, InputRequiredResult
 
 from runa.core.context import Context, Question
+from runa.core.decode import missing
 from runa.core.errors import CommandError, InvalidArguments, Problem
+from runa.core.files import File
 from runa.core.forms import received_form
-from runa.core.results import File, Result
+from runa.core.results import Result
 from runa.core.signature import Signature
-from runa.core.wire import CONFIRM, FORM, OUTCOME, PERSON, VERSION
+from runa.core.wire import COMMAND_LINE, CONFIRM, FORM, OUTCOME, PERSON, VERSION
 
 PROTOCOL = "2026-07-28"
 
@@ -27,16 +29,19 @@ def exchange(
     given: Mapping[str, Any],
     context: Context,
     output: TextIO,
+    *,
+    typed: bool = False,
 ) -> Result:
-    """The call is sent again only to carry a person's answer, never after a failure."""
+    """The call is sent again only to carry a person's answer, never after a failure. `typed` is for `--remote`."""
     for name, value in given.items():
         if not _is_unicode(json.dumps(value, ensure_ascii=False)):
             raise InvalidArguments([Problem((name,), "expected text")])
     request = _request(signature, given)
+    meta = {OUTCOME: VERSION, COMMAND_LINE: True} if typed else {OUTCOME: VERSION}
     answer: dict[str, Any] = {}
     while True:
         try:
-            reply = portal.call(_send, connect, request, context, answer)
+            reply = portal.call(_send, connect, request, context, {"meta": meta, **answer})
         except Exception as error:
             raise _failure(error, signature, output) from None
         if not isinstance(reply, InputRequiredResult):
@@ -53,23 +58,35 @@ def _request(signature: Signature, given: Mapping[str, Any]) -> tuple[Any, ...]:
     command = signature.command
     if command.kind == "tool":
         return "call_tool", command.tool, dict(given)
+    for name, value in given.items():
+        parameter = signature.parameters.get(name)
+        if value is None and parameter and parameter.takes_null and parameter.fallback() is not None:
+            raise InvalidArguments([Problem((name,), f"MCP has no way to give a {command.kind} null")])
     texts = {
         name: each if isinstance(each, str) else json.dumps(each) for name, each in given.items() if each is not None
     }
     if command.kind == "prompt":
         return "get_prompt", command.tool, texts
-    signature.validate(given, [])  # A URI with a part missing would only be "not found".
+    for name, parameter in signature.parameters.items():  # A URI with a part missing would only be "not found".
+        if parameter.required and not texts.get(name):
+            raise InvalidArguments([missing((name,), parameter.shape.options)])
     if extra := next((name for name in texts if name not in command.uri_variables), None):
         raise InvalidArguments([Problem((extra,), "not part of the resource's URI, so a server cannot be given it")])
     template = UriTemplate.parse(str(command.options.uri).replace("*}", "}"))
     defaults = {
         name: str(signature.parameters[name].fallback()) for name in template.variable_names if name not in texts
     }
-    path = {name: text for name, text in defaults.items() if name not in template.query_variable_names}
-    return "read_resource", template.expand(path | texts)
+    values: dict[str, Any] = {
+        name: text for name, text in defaults.items() if name not in template.query_variable_names
+    }
+    for name, text in texts.items():
+        items = given[name]
+        is_texts = isinstance(items, list) and items and all(isinstance(item, str) for item in items)
+        values[name] = items if is_texts and name in template.query_variable_names else text
+    return "read_resource", template.expand(values)
 
 
-async def _send(connect: Callable[[], Any], request: tuple[Any, ...], context: Context, answer: dict[str, Any]) -> Any:
+async def _send(connect: Callable[[], Any], request: tuple[Any, ...], context: Context, more: dict[str, Any]) -> Any:
     async def report(progress: float, total: float | None, message: str | None) -> None:
         context.progress(progress, total, message)
 
@@ -80,7 +97,7 @@ async def _send(connect: Callable[[], Any], request: tuple[Any, ...], context: C
         """Having a callback declares that this client can ask. `exchange` does the asking."""
 
     method, *arguments = request
-    options: Any = {"meta": {OUTCOME: VERSION}, "allow_input_required": True, **answer}
+    options: Any = {"allow_input_required": True, **more}
     options |= {"progress_callback": report} if method == "call_tool" else {}
     async with Client(
         connect(),

@@ -6,16 +6,22 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from runa.cli.options import display_name, repeats, takes_pairs
-from runa.core.binary import bytes_as_text
+from runa.cli.options import display_name, repeats, takes_files, takes_pairs
+from runa.core.binary import bytes_as_text, escape_file_name
 from runa.core.errors import invalid
+from runa.core.files import File, file_as_data
 from runa.core.parameters import EMPTY, Parameter
-from runa.core.schemas import is_secret
+from runa.core.schemas import is_path, is_secret, takes_empty_text
+from runa.core.signature import Signature
 from runa.core.words import from_word
+
+if TYPE_CHECKING:
+    from runa.core.fields import Field
 
 MAX_FILE = 16 * 2**20
 
@@ -27,19 +33,31 @@ class ArgumentReader:
         self._stdin = stdin
 
     def gather(
-        self, parameters: Iterable[Parameter], words: Mapping[str, Any]
+        self, signature: Signature, words: Mapping[str, Any], field_words: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, str]]:
-        """The arguments for the call path, and what to call each in an error."""
+        """The arguments for the call path, and what to call each in an error. `field_words` go by a field's number."""
         given, names = {}, {}
-        for parameter in parameters:
+        fields = {each: field_words[str(at)] for at, each in enumerate(signature.fields) if str(at) in field_words}
+        for parameter in signature.parameters.values():
             name, variable = parameter.name, parameter.param.env
             names[name] = display_name(parameter)
+            own_fields = [field for field in fields if field.parameter is parameter]
             if name in words:
                 given[name] = self.value_of(parameter, words[name])
             elif variable and (text := os.environ.get(variable)):
                 given[name], names[name] = parameter.from_variable(text), f"{names[name]} (from {variable})"
-            elif parameter.param.prompt and (text := self._prompt(parameter)):
-                given[name] = from_word(text, parameter.word_options())
+            elif parameter.param.prompt and not own_fields and (text := self._prompt(parameter)):
+                given[name] = (
+                    self.value_of(parameter, text)
+                    if takes_files(parameter)
+                    else from_word(text, parameter.word_options())
+                )
+            if own_fields or (parameter.param.flatten and parameter.required and name not in given):
+                whole = _as_object(parameter, given[name]) if name in given else _default_fields(parameter)
+                for field in own_fields:
+                    _put(whole, field, self.value_of(field, fields[field]))
+                given[name] = whole
+                names |= {field.name: field.flag for field in signature.fields if field.parameter is parameter}
         return given, names
 
     def _prompt(self, parameter: Parameter) -> str:
@@ -68,6 +86,14 @@ class ArgumentReader:
     def value_of(self, parameter: Parameter, words: Any) -> Any:
         if isinstance(words, bool):
             return words
+        if takes_files(parameter):
+            if isinstance(words, list):
+                return [self._file(parameter, word) for word in words] if words != [""] else []
+            return self._file(parameter, words)
+        if words in ("null", ["null"]) and _has_a_word_for_none(parameter):
+            return None
+        if words == [""] and repeats(parameter) and not parameter.positional:
+            return []
         if takes_pairs(parameter):
             return self._pairs(parameter, words if isinstance(words, list) else [words])
         if words in ("-", ["-"]) and repeats(parameter) and self._has_piped_list(parameter):
@@ -80,6 +106,15 @@ class ArgumentReader:
         ambiguous = not fixed and _kinds(parameter, 0) & {"string", "array"}
         return items[0] if len(items) == 1 and str(items[0]).lstrip().startswith("[") and not ambiguous else items
 
+    def _file(self, parameter: Parameter, word: str) -> dict[str, str]:
+        if not word:
+            raise invalid(f"{display_name(parameter)}: expected a file's path, or - for standard input.")
+        if word == "-" and self._stdin:
+            return file_as_data(File("stdin", self._bytes_of(parameter, None)))
+        path = os.path.expanduser(word)  # noqa: PTH111
+        name = escape_file_name(Path(path).name)
+        return file_as_data(File(name, self._bytes_of(parameter, path)))
+
     def _pairs(self, parameter: Parameter, words: list[str]) -> Any:
         """Each `key=value` adds to the dict. Of several JSON objects, the last counts."""
         whole, pairs = None, {}
@@ -91,7 +126,7 @@ class ArgumentReader:
                 whole = self._read(parameter, word)
         if whole is not None and (pairs or whole.lstrip()[:1] not in ("{", "")):
             raise invalid(f"{display_name(parameter)}: expected key=value each time, or else one JSON object.")
-        return pairs or whole
+        return whole if whole is not None else pairs
 
     def _has_piped_list(self, parameter: Parameter) -> bool:
         """Whether `-` stands for a list on standard input. Among texts it may be an item, as in `cat -`."""
@@ -137,19 +172,71 @@ class ArgumentReader:
 
     def _text_of(self, parameter: Parameter, path: str | None) -> str:
         """A file's text, or with no path that of standard input. For `bytes`, any content in its written form."""
-        cannot = f"{display_name(parameter)}: cannot read {'standard input' if path is None else path}"
+        data = self._bytes_of(parameter, path, "To pass text that starts with @, write @@.")
+        if parameter.param.file and any(option.get("format") == "binary" for option in parameter.word_options()):
+            return bytes_as_text(data)
+        try:
+            return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        except UnicodeDecodeError:
+            raise invalid(f"{_cannot_read(parameter, path)}: it is not UTF-8 text.", "Save it as UTF-8.") from None
+
+    def _bytes_of(self, parameter: Parameter, path: str | None, hint: str | None = None) -> bytes:
         try:
             with nullcontext(self._stdin.buffer) if path is None else open(path, "rb") as file:  # noqa: PTH123
-                data = file.read(MAX_FILE + 1)
-            if len(data) > MAX_FILE:
-                raise invalid(f"{cannot}: it is over the limit of 16 MiB.")
-            if parameter.param.file and any(option.get("format") == "binary" for option in parameter.word_options()):
-                return bytes_as_text(data)
-            return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+                data: bytes = file.read(MAX_FILE + 1)
         except OSError as error:
-            raise invalid(f"{cannot}: {error.strerror}.", "To pass text that starts with @, write @@.") from None
-        except UnicodeDecodeError:
-            raise invalid(f"{cannot}: it is not UTF-8 text.", "Save it as UTF-8.") from None
+            raise invalid(f"{_cannot_read(parameter, path)}: {error.strerror}.", hint) from None
+        if len(data) > MAX_FILE:
+            raise invalid(f"{_cannot_read(parameter, path)}: it is over the limit of 16 MiB.")
+        return data
+
+
+def _cannot_read(parameter: Parameter, path: str | None) -> str:
+    return f"{display_name(parameter)}: cannot read {'standard input' if path is None else path}"
+
+
+def _has_a_word_for_none(parameter: Parameter) -> bool:
+    """`null` is one only where leaving the flag out is not, so that a script's stray `null` cannot stand for "all"."""
+    has_other_default = parameter.factory or not (parameter.default is None or parameter.default is EMPTY)
+    is_text = any(
+        takes_empty_text(each) or is_path(each) or "null" in each.get("enum", ()) for each in parameter.word_options()
+    )
+    return bool(has_other_default) and parameter.takes_null and not is_text
+
+
+def _default_fields(parameter: Parameter) -> dict[str, Any]:
+    """A field's flag changes that field of the parameter's default, and keeps the others."""
+    default = None if parameter.required else parameter.fallback()
+    if default is None:
+        return {}
+    from runa.core.writing import as_argument
+
+    fields: dict[str, Any] = as_argument(default)
+    return fields
+
+
+def _as_object(parameter: Parameter, value: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if not isinstance(value, dict):
+        raise invalid(f"{display_name(parameter)}: expected a JSON object, to which the flags of its fields add.")
+    return value
+
+
+def _put(whole: dict[str, Any], field: "Field", value: Any) -> None:
+    """Set a field inside its parameter's JSON object."""
+    for outer in field.outer_fields:
+        whole[outer.key] = _as_object(outer, _take_out(whole, outer) or {})
+        whole = whole[outer.key]
+    _take_out(whole, field)
+    whole[field.key] = value
+
+
+def _take_out(record: dict[str, Any], field: "Field") -> Any:
+    """Remove a field's value, under whichever of its keys it stands."""
+    values = [record.pop(key) for key in field.keys if key in record]
+    return values[0] if values else None
 
 
 def _kinds(parameter: Parameter, index: int) -> set[str]:

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import takewhile
@@ -13,13 +13,14 @@ import typer
 
 from runa.cli import builtins, render
 from runa.cli.inputs import ArgumentReader
-from runa.cli.pipes import use_utf8_on_pipes
 from runa.cli.terminal import Terminal
-from runa.cli.tree import FORMATS, GLOBAL, OWN, SETTING, Group, Line, deprecation
+from runa.cli.tree import FIELD, FORMATS, GLOBAL, OWN, SETTING, Group, Line, deprecation
+from runa.core import routing
 from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
 from runa.core.output import completing, printable, stdout_to_stderr
+from runa.core.pipes import use_utf8_on_pipes
 from runa.core.results import InvalidResult, Result
 from runa.core.runtime import Runtime
 
@@ -32,15 +33,16 @@ def main(
     argv: list[str],
     replaced: dict[Any, Any] | None = None,
     terminal: Callable[[Runtime], Terminal] = Terminal,
+    data: Mapping[str, Any] | None = None,
 ) -> int:
-    """Tests replace resources, and the person at the terminal."""
+    """Tests replace resources and the person at the terminal, and give as `data` the arguments that no word spells."""
     use_utf8_on_pipes()
     words = list(takewhile(lambda word: word != "--", argv))
     try:
         try:
             line = _parse(app, argv)
             words += ["--json"] * (line.values(GLOBAL).get("format") in ("json", "jsonl"))
-            return _run(app, line, replaced, terminal)
+            return _run(app, line, replaced, terminal, data or {})
         finally:
             sys.stdout.flush()
     except (CommandError, DefinitionError) as error:
@@ -57,7 +59,9 @@ def _parse(app: Definition, argv: list[str]) -> Line:
         completion_init()
     root = Group(app, "", app.commands | builtins.COMMANDS)
     try:
-        line = root.main(argv, standalone_mode=False, max_content_width=110)
+        line = root.main(
+            argv, app.name if routing.stdout.target.get() else None, standalone_mode=False, max_content_width=110
+        )
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         if (flag := getattr(error, "option_name", None)) in ("--remote", "--mcp") and "No such" in error.message:
@@ -72,7 +76,13 @@ def _see_help(context: Any) -> str:
     return f"See `{context.command_path} --help`."
 
 
-def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None, terminal: Callable[[Runtime], Terminal]) -> int:
+def _run(
+    app: Definition,
+    line: Line,
+    replaced: dict[Any, Any] | None,
+    terminal: Callable[[Runtime], Terminal],
+    data: Mapping[str, Any],
+) -> int:
     options = line.values(GLOBAL)
     command = line.command or (SERVE if "mcp" in options else None)
     if command is None or options.keys() & {"help", "version"}:
@@ -83,7 +93,8 @@ def _run(app: Definition, line: Line, replaced: dict[Any, Any] | None, terminal:
     signature, form = app.signature(command), "table" if command is SERVE else _format(options)
     if notice := deprecation(command):
         print(f"Warning: {notice}", file=sys.stderr)
-    given, names = reader.gather(signature.parameters.values(), line.values(OWN))
+    given, names = reader.gather(signature, line.values(OWN), line.values(FIELD))
+    given |= data
     context, exit_code = terminal(runtime), command.options.exit_code
     with ExitStack() as stack:
         show: Callable[[Result], None] = render.show_json
@@ -128,7 +139,9 @@ def _call(context: Terminal, command: Command, given: dict[str, Any], url: str |
 
             return call_remote(runtime, url, command, given, context)
         runtime.prepare(command)
-        if not gc.isenabled():  # As `App.run` left it, for the imports that are now done.
+        if (
+            not gc.isenabled() and not routing.stdout.target.get()
+        ):  # As `App.run` left it, for the imports that are now done.
             gc.freeze()
             gc.enable()
         call = partial(runtime.call, command, given, context)

@@ -6,7 +6,7 @@ from typing import Any
 from typer.core import TyperArgument, TyperOption
 
 from runa.core.parameters import Parameter
-from runa.core.schemas import Schema, limits
+from runa.core.schemas import FILE, Schema, limits
 from runa.core.words import as_word
 
 NEGATIVE = "\0"
@@ -22,6 +22,8 @@ class _Untyped:
     """The part that options and arguments share: they convert nothing, and complete from their parameter."""
 
     parameter: Parameter | None = None
+    has_fields = False
+    """Whether the flags of its fields can stand in for it."""
 
     def process_value(self, ctx: Any, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -79,7 +81,7 @@ class Argument(_Untyped, TyperArgument):
 
     def get_usage_pieces(self, ctx: Any) -> list[str]:
         name = display_name(self.parameter) + ("..." if self.nargs == -1 else "")
-        return [] if self.hidden else [name if self.parameter.required else f"[{name}]"]
+        return [] if self.hidden else [name if self.parameter.required and not self.has_fields else f"[{name}]"]
 
     def heading(self) -> str:
         return f"{display_name(self.parameter)} {_label(self.parameter, repeated=self.nargs == -1)}"
@@ -92,6 +94,12 @@ def display_name(parameter: Parameter) -> str:
 
 def repeats(parameter: Parameter) -> bool:
     return parameter.kinds == {"array"}
+
+
+def takes_files(parameter: Parameter) -> bool:
+    """Whether it is a `File` or a list of them, each of which is given as a path."""
+    options = [option for option in parameter.word_options() if option.get("type") != "null"]
+    return bool(options) and all(FILE in option for option in options)
 
 
 def takes_pairs(parameter: Parameter) -> bool:
@@ -107,6 +115,8 @@ def takes_pairs(parameter: Parameter) -> bool:
 def _label(parameter: Parameter, *, repeated: bool = True) -> str:
     if repeats(parameter) and not repeated:
         return "<json>"
+    if takes_files(parameter):
+        return "<file>"
     if takes_pairs(parameter):
         return "<key=value|json>"
     words: list[str] = []
@@ -122,15 +132,19 @@ def help_line(param: Option | Argument, schema: Schema, variable: str | None) ->
     # A schema leaves out a path of this machine, which the person who is at it may see.
     default = schema.get("default", str(parameter.default) if isinstance(parameter.default, Path) else None)
     notes = [
-        parameter.required and not parameter.positional and "required",
+        parameter.required and not (parameter.positional or param.has_fields) and "required",
         param.multiple and "repeatable",
         limits(next(iter(parameter.word_options()), {})),
         parameter.param.file and "@path reads a file, - standard input",
-        not parameter.param.file
+        takes_files(parameter) and "- for standard input",
+        not (parameter.param.file or takes_files(parameter))
         and any(option.get("type") == "object" for option in parameter.word_options())
         and "or @file.json",
         variable and f"env: {variable}",
         default is not False and default not in (None, "", []) and f"default: {as_word(default)}",
     ]
     listed = "; ".join(note for note in notes if note)
-    return f"{schema.get('description', '')} {f'[{listed}]' if listed else ''}".strip()
+    description = schema.get("description", "")
+    if any("properties" in option for option in parameter.word_options()):  # It may be a model's whole docstring.
+        description = description.partition("\n\n")[0]
+    return f"{description} [{listed}]".strip() if listed else str(description)

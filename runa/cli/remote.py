@@ -1,5 +1,6 @@
 """`--remote`: make the call on the app's own HTTP server."""
 
+import json
 import logging
 import os
 import sys
@@ -15,10 +16,14 @@ from mcp.client.streamable_http import streamable_http_client
 from runa.cli.exchange import exchange
 from runa.core.command import Command
 from runa.core.context import Context
-from runa.core.errors import CommandError, invalid, only_here
+from runa.core.decode import Decoder, Rules
+from runa.core.errors import CommandError, InvalidArguments, Location, PathRefused, Problem, invalid, only_here
 from runa.core.results import Result
 from runa.core.runtime import Runtime
+from runa.core.schemas import is_path
+from runa.core.signature import Signature
 
+ON_THE_SERVER = "remote:"
 CONNECT_SECONDS = 10
 READ_SECONDS = 60  # A server that is at work sends a comment every 15 seconds.
 
@@ -33,10 +38,35 @@ def call_remote(runtime: Runtime, url: str, command: Command, given: Mapping[str
     if not (token and token.isascii() and token.isprintable()):
         hint = f"The server's operator makes one with `{runtime.app.name} token create NAME --scope SCOPE`."
         raise CommandError(f"{prefix}_TOKEN must hold a token for the server.", code="unauthenticated", hint=hint)
+    signature = runtime.app.signature(command)
+    given = _with_server_paths(signature, given)
     logging.getLogger("mcp").addHandler(logging.NullHandler())  # Its failures come back as errors too.
     with start_blocking_portal() as portal:
         connect = partial(over_http, _address(url), token)
-        return exchange(portal, connect, runtime.app.signature(command), given, context, sys.stdout)
+        return exchange(portal, connect, signature, given, context, sys.stdout, typed=True)
+
+
+def _with_server_paths(signature: Signature, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments with the mark taken off each path. A path with no mark is refused."""
+    given = dict(given)
+    rules = Rules(empty_omits=False, locate=_server_path, convert=False)
+    for parameter in signature.holding(is_path):
+        if given.get(parameter.name) is not None:
+            decoder = Decoder(parameter.shape.definitions, [], repair=False, rules=rules)
+            data = json.loads(json.dumps(given[parameter.name]))  # Typer gives tuples.
+            try:
+                given[parameter.name] = decoder.decode(parameter.shape.schema, data, (parameter.name,))
+            except Problem as problem:
+                raise InvalidArguments([problem]) from None
+    return given
+
+
+def _server_path(text: str, place: Location) -> str:
+    if not text.startswith(ON_THE_SERVER):
+        raise PathRefused(place, f"--remote sends no file for a path. For one on the server, write {ON_THE_SERVER}PATH")
+    if text == ON_THE_SERVER:
+        raise PathRefused(place, f"expected a path after {ON_THE_SERVER}")
+    return text.removeprefix(ON_THE_SERVER)
 
 
 def _address(text: str) -> httpx2.URL:

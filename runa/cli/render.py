@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from runa.core.errors import CommandError, DefinitionError, InternalError
+from runa.core.files import File, file_as_data
 from runa.core.output import printable
-from runa.core.results import File, Result
+from runa.core.results import Result
 
 _PIPE_WIDTH = 120
 
@@ -42,7 +43,7 @@ def show_json(result: Result) -> None:
 
 def as_json(result: Result) -> str:
     if result.kind == "files":
-        return json.dumps([_file_data(part) if isinstance(part, File) else part for part in result.value])
+        return json.dumps([file_as_data(part) if isinstance(part, File) else part for part in result.value])
     return json.dumps(result.text, ensure_ascii=False) if result.kind == "text" else result.text
 
 
@@ -169,9 +170,3 @@ def _save(file: File) -> Path:
     with path.open("xb") as target:
         target.write(file.data)
     return path
-
-
-def _file_data(file: File) -> dict[str, str]:
-    from base64 import b64encode
-
-    return {"name": file.name, "media_type": file.media_type, "data": b64encode(file.data).decode()}

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from runa.core import routing
+from runa.core.errors import invalid
 from runa.core.output import claim_pipes
 from runa.core.runtime import Runtime
 
 
 def serve_stdio(runtime: Runtime) -> None:
+    _refuse_inside_a_test()
     pipes = claim_pipes()
     with _without_garbage_collection():
         from runa.mcp.builder import build_server
@@ -28,12 +31,18 @@ def serve_http(
     ready: Callable[[str], object] | None = None,
     **options: Any,
 ) -> None:
+    _refuse_inside_a_test()
     with _without_garbage_collection():
         from runa.http.app import HttpApp
         from runa.http.serve import serve
 
         app = HttpApp(runtime, allow_hosts=[*allow_hosts, host], standalone=True, **options)
     serve(app, host, port, ready)
+
+
+def _refuse_inside_a_test() -> None:
+    if routing.stdin.target.get():
+        raise invalid("A server needs a process of its own.", "In a test, give runa.testing.call a surface.")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The context of a call from the command line: prompts, messages, a progress bar and a time limit."""
 
+import contextvars
 import math
 import sys
 import threading
@@ -73,7 +74,7 @@ class Terminal(Context):
                 outcome.set_exception(error)
 
         self._since = time.monotonic()
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
         try:
             while not outcome.done():
                 if time.monotonic() - self._since >= seconds:

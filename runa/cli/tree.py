@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from typer.core import TyperCommand, TyperGroup
@@ -16,7 +17,7 @@ from runa.core.errors import suggestion
 from runa.core.parameters import Parameter
 
 # Typer keeps all values by name. These prefixes keep a command's parameters apart from settings and runa's options.
-OWN, SETTING, GLOBAL = "own_", "setting_", "runa_"
+OWN, FIELD, SETTING, GLOBAL = "own_", "field_", "setting_", "runa_"
 FORMATS = ("table", "json", "jsonl", "csv")
 _MARGINS = 4  # Before a name in a list of commands, and after it.
 _LEAST_ROOM = 10
@@ -47,13 +48,15 @@ class _Node:
     def shared(self) -> list[Option]:
         taken = {flag for param in self.own for flag in param.opts}
         settings = [each for each in self.app.fields.parameters.values() if each.param.flag and each.flag not in taken]
+        has_own_h = "-h" in taken or any(each.param.short == "-h" for each in settings)
+        help_flags = ["--help"] if has_own_h else ["--help", "-h"]
         return [
             *(Option.of(SETTING + each.name, each, taken) for each in settings),
             Option(GLOBAL + "json", "--json", text="Print the result, or the error, as JSON."),
             *([] if "--format" in taken | {each.flag for each in settings} else [_format_option()]),
             Option(GLOBAL + "yes", "--yes", text="Agree to confirmations without being asked."),
             Option(GLOBAL + "debug", "--debug", text="Show the traceback of an unexpected error."),
-            Option(GLOBAL + "help", "--help", text="Show this help."),
+            Option(GLOBAL + "help", *help_flags, text="Show this help."),
         ]
 
     def get_params(self, ctx: Any) -> list[Any]:
@@ -72,12 +75,14 @@ class _Node:
         sections: dict[str, list[Any]] = {
             "Arguments": [param for param in self.own if isinstance(param, Argument)],
             "Options": [param for param in self.own if isinstance(param, Option)],
-            "Global options": self.shared,
+            "Global options": [] if ctx.parent else self.shared,
         }
         for title, params in sections.items():
             if params := [param for param in params if not param.hidden]:
                 with formatter.section(title):
                     formatter.write_dl([(param.heading(), self.explain(param)) for param in params])
+        if ctx.parent:
+            formatter.write(f"\nGlobal options, such as --json: see `{ctx.find_root().command_path} --help`.\n")
 
 
 class Leaf(_Node, TyperCommand):
@@ -96,20 +101,40 @@ class Leaf(_Node, TyperCommand):
 
     @cached_property
     def own(self) -> list[Any]:  # type: ignore[override]
-        parameters = self.app.signature(self.command).parameters.values()
+        signature = self.app.signature(self.command)
+        parameters = signature.parameters.values()
         positional = [each for each in parameters if each.positional]
         # One argument can take any number of words: `*args`, or else the last list.
         many = next((each for each in reversed(positional) if repeats(each)), None)
-        taken = {each.flag for each in parameters}
-        return [
-            Argument(OWN + each.name, each, many=each is many)
-            if each.positional
-            else Option.of(OWN + each.name, each, taken)
-            for each in parameters
-        ]
+        taken = {each.flag for each in (*parameters, *signature.fields, *self.app.fields.parameters.values())}
+        params: list[Argument | Option] = []
+        for each in parameters:
+            if each.positional:
+                params.append(Argument(OWN + each.name, each, many=each is many))
+            else:
+                params.append(Option.of(OWN + each.name, each, taken))
+            for number, field in enumerate(signature.fields):
+                if field.parameter is each:
+                    params.append(Option.of(f"{FIELD}{number}", field, taken))
+        models = [outer for field in signature.fields for outer in (field.parameter, *field.outer_fields)]
+        for param in params:
+            param.has_fields = param.parameter in models
+        return params
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if self.app.signature(self.command).fields:
+            self._drop_replaced_arguments(args)
         return super().parse_args(ctx, [NEGATIVE + arg if _is_negative(arg) else arg for arg in args])
+
+    def _drop_replaced_arguments(self, args: list[str]) -> None:
+        """A positional model that is given as flags takes no word, or it would take that of the next argument."""
+        flags = {word.partition("=")[0] for word in takewhile(lambda word: word != "--", args)}
+        fields = self.app.signature(self.command).fields
+        replaced = [field.parameter for field in fields if flags & {field.flag, field.opposite}]
+        arguments = [param for param in self.own if isinstance(param, Argument)]
+        for argument in arguments[:-1]:
+            if argument.parameter in replaced:
+                self.own.remove(argument)
 
     def invoke(self, ctx: Any) -> Line:
         if ctx.args and not ctx.params[GLOBAL + "help"]:
@@ -125,7 +150,7 @@ class Leaf(_Node, TyperCommand):
         super().format_help_text(ctx, formatter)
 
     def explain(self, param: Any) -> str:
-        if not param.name.startswith(OWN):
+        if not param.name.startswith((OWN, FIELD)):
             return super().explain(param)
         described = self.app.signature(self.command).documentation[1].get(param.parameter.name)
         return help_line(param, param.parameter.schema(described), param.parameter.param.env)
@@ -139,6 +164,7 @@ class Group(_Node, TyperGroup):
         text = {**builtins.GROUPS, **app.groups}.get(path) if path else app.description
         name = path.rpartition(" ")[2] or app.name
         TyperGroup.__init__(self, name=name, help=text, add_help_option=False, rich_markup_mode=None)
+        self.invoke_without_command = True
         self.app, self.path, self.below = app, path, commands
         self.own = [] if path else _root_options(app)
 
@@ -159,6 +185,8 @@ class Group(_Node, TyperGroup):
         return None
 
     def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        if ctx.params.get(GLOBAL + "mcp") and not ctx.resilient_parsing:
+            ctx.fail("--mcp serves every command, and takes the name of none.")
         found = self.get_command(ctx, args[0])
         if found is None and not ctx.resilient_parsing:
             ctx.fail(f"No such command {args[0]!r}; {suggestion(args[0], self.list_commands(ctx))}")
@@ -166,11 +194,8 @@ class Group(_Node, TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         final = any(ctx.params.get(GLOBAL + name) for name in ("help", "version"))
-        if final or not ctx._protected_args:
-            return Line(None, ctx)
-        if ctx.params.get(GLOBAL + "mcp"):
-            ctx.fail("--mcp serves every command, and takes the name of none.")
-        return super().invoke(ctx)
+        line = None if final else super().invoke(ctx)
+        return line or Line(None, ctx)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = self._sections(ctx)

@@ -40,6 +40,7 @@ class Options(NamedTuple):
     prompt: bool = False
     uri: str | None = None
     mime_type: str | None = None
+    task: bool = False
 
 
 _KEYWORDS = Options._fields[1:]
@@ -98,6 +99,7 @@ def command(
     prompt: bool = False,
     uri: str | None = None,
     mime_type: str | None = None,
+    task: bool = False,
 ) -> Callable[[F], F]: ...
 def command(name: Any = None, **options: Any) -> Any:
     """Declare a function as a command and an MCP tool. The function itself is returned.
@@ -124,6 +126,7 @@ def command(name: Any = None, **options: Any) -> Any:
         prompt: Over MCP it is a prompt, and not a tool.
         uri: Over MCP it is a resource, and not a tool. With variables, as in "notes://{name}", it is a template.
         mime_type: The resource's media type.
+        task: Over MCP a client may start it as a task, and fetch the result later. It needs the extra "tasks".
     """
 
     def declare(function: F) -> F:
@@ -161,6 +164,8 @@ def _fault(options: Options) -> str | None:
         return "each of requires must be one OAuth scope: ASCII, with no space or quote."
     if options.uri is not None and (options.prompt or not re.match(r"[A-Za-z][A-Za-z\d+.-]*:\S+$", options.uri)):
         return 'uri must be such as "notes://{name}", and cannot go with prompt=True.'
+    if options.task and (options.prompt or options.uri):
+        return "task=True is for a tool, and cannot go with prompt=True or a uri."
     if options.mime_type and not options.uri:
         return "mime_type is for a resource. Give it a uri too."
     return None

@@ -3,7 +3,8 @@
 from typing import Any
 
 from runa.core.command import Command
-from runa.core.results import File, InvalidResult, Result, Returns
+from runa.core.files import File
+from runa.core.results import InvalidResult, Result, Returns
 
 
 def content_of(command: Command, returns: Returns, value: Any) -> Result:

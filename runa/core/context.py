@@ -9,6 +9,7 @@ from runa.core.scopes import Caller, Scope
 
 if TYPE_CHECKING:
     from runa.core.forms import Form
+    from runa.core.roots import Roots
     from runa.core.routes import Route
 
 T = TypeVar("T")
@@ -52,6 +53,11 @@ class Context:
         self._on_cancel: list[Callable[[], object]] = []
         self._take_item: Callable[[object, int], bool] | None = None
         """Gets each item of a generator with its index, and says whether the result can do without it."""
+        self._from_command_line = surface == "cli"
+        """Whether the arguments were typed, here or with `--remote`."""
+        self._roots: Roots | None = None
+        """Where its paths must lie, if the caller is not trusted."""
+        self._redact: Callable[[str], str] = str
         self._identify(Caller(caller, scope))
 
     def _identify(self, caller: Caller) -> None:
@@ -82,7 +88,7 @@ class Context:
         """Have the person fill in a model's flat fields. The rules of `confirm` apply, and `--yes` is no answer."""
         from runa.core.forms import form_of
 
-        answer: T = self._ask(Question(text, person=True, form=form_of(model)))
+        answer: T = self._ask(Question(text, person=True, form=form_of(model, self._roots)))
         return answer
 
     def serve(

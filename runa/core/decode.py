@@ -3,14 +3,18 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from runa.core.binary import restore_text
-from runa.core.errors import Location, Problem, suggestion
+from runa.core.errors import Location, PathRefused, Problem, suggestion
+from runa.core.files import file_from_data
 from runa.core.schemas import (
     ALIASES,
+    FILE,
+    MEMBERS,
     OPEN,
     RUNS_FIRST,
     WRITTEN,
@@ -18,14 +22,34 @@ from runa.core.schemas import (
     branches,
     child,
     described,
+    is_list,
+    is_path,
     kind_of,
     nullable,
     takes_empty_text,
 )
+from runa.core.words import from_word
 
 MAX_DEPTH = 64
 _NUMBER = r"(?a)[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 _NO_MATCH = object()
+
+
+class Rules(NamedTuple):
+    """How one caller's values are read.
+
+    Attributes:
+        empty_omits: Whether "" leaves out an optional value that is not text.
+        locate: Turns the text of each path into the one to use, or raises `PathRefused`.
+        convert: Whether bytes, file names and files become Python values. If not, the result stays JSON data.
+    """
+
+    empty_omits: bool = True
+    locate: Callable[[str, Location], str] | None = None
+    convert: bool = True
+
+
+LENIENT = Rules()
 
 
 class Decoder:
@@ -42,13 +66,14 @@ class Decoder:
         renamed: Whether a key, as results write it, was replaced by its field's name.
     """
 
-    def __init__(self, definitions: Schema, secrets: list[str], *, repair: bool) -> None:
+    def __init__(self, definitions: Schema, secrets: list[str], *, repair: bool, rules: Rules = LENIENT) -> None:
         self.secrets = secrets
         self.mismatches = 0
         self.unknown: list[Problem] = []
         self.renamed = False
         self._definitions = definitions
         self._repair = repair
+        self._rules = rules
 
     def decode(self, schema: Schema, value: Any, path: Location, loose: bool = False) -> Any:
         """`loose` says that a validator of the app's own sees the value before its type does."""
@@ -64,10 +89,11 @@ class Decoder:
         kind, before = kind_of(value), self.mismatches
         deepest: Problem | None = None
         near = []
-        # A value is tried as its own type first, and as text last.
-        for option in sorted(options, key=lambda each: (each.get("type", kind) != kind, each.get("type") == "string")):
+        for option in sorted(options, key=lambda each: _order(each, kind)):
             try:
                 decoded = self._as(option, value, path, choosing=choosing, loose=loose or RUNS_FIRST in option)
+            except PathRefused:
+                raise
             except Problem as problem:
                 deepest = problem if deepest is None or len(problem.path) > len(deepest.path) else deepest
             else:
@@ -86,6 +112,8 @@ class Decoder:
 
     def _as(self, schema: Schema, value: Any, path: Location, *, choosing: bool, loose: bool) -> Any:
         kind = schema.get("type") or kind_of(value)
+        if schema.get("contentMediaType") == "application/json":
+            return _as_json_text(schema, value)
         if kind == "array":
             value = _parse_json(value, "[", path, loose=loose)
             if not isinstance(value, list):
@@ -93,18 +121,44 @@ class Decoder:
             return [self.decode(child(schema, at), item, (*path, at), loose) for at, item in enumerate(value)]
         if kind == "object":
             value = _parse_json(value, "{", path, loose=loose)
-            return self._object(schema, value, path, choosing, loose) if isinstance(value, dict) else _NO_MATCH
+            if not isinstance(value, dict):
+                return _NO_MATCH
+            if FILE in schema:
+                return file_from_data(value, path) if self._rules.convert else value
+            return self._object(schema, value, path, choosing, loose)
+        if self._repair and MEMBERS in schema and kind in ("integer", "number") and isinstance(value, str):
+            value = from_word(value, [schema])
         converted = _scalar(kind, schema.get("format"), value)
         if converted is _NO_MATCH or converted not in schema.get("enum", [converted]):
             return _NO_MATCH
         if schema.get("format") == "password":
             self.secrets.append(converted)
-        return restore_text(converted if self._repair else value, schema.get("format"))
+        if is_path(schema):
+            return self._path(converted, path)
+        value = converted if self._repair else value
+        return restore_text(value, schema.get("format")) if self._rules.convert else value
+
+    def _path(self, text: str, path: Location) -> Any:
+        if not text:  # `Path("")` is the working directory.
+            return _NO_MATCH
+        if self._rules.convert:
+            text = str(restore_text(text, "path"))
+        if self._rules.locate:
+            text = self._rules.locate(text, path)
+        return Path(text) if self._rules.convert and _has_surrogates(text) else text
+
+    def _key(self, schema: Schema, key: str, path: Location) -> str:
+        if self._rules.locate and is_path(schema.get("propertyNames", {})):
+            return self._rules.locate(key, path)
+        return key
 
     def _object(self, schema: Schema, value: dict[str, Any], path: Location, choosing: bool, loose: bool) -> Any:
         properties, required = schema.get("properties", {}), schema.get("required", ())
         if not properties and "properties" not in schema:
-            return {key: self.decode(child(schema, key), item, (*path, key), loose) for key, item in value.items()}
+            return {
+                self._key(schema, key, path): self.decode(child(schema, key), item, (*path, key), loose)
+                for key, item in value.items()
+            }
         closed = OPEN not in schema and schema.get("additionalProperties", False) is False
         aliases = schema.get(ALIASES) or {key: [[key]] for key in properties}
         given = {route[0] for key in value for route in aliases.get(key, ())}
@@ -124,6 +178,8 @@ class Decoder:
                 self.unknown.append(problem)
             for field, *steps in routes or [[key]]:
                 inner = child(schema, field)
+                if self._repair and not steps and item == "" and is_list(branches(inner, self._definitions)):
+                    item = []
                 optional = field in properties and (field not in required or nullable(inner))
                 if self._repair and optional and not steps and self._is_filler(inner, item):
                     break
@@ -157,7 +213,29 @@ class Decoder:
         """Whether an optional field's null or "" stands for leaving it out."""
         if value is None:
             return "type" in schema
-        return value == "" and not any(map(takes_empty_text, branches(schema, self._definitions)))
+        if value != "" or not self._rules.empty_omits:
+            return False
+        return not any(map(takes_empty_text, branches(schema, self._definitions)))
+
+
+def _order(option: Schema, kind: str) -> tuple[bool, ...]:
+    """A value is tried as its own type first, and as text last. Among texts, a choice comes first."""
+    is_text = option.get("type") == "string"
+    return option.get("type", kind) != kind, is_text, is_text and "enum" not in option
+
+
+def _as_json_text(schema: Schema, value: Any) -> Any:
+    """pydantic's `Json[T]` reads text and writes a `T`, so a result that is sent back becomes text again."""
+    if value is None:
+        return _NO_MATCH
+    if not isinstance(value, str):
+        return json.dumps(value)
+    try:
+        json.loads(value)
+    except (ValueError, RecursionError):
+        if schema.get("contentSchema", {}).get("type") == "string":
+            return json.dumps(value)
+    return value
 
 
 def _scalar(kind: str, form: str | None, value: Any) -> Any:
@@ -203,6 +281,8 @@ def _is_refused(options: list[Schema], value: Any, *, loose: bool) -> bool:
         return numeric or not loose
     if not isinstance(value, str | int | float):
         return False
+    if value == "" and any(map(is_path, options)):
+        return True
     text = str(value).strip()
     # pydantic would read a year, or a date without hyphens, as seconds since 1970.
     if any(option.get("format") in ("date", "date-time") for option in options) and not loose:

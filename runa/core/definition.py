@@ -1,6 +1,7 @@
 """Everything that an app declares, gathered and checked."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,8 +20,9 @@ from runa.core.settings import Fields
 from runa.core.signature import Signature
 from runa.core.tokens import TokenStore
 
+Folder = str | os.PathLike[str]
 SWITCHES = ("--json", "--debug", "--yes")
-SIGN_IN_OPTIONS = ("oidc_issuer", "oidc_audience", "public_url")
+_YIELDING_OPTIONS = ("root", "oidc_issuer", "oidc_audience", "oidc_grants", "oidc_scope_prefix", "public_url")
 ANYWHERE = ("--help", *SWITCHES)
 _BEFORE_THE_COMMAND = ("--version", "--mcp", "--remote", "--install-completion", "--show-completion")
 
@@ -50,6 +52,7 @@ class Definition:
     background: Mapping[Callable[..., Any], float]
     routes: Sequence[Route]
     metrics: Callable[..., Iterable[Any]] | None
+    roots: Sequence[Folder] | Callable[..., Iterable[Folder]]
     max_calls: int
     nullable_inputs: bool
     _signatures: dict[Command, Signature] = field(default_factory=dict)
@@ -62,6 +65,8 @@ class Definition:
         self._taken = {flag: owner for flag, owner in taken.items() if flag not in _BEFORE_THE_COMMAND}
         if both := next((kind for kind in self.per_call if kind in self.resources), None):
             raise DefinitionError(f"{both!r} is a key of both resources= and per_call=. Keep one.")
+        if isinstance(self.roots, str | os.PathLike):
+            raise DefinitionError("roots= must be a list of folders, and not one.")
         check_routes(self.routes)
         self._collect()  # To fail early. More may be defined further down the module, so `commands` looks again.
 
@@ -73,7 +78,10 @@ class Definition:
 
     def signature(self, command: Command) -> Signature:
         if command not in self._signatures:
-            self._signatures[command] = self._checked(self._read(command))
+            signature = self._checked(self._read(command))
+            if any(each.param.flatten for each in signature.parameters.values()):
+                self._checked(signature, signature.fields)
+            self._signatures[command] = signature
         return self._signatures[command]
 
     def check(self, command: Command) -> None:
@@ -84,14 +92,14 @@ class Definition:
     def _read(self, command: Command) -> Signature:
         injectable = {Context, TokenStore, self.settings, *self.resources, *self.per_call}
         signature = Signature(command, injectable)
-        for name in SIGN_IN_OPTIONS if command.built_in else ():
+        for name in _YIELDING_OPTIONS if command.built_in else ():
             if name in signature.parameters and signature.parameters[name].flag in self._taken:
                 del signature.parameters[name]  # An app's own setting keeps its flag.
         return signature
 
-    def _checked(self, signature: Signature) -> Signature:
+    def _checked(self, signature: Signature, fields: Sequence[Parameter] = ()) -> Signature:
         options = [each for each in signature.parameters.values() if not each.positional]
-        _claim_flags(signature.label, options, {} if signature.command.built_in else dict(self._taken))
+        _claim_flags(signature.label, [*options, *fields], {} if signature.command.built_in else dict(self._taken))
         if signature.command.kind == "resource":
             _check_uri(signature)
         return signature
@@ -165,9 +173,9 @@ def _claim_flags(owner: str, parameters: Iterable[Parameter], taken: dict[str, s
             raise DefinitionError(f"{owner}: the short flag of {parameter.name!r} must be '-' and one letter.")
         for flag in filter(None, (parameter.flag, parameter.param.short)):
             if flag in taken:
+                way = "leave out flatten=True" if "." in parameter.name else "give it another flag with Param(name=...)"
                 raise DefinitionError(
-                    f"{owner}: {parameter.name!r} would be {flag}, which is {taken[flag]}. "
-                    "Rename it, or give it another flag with Param(name=...)."
+                    f"{owner}: {parameter.name!r} would be {flag}, which is {taken[flag]}. Rename it, or {way}."
                 )
             taken[flag] = f"the flag of {parameter.name!r} in {owner}"
 

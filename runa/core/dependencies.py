@@ -29,8 +29,7 @@ class Dependencies:
         loop: Callable[[], "CommandLoop"],
         parent: "Dependencies | None" = None,
     ) -> None:
-        self.bound_to_loop = False
-        """Whether a value has been opened by async code."""
+        self._async_kinds: set[Any] = set()
         self._factories = factories
         self._open = dict(ready)
         self._loop = loop
@@ -57,6 +56,23 @@ class Dependencies:
                 if kind not in self._open:
                     self._open[kind] = self._create(kind, context)
         return self._open[kind]
+
+    @property
+    def bound_to_loop(self) -> bool:
+        """Whether any value has been opened by async code."""
+        return bool(self._async_kinds)
+
+    @property
+    def opened(self) -> list[Any]:
+        """The values of its own factories that are open."""
+        return [self._open[kind] for kind in self._factories if kind in self._open]
+
+    def needs_loop(self, kind: Any) -> bool:
+        """Whether an open value was made by async code, or from such a value."""
+        if kind not in self._factories:
+            return self._parent is not None and self._parent.needs_loop(kind)
+        needs = self._needs.get(self._factories[kind], {})
+        return kind in self._async_kinds or any(map(self.needs_loop, needs.values()))
 
     def arguments(
         self, function: Callable[..., Any], context: Context, extra: Mapping[Any, Any] | None = None
@@ -95,21 +111,21 @@ class Dependencies:
         factory = self._factories[kind]
         value = factory(**self.arguments(factory, context))
         if inspect.iscoroutine(value):
-            self.bound_to_loop = True
+            self._async_kinds.add(kind)
             return self._loop().open(value, context if self._parent else Context(context.surface))
         if inspect.isgenerator(value):
             return self._enter(contextmanager(lambda: value)())
         if inspect.isasyncgen(value):
-            return self._enter_async(asynccontextmanager(lambda: value)(), context)
+            return self._enter_async(kind, asynccontextmanager(lambda: value)(), context)
         # Many a finished value, such as a lock or a connection, is also a context manager that is not for us to enter.
         if not self._parent and _is_a(value, kind) and not inspect.isawaitable(value):
             return value
         if hasattr(value, "__aenter__"):
-            return self._enter_async(value, context)
+            return self._enter_async(kind, value, context)
         return self._enter(value) if hasattr(value, "__enter__") else value
 
-    def _enter_async(self, manager: Any, context: Context) -> Any:
-        self.bound_to_loop = True
+    def _enter_async(self, kind: Any, manager: Any, context: Context) -> Any:
+        self._async_kinds.add(kind)
         return self._enter(self._loop().entered(manager, context if self._parent else None))
 
     def _enter(self, manager: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.parameters import Parameter, documented
-from runa.core.schemas import Schema, published
+from runa.core.schemas import FILE, Schema, published
 from runa.core.signature import Signature
 
 FORMAT = 1
@@ -88,6 +88,10 @@ def described_command(app: Definition, command: Command) -> dict[str, Any]:
         name: {"flags": [] if each.positional else _flags(each), "variable": each.param.env, "file": each.param.file}
         for name, each in parameters.items()
     }
+    for name, each in parameters.items():
+        if any(FILE in option for option in each.word_options()):
+            line[name]["upload"] = True
+    fields = {field.name: field.flag for field in app.signature(command).fields}
     return {
         "scope": command.scope,
         "mcp": command.mcp,
@@ -97,6 +101,7 @@ def described_command(app: Definition, command: Command) -> dict[str, Any]:
         "tool": entry(app, command),
         # Only where they apply, so that a plain tool is recorded as it always was.
         **({"kind": command.kind} if command.kind != "tool" else {}),
+        **({"fields": fields} if fields else {}),
         **({"aliases": command.aliases} if command.aliases else {}),
         **({"requires": sorted(command.options.requires)} if command.options.requires else {}),
     }

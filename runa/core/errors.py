@@ -7,6 +7,7 @@ from typing import Literal
 Location = tuple[str | int, ...]
 """Where a value stands: an argument's name, and then the keys and indexes inside it."""
 ProblemKind = Literal["invalid", "missing", "unknown"]
+_SEE_THE_LOG = "The server's log has the details under this id."
 
 
 class DefinitionError(Exception):
@@ -33,10 +34,17 @@ class Problem(Exception):
         self.kind = kind
 
     def worded(self, names: Mapping[str, str]) -> str:
-        first, *rest = self.path
-        place = names.get(str(first), str(first)[:80])
-        place += "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in rest)
-        return f"{place}: {self.text}"
+        """`names` has other words for an argument, or for a field such as "customer.name"."""
+        place, dotted = "", ""
+        for step in self.path:
+            part = f"[{step}]" if isinstance(step, int) else f".{step[:80]}"
+            dotted += part
+            place = names.get(dotted[1:], place + part)
+        return f"{place.removeprefix('.')}: {self.text}"
+
+
+class PathRefused(Problem):
+    """A path that its caller may not give. No other member of a union may take the value in its place."""
 
 
 class InvalidArguments(CommandError):
@@ -69,8 +77,15 @@ class InternalError(CommandError):
 
     def masked(self) -> CommandError:
         """What a caller over HTTP is told."""
-        hint = "The server's log has the details under this id."
-        return CommandError(f"The command failed unexpectedly (error id {self.id}).", code=self.code, hint=hint)
+        return CommandError(f"The command failed unexpectedly (error id {self.id}).", code=self.code, hint=_SEE_THE_LOG)
+
+
+class PrivateError(CommandError):
+    """A failure whose message, such as a program's stderr, is for local callers. HTTP's get only an id."""
+
+    def masked(self, error_id: str) -> CommandError:
+        message = f"The command failed with status {self.exit_code} (error id {error_id})."
+        return CommandError(message, code=self.code, hint=_SEE_THE_LOG, exit_code=self.exit_code)
 
 
 def invalid(message: str, hint: str | None = None) -> CommandError:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from types import GenericAlias
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, cast
 
+from runa.core.decode import Rules
 from runa.core.errors import CommandError, DefinitionError, Problem
+from runa.core.roots import Roots
 from runa.core.schemas import Schema, published
 from runa.core.shapes import NoSchema, Shape
 
@@ -27,7 +29,7 @@ class Form(NamedTuple):
         return any(field.get("format") == "password" for field in self.schema["properties"].values())
 
 
-def form_of(model: type) -> Form:
+def form_of(model: type, roots: Roots | None = None) -> Form:
     if not isinstance(model, type):
         raise DefinitionError("ctx.ask takes the model's class first, and then the text: ctx.ask(Model, text).")
     try:
@@ -40,7 +42,14 @@ def form_of(model: type) -> Form:
     fields = {key: _field(f"{model.__name__}.{key}", field) for key, field in schema["properties"].items()}
     name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", model.__name__).lower()
     form = {"type": "object", "properties": fields, "required": schema.get("required", [])}
-    return Form(name, form, lambda values: shape.read(dict(values), (name,), []))
+
+    def read(values: Mapping[str, Any]) -> Any:
+        answer = shape.read(dict(values), (name,), [], Rules(locate=roots.locate if roots else None))
+        if roots:
+            roots.check_within(answer, (name,))
+        return answer
+
+    return Form(name, form, read)
 
 
 def received_form(name: str, schema: Schema) -> Form:

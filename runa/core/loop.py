@@ -41,10 +41,14 @@ class CommandLoop:
     def wait(self, awaitable: Awaitable[Any], context: Context) -> Any:
         """The awaitable's result. Cancelling the call cancels it."""
         if self._loop is None and context.surface == "cli":  # As in any script, it may need the main thread.
-            return asyncio.run(_cancellable(awaitable, context))
+            return self.wait_here(awaitable, context)
         outcome = self._submit(_cancellable(awaitable, context))
         with _cancelled_by_interrupt(context, outcome):
             return outcome.result()
+
+    def wait_here(self, awaitable: Awaitable[Any], context: Context) -> Any:
+        """As `wait`, but on this thread, with a loop of its own."""
+        return asyncio.run(_cancellable(awaitable, context))
 
     def open(self, awaitable: Awaitable[Any], context: Context) -> Any:
         """As `wait`, for a value that later code will use on the same loop."""

@@ -1,5 +1,6 @@
 """pydantic's view of a type: its adapter, and its JSON schema with the notes that the decoder needs."""
 
+import copy
 import dataclasses
 import sys
 import types
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from runa.core.defaults import published_default
+from runa.core.files import FILE_SCHEMA, File
 from runa.core.plain import has_own_lookup, record_fields
 from runa.core.schemas import ALIASES, MEMBERS, NAIVE_DATETIME, OPEN, RUNS_FIRST, WRITTEN, Schema
 
@@ -48,9 +50,9 @@ def _backport(record: Any) -> None:
     }
     generic: Any = typing.Generic
     bases = [generic[record.__parameters__]] if getattr(record, "__parameters__", ()) else []
-    copy: Any = types.new_class(record.__name__, (typing_extensions.TypedDict, *bases), {}, lambda it: it.update(body))
+    twin: Any = types.new_class(record.__name__, (typing_extensions.TypedDict, *bases), {}, lambda it: it.update(body))
     record.__get_pydantic_core_schema__ = lambda source, handler: handler.generate_schema(
-        copy[get_args(source)] if get_args(source) else copy
+        twin[get_args(source)] if get_args(source) else twin
     )
 
 
@@ -105,6 +107,11 @@ class SchemaGenerator(GenerateJsonSchema):
         return {ALIASES: aliases, WRITTEN: written} | (
             {OPEN: True} if self.config.get("extra_fields_behavior") in ("allow", "ignore") else {}
         )
+
+    def dataclass_schema(self, schema: Any) -> Schema:
+        if schema["cls"] is File and self.mode == "validation":
+            return copy.deepcopy(FILE_SCHEMA)
+        return super().dataclass_schema(schema)
 
     def decimal_schema(self, schema: Any) -> Schema:
         found = super().decimal_schema(schema)

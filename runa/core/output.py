@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from runa.core import routing
+
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
@@ -27,6 +29,10 @@ def escape_surrogates(text: str) -> str:
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
     """Divert prints, child processes' output, and whatever is still buffered from before."""
+    if routing.stdout.target.get():  # A call in a test has streams of its own, and must leave the process's alone.
+        with routing.stdout.to(routing.stderr.target.get() or sys.stderr):
+            yield
+        return
     original = os.dup(1)
     os.dup2(2, 1)
     try:

@@ -14,10 +14,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
+from runa.core.decode import Rules
 from runa.core.defaults import published_default
 from runa.core.errors import DefinitionError, Problem
 from runa.core.foreign import parameter_advice
-from runa.core.schemas import Schema, branches, child, is_secret, nullable, takes_empty_text
+from runa.core.schemas import RUNS_FIRST, Schema, branches, child, is_list, is_secret, nullable, takes_empty_text
 from runa.core.shapes import NoSchema, Shape
 from runa.core.words import as_word, from_word
 
@@ -39,6 +40,7 @@ class Param:
         hidden: Leave it out of help.
         prompt: Ask for the value when it is left out, with this text or with the parameter's name.
         complete: Gets the text typed so far, and gives the values to offer, in a shell and over MCP.
+        flatten: Give a model's fields flags such as "--name", in place of "--customer.name".
     """
 
     short: str | None = None
@@ -50,6 +52,7 @@ class Param:
     hidden: bool = False
     prompt: bool | str = False
     complete: Callable[[str], Any] | None = None
+    flatten: bool = False
 
 
 class Parameter:
@@ -70,7 +73,7 @@ class Parameter:
         is_option = self.factory or self.param.name or self.param.short or self.param.prompt
         self.positional = self.param.positional or (leading and self.default is EMPTY and not is_option)
         self.flag = "--" + (self.param.name or name).strip("-_").replace("_", "-")
-        self.opposite = "--" + (self.flag[5:] if self.flag.startswith("--no-") else "no-" + self.flag[2:])
+        self.opposite = opposite_of(self.flag)
 
     def _unwrap(self, annotation: Any) -> Any:
         """Take runa's and pydantic's markers off an annotation, and keep its constraints."""
@@ -122,11 +125,25 @@ class Parameter:
         """The JSON types that it takes, null aside."""
         return {option.get("type", "string") for option in self.shape.options} - {"null"}
 
-    def omits(self, value: object) -> bool:
+    @cached_property
+    def takes_null(self) -> bool:
+        takes_anything = not self.shape.schema.keys() & {"type", "enum", "anyOf", "$ref", RUNS_FIRST}
+        return takes_anything or nullable(self.shape.schema)
+
+    def omits(self, value: object, rules: Rules) -> bool:
         """Clients fill a parameter that they mean to leave out with null, or with "" whatever its type."""
         if value is None:
-            return not self.required or not nullable(self.shape.schema)
-        return value == "" and not self.required and not any(map(takes_empty_text, self.shape.options))
+            return not self.takes_null
+        if value != "" or self.required or not rules.empty_omits or is_list(self.shape.options):
+            return False
+        return not any(map(takes_empty_text, self.shape.options))
+
+    def read(self, value: Any, secrets: list[str], rules: Rules) -> Any:
+        if value is None and self.default is None:
+            return None
+        if value == "" and is_list(self.shape.options):
+            value = []
+        return self.shape.read(value, (self.name,), secrets, rules)
 
     def fallback(self) -> Any:
         """The value for a call that leaves it out. As in pydantic, a default that cannot be hashed is copied."""
@@ -174,6 +191,13 @@ class Parameter:
                 )
                 schema |= published_default(self.default, data)
         return schema
+
+
+def opposite_of(flag: str) -> str:
+    """`--no-cache` for `--cache`, and the reverse. A field's goes before its last word, as in `--build.no-cache`."""
+    model, dot, word = flag.removeprefix("--").rpartition(".")
+    negated = word.removeprefix("no-") if word.startswith("no-") else f"no-{word}"
+    return f"--{model}{dot}{negated}"
 
 
 def _is_field(value: object) -> bool:

@@ -11,6 +11,7 @@ import typing
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from runa.core.files import FILE_SCHEMA, File
 from runa.core.schemas import BUILD, KINDS, MEMBERS, Schema, branches, child, kind_of
 
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -37,6 +38,8 @@ def plain_schema(annotation: Any, *, inputs: bool, within: tuple[Any, ...] = ())
         return {"type": "null"}
     if origin is Path:
         return {"type": "string", "format": "path", BUILD: Path}
+    if origin is File and inputs:
+        return dict(FILE_SCHEMA)
     if origin is Literal:
         return _choices(arguments)
     if origin in (typing.Union, types.UnionType):
@@ -109,7 +112,7 @@ def _record_schema(record: Any, within: tuple[Any, ...]) -> Schema:
 
 def plain_value(schema: Schema, value: Any) -> Any:
     """The Python value of data that the decoder found to match a plain schema."""
-    if not schema or value is None:
+    if not schema or value is None or isinstance(value, File):
         return value
     options = [option for option in branches(schema, {}) if option.get("type") != "null"]
     if len(options) > 1:

@@ -5,35 +5,18 @@ import math
 import sys
 from collections import abc
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
 
 from runa.core.binary import escape_file_name
 from runa.core.errors import CommandError, Location, Problem
+from runa.core.files import File
 from runa.core.foreign import is_foreign_result
 from runa.core.schemas import Schema, published
 from runa.core.shapes import Shape
 
 Kind = Literal["none", "text", "json", "structured", "files"]
 _STREAMS = (abc.Iterator, abc.Iterable, abc.Generator, abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator)
-
-
-@dataclass(frozen=True)
-class File:
-    """An image, a sound or any other file, as a command's result. The media type defaults to that of the name."""
-
-    name: str
-    data: bytes
-    media_type: str = ""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.data, bytes | bytearray):
-            raise TypeError("A File's data must be bytes. Encode text first.")
-        if not self.media_type:
-            from mimetypes import guess_type
-
-            object.__setattr__(self, "media_type", guess_type(self.name)[0] or "application/octet-stream")
 
 
 class Result(NamedTuple):

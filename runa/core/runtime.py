@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from runa.core.command import Command
@@ -15,16 +15,15 @@ from runa.core.definition import Definition
 from runa.core.dependencies import Dependencies
 from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
 from runa.core.extensions import Call, Middleware
-from runa.core.results import Result
+from runa.core.results import InvalidResult, Result
 from runa.core.settings import Settings
 from runa.core.signature import Signature
-from runa.core.streams import collect, collect_async
+from runa.core.streams import collect, collect_async, exhaust_nested
 from runa.core.tokens import TokenStore
 
 if TYPE_CHECKING:
     from runa.core.loop import CommandLoop
-
-_SHORTEST_SECRET = 4  # Masking anything shorter would garble messages, and show what the secret is.
+    from runa.core.roots import Roots
 
 
 class Runtime:
@@ -57,6 +56,14 @@ class Runtime:
             self._loop = self._loop or CommandLoop()
             return self._loop
 
+    @cached_property
+    def roots(self) -> "Roots":
+        """The app's folders for callers over HTTP. A server that is given others sets this."""
+        from runa.core.roots import Roots
+
+        folders = self.app.roots
+        return Roots(self.inject(folders, Context("http")) if callable(folders) else folders)
+
     def _tokens(self) -> Any:
         from runa.core.token_file import TokenFile
 
@@ -82,17 +89,23 @@ class Runtime:
         returns = signature.returns
         context.assume_yes, context.origins = self.yes, self.settings.origins
         secrets: list[str] = []
+        context._redact = partial(self._redacted, secrets)
         try:
             if refusal := context._identity.refusal(command.tool, command.scope, command.options.requires):
                 raise refusal
-            call = Call(command.tool, command.scope, signature.validate(given, secrets), context)
-            proceed: Callable[[], Any] = partial(self._invoke, signature, call)
-            for middleware, is_async in () if command.built_in else self._middleware:
-                proceed = (
-                    partial(self._around, middleware, call, proceed) if is_async else partial(middleware, call, proceed)
-                )
+            context._roots = self.roots if context.surface == "http" else None
+            empty_omits = command.scope == "read" and not context._from_command_line
+            arguments = signature.validate(given, secrets, empty_omits=empty_omits, roots=context._roots)
+            call = Call(command.tool, command.scope, arguments, context)
+            middlewares = [] if command.built_in else self._middleware
+            proceed: Callable[[], Any] = partial(self._invoke, signature, call, is_last=not middlewares)
+            for middleware, is_async in middlewares:
+                if is_async:
+                    proceed = partial(self._around, middleware, call, proceed)
+                else:
+                    proceed = partial(middleware, call, proceed)
             value = proceed()
-            return returns.result(value) if command.kind == "tool" else content_of(command, returns, value)
+            return value if isinstance(value, Result) else _result(signature, value)
         except BaseException as error:
             if isinstance(error, (KeyboardInterrupt, DefinitionError) if context.surface == "cli" else Question):
                 raise
@@ -104,17 +117,43 @@ class Runtime:
     def _around(self, middleware: Middleware, call: Call, proceed: Callable[[], Any]) -> Any:
         return self.loop().around(partial(middleware, call), proceed, call.context)
 
-    def _invoke(self, signature: Signature, call: Call) -> Any:
+    def _invoke(self, signature: Signature, call: Call, *, is_last: bool) -> Any:
+        """The function's value. With `is_last` no middleware waits for that, so it may be the `Result` already."""
         context = call.context
         if question := signature.command.options.confirm:
             context.confirm(question.format_map(call.arguments))
         with self._dependencies(context, exit_succeeds=not signature.returns.typed) as dependencies:
-            value = signature.call(call.arguments, partial(dependencies.get, context=context))
-            if inspect.isawaitable(value):
-                value = self.loop().wait(value, context)
-            if isinstance(value, AsyncIterator):
-                return self.loop().wait(collect_async(value, context), context)
-            return collect(value, context) if isinstance(value, Iterator) else signature.returns.from_foreign(value)
+            value = self._run(signature, call, dependencies)
+            if dependencies is self.dependencies or not dependencies.opened:
+                return value
+            try:  # Before a transaction commits.
+                result = _result(signature, value if is_last else exhaust_nested(value))
+            except InvalidResult as error:
+                error.written = None  # The work is undone, so nobody may be shown its result.
+                raise
+            return result if is_last else value
+
+    def _run(self, signature: Signature, call: Call, dependencies: Dependencies) -> Any:
+        context = call.context
+        value = signature.call(call.arguments, partial(dependencies.get, context=context))
+        if inspect.isawaitable(value):
+            value = self._wait(value, signature, dependencies, context)
+        if isinstance(value, AsyncIterator):
+            return self._wait(collect_async(value, context), signature, dependencies, context)
+        if isinstance(value, Iterator):
+            return collect(value, context)
+        return signature.returns.from_foreign(value)
+
+    def _wait(self, awaitable: Any, signature: Signature, dependencies: Dependencies, context: Context) -> Any:
+        """Async code runs on the shared loop, unless it has a SQLite connection that keeps to this thread."""
+        from runa.core.threads import refuse_this_thread, sqlite_connections
+
+        loop = self.loop()
+        if dependencies is not self.dependencies and not any(map(dependencies.needs_loop, signature.injected.values())):
+            connections = sqlite_connections(dependencies.opened)
+            if connections and loop.wait(refuse_this_thread(connections), Context(context.surface)):
+                return loop.wait_here(awaitable, context)
+        return loop.wait(awaitable, context)
 
     @contextmanager
     def _dependencies(self, context: Context, *, exit_succeeds: bool = False) -> Iterator[Dependencies]:
@@ -160,14 +199,29 @@ class Runtime:
 
     def failure(self, error: BaseException, secrets: list[str] | None = None) -> CommandError:
         """Any exception as a `CommandError`, with the secrets masked."""
-        redact = partial(_redacted, [*(secrets or ()), *self.settings.secrets])
+        redact = partial(self._redacted, secrets or [])
         error = _translated(error)
         if not isinstance(error, CommandError):
-            return InternalError(error, redact)
+            from runa.core.redaction import without_url_secrets
+
+            return InternalError(error, lambda text: without_url_secrets(redact(text)))
         error.message, error.hint = redact(str(error.message)), error.hint and redact(error.hint)
         for problem in error.problems if isinstance(error, InvalidArguments) else ():
             problem.text = redact(problem.text)
         return error
+
+    def _redacted(self, secrets: list[str], text: str) -> str:
+        if not (secrets or self.settings.secrets):
+            return text
+        from runa.core.redaction import redacted
+
+        return redacted([*secrets, *self.settings.secrets], text)
+
+
+def _result(signature: Signature, value: Any) -> Result:
+    if signature.command.kind == "tool":
+        return signature.returns.result(value)
+    return content_of(signature.command, signature.returns, value)
 
 
 def _is_async(function: Any) -> bool:
@@ -176,13 +230,15 @@ def _is_async(function: Any) -> bool:
 
 def _translated(error: BaseException) -> BaseException:
     """The expected failures that authors know from Typer and FastMCP, as runa's own."""
-    typer, fastmcp = sys.modules.get("typer"), sys.modules.get("fastmcp.exceptions")
-    if typer and isinstance(error, typer.Exit):
-        return _exited(error.exit_code)
-    if typer and isinstance(error, typer.Abort):
-        return declined()
-    if typer and isinstance(error, typer.BadParameter):
-        return invalid(error.format_message())
+    for library in ("typer", "click.exceptions"):  # Typer has its own copy of Click's classes.
+        if module := sys.modules.get(library):
+            if isinstance(error, module.Exit):
+                return _exited(error.exit_code)
+            if isinstance(error, module.Abort):
+                return declined()
+            if isinstance(error, module.BadParameter):
+                return invalid(error.format_message())
+    fastmcp = sys.modules.get("fastmcp.exceptions")
     if fastmcp and isinstance(error, fastmcp.ToolError | fastmcp.ResourceError | fastmcp.PromptError):
         return CommandError(str(error))
     return _exited(error.code) if isinstance(error, SystemExit) else error
@@ -197,10 +253,3 @@ def _exited(status: object) -> CommandError:
     if isinstance(status, int | None):
         return CommandError(f"The command exited with status {status or 0}.", code="exited", exit_code=status or 0)
     return CommandError(str(status))
-
-
-def _redacted(secrets: list[str], text: str) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***").replace(repr(secret)[1:-1], "***")
-    return text

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 Schema = dict[str, Any]
@@ -19,6 +19,8 @@ WRITTEN = _NOTE + "written"
 """For each key that a record publishes or writes, its property and its field's name. None for a computed field."""
 MEMBERS = _NOTE + "members"
 """An enum's values, by name."""
+FILE = _NOTE + "file"
+"""The object is a `File`."""
 BUILD = _NOTE + "build"
 """The function that makes a plain type's value from JSON data."""
 
@@ -139,6 +141,29 @@ def is_secret(schema: Schema) -> bool:
     return '"password"' in json.dumps(schema, default=str)
 
 
+def is_list(options: list[Schema]) -> bool:
+    return {option.get("type") for option in options} - {"null"} == {"array"}
+
+
+def is_path(schema: Schema) -> bool:
+    return str(schema.get("format")).endswith("path")
+
+
+def mentions(schemas: Iterable[Schema], wanted: Callable[[Schema], bool]) -> bool:
+    """Whether one of the schemas, or any schema inside them, is a wanted one."""
+    pending = list(schemas)
+
+    def note(inner: Schema) -> Schema:
+        pending.append(inner)
+        return inner
+
+    while pending:
+        if wanted(schema := pending.pop()):
+            return True
+        mapped(schema, note)
+    return False
+
+
 def either(schemas: list[Schema]) -> Schema:
     return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
 
@@ -178,6 +203,8 @@ def described(options: list[Schema]) -> str:
 def _words(schema: Schema) -> str:
     if "enum" in schema:
         return "one of " + ", ".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
+    if FILE in schema:
+        return 'a file, which in JSON is an object with "name", and "data" in base64 or "text"'
     form = schema.get("format", schema.get("type"))
     noun = _NOUNS.get(form, f"a valid {form}") if form else "a JSON value"
     if schema.get("required"):

@@ -19,6 +19,16 @@ class InsufficientScope(CommandError):
         self.needed = needed
 
 
+class SignIn(NamedTuple):
+    """A server's options for company sign-in, as `serve` describes them."""
+
+    issuer: str | None = None
+    audience: str | None = None
+    grants: str | None = None
+    scope_prefix: str | None = None
+    public_url: str | None = None
+
+
 class Caller(NamedTuple):
     """Who makes a call. The defaults are those of a local caller, who is trusted.
 

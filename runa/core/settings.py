@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from runa.core.context import Context
-from runa.core.decode import Decoder, missing
+from runa.core.decode import Decoder, Rules, missing
 from runa.core.errors import CommandError, DefinitionError, Problem, invalid, suggestion
 from runa.core.extensions import Source
 from runa.core.parameters import EMPTY, Parameter, resolved
+from runa.core.schemas import is_list
 
 
 class Fields:
@@ -78,27 +79,41 @@ class Settings:
         for name, parameter in self._fields.parameters.items():
             if name not in values:
                 self._default(values, parameter)
-        return self._build(values)
+        settings = self._build(values)
+        self._note_secrets(settings)
+        return settings
+
+    def _note_secrets(self, settings: Any) -> None:
+        """A default, or a source of the model's own, can hold one too."""
+        for name in self._fields.parameters:
+            value: Any = getattr(settings, name, None)
+            if hasattr(value, "get_secret_value"):
+                self.secrets.append(str(value.get_secret_value()))
+            elif name in self._fields.secret and isinstance(value, str):
+                self.secrets.append(value)
 
     def _take(self, values: dict[str, Any], name: str, value: Any, origin: str, called: str) -> None:
         parameter = self._fields.parameters[name]
         if name in self._fields.secret:
             self.secrets.append(str(value))
-        if not parameter.omits(value):
+        rules = Rules(empty_omits=origin != "flag")
+        if not parameter.omits(value, rules):
             self.origins[name], self._names[name] = origin, called
             try:
-                values[name] = self._read(parameter, value)
+                values[name] = self._read(parameter, value, rules)
             except Problem as problem:
                 raise _refusal(problem, self._names) from None
 
-    def _read(self, parameter: Parameter, value: Any) -> Any:
+    def _read(self, parameter: Parameter, value: Any, rules: Rules) -> Any:
         name, shape, model = parameter.name, parameter.shape, self._fields.model
         if dataclasses.is_dataclass(model):
-            return shape.read(value, (name,), self.secrets)
+            return parameter.read(value, self.secrets, rules)
         # A model runs its own validators when it is built. It is asked now only about a value that looks wrong.
         from pydantic import ValidationError
 
-        decoder = Decoder(shape.definitions, self.secrets, repair=True)
+        if value == "" and is_list(shape.options):
+            value = []
+        decoder = Decoder(shape.definitions, self.secrets, repair=True, rules=rules)
         value = decoder.decode(shape.schema, value, (name,))
         if decoder.unknown:
             shape.read(value, (name,), self.secrets)

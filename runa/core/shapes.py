@@ -1,15 +1,27 @@
 """A type annotation as a JSON schema, with the means to read and write its values."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
-from runa.core.decode import Decoder, missing
+from runa.core.decode import LENIENT, Decoder, Rules, missing
 from runa.core.errors import CommandError, Location, Problem
 from runa.core.plain import NotPlain, plain_schema, plain_value
-from runa.core.schemas import ALIASES, BUILD, Schema, branches, child, described, either, flattened, kind_of
+from runa.core.schemas import (
+    ALIASES,
+    BUILD,
+    FILE,
+    Schema,
+    branches,
+    child,
+    described,
+    either,
+    flattened,
+    kind_of,
+    mentions,
+)
 
 Mode = Literal["validation", "serialization"]
 
@@ -69,17 +81,21 @@ class Shape:
         except (PydanticUserError, PydanticUndefinedAnnotation):
             raise NoSchema(f"{self._annotation!r} has no JSON schema. Use a type that pydantic can validate.") from None
 
-    def read(self, value: Any, path: Location, secrets: list[str]) -> Any:
+    def holds(self, wanted: Callable[[Schema], bool]) -> bool:
+        """Whether the type, or any part of it, has such a schema."""
+        return mentions([self.schema, *self.definitions.values()], wanted)
+
+    def read(self, value: Any, path: Location, secrets: list[str], rules: Rules = LENIENT) -> Any:
         """What a caller sent, as the Python value that the annotation promises.
 
         pydantic gets it as it was sent, and only if that fails with a sloppy client's mistakes repaired.
         """
-        repairing = Decoder(self.definitions, secrets, repair=True)
+        repairing = Decoder(self.definitions, secrets, repair=True, rules=rules)
         repaired = repairing.decode(self.schema, value, path)
         if self._plain and not repairing.mismatches:
             with suppress(NotPlain):
                 return plain_value(self.schema, repaired)
-        parsing = Decoder(self.definitions, secrets, repair=False)
+        parsing = Decoder(self.definitions, secrets, repair=False, rules=rules)
         try:
             if repr(parsed := parsing.decode(self.schema, value, path)) != repr(repaired):
                 return self._validate(parsed, parsing, path)
@@ -114,7 +130,7 @@ class Shape:
     def _run_pydantic(self, value: Any, **options: Any) -> Any:
         try:
             text = json.dumps(value)
-        except TypeError:  # It holds raw bytes, or a path with some.
+        except TypeError:  # It holds a `File`, raw bytes, or a path with some.
             return self.adapter.validate_python(value, strict=False, **options)
         return self.adapter.validate_json(text, **options)
 
@@ -136,7 +152,8 @@ class Shape:
         if self._plain and BUILD not in repr(self.schema):
             return data
         with suppress(NoSchema, Problem):
-            return self._as_argument.read(data, ("result",), [])
+            if not self._as_argument.holds(lambda schema: FILE in schema):  # Inside a result, its data is not base64.
+                return self._as_argument.read(data, ("result",), [])
         with suppress(ValueError):  # Its own serializer may have added keys.
             return self._run_pydantic(data, extra="ignore", by_name=True)
         return data

@@ -4,15 +4,19 @@ import inspect
 from collections.abc import Callable, Container, Mapping
 from functools import cached_property, partial
 from string import Formatter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runa.core.command import Command, label
-from runa.core.decode import missing
+from runa.core.decode import Rules, missing
 from runa.core.errors import DefinitionError, InvalidArguments, Problem, suggestion
 from runa.core.parameters import Parameter, documented, injected_type, resolved
 from runa.core.results import Returns
 from runa.core.schemas import Schema, published
 from runa.core.shapes import NoSchema
+
+if TYPE_CHECKING:
+    from runa.core.fields import Field
+    from runa.core.roots import Roots
 
 
 class Signature:
@@ -55,6 +59,25 @@ class Signature:
             raise DefinitionError(f"{self.label}, return type: {error}") from None
 
     @cached_property
+    def fields(self) -> "list[Field]":
+        """The fields of its models, each of which has a flag."""
+        models = [each for each in self.parameters.values() if each.kinds == {"object"} or each.param.flatten]
+        if not models:
+            return []
+        from runa.core.fields import fields_of, record_of
+
+        for each in models:
+            if each.param.flatten and not record_of(each):
+                raise DefinitionError(
+                    f"{self.label}: flatten is for one model, and {each.name!r} takes something else."
+                )
+        return [field for each in models for field in fields_of(each)]
+
+    def holding(self, wanted: Callable[[Schema], bool]) -> list[Parameter]:
+        """The parameters that have such a schema, at any depth."""
+        return [each for each in self.parameters.values() if each.shape.holds(wanted)]
+
+    @cached_property
     def documentation(self) -> tuple[str, dict[str, str]]:
         description, parameters = documented(self.command.function.__doc__)
         return self.command.options.description or description, parameters
@@ -73,8 +96,11 @@ class Signature:
                     raise DefinitionError(f"{self.label}: two recursive types are named {name}. Rename one.")
         return published(schema, inputs=True, keep_null=keep_null)
 
-    def validate(self, given: Mapping[str, Any], secrets: list[str]) -> dict[str, Any]:
-        """Every parameter's Python value, or all that is wrong with what was given."""
+    def validate(
+        self, given: Mapping[str, Any], secrets: list[str], *, empty_omits: bool, roots: "Roots | None" = None
+    ) -> dict[str, Any]:
+        """Every parameter's Python value, or all that is wrong with what was given. Paths must lie in `roots`."""
+        rules = Rules(empty_omits, roots.locate if roots else None)
         for name, parameter in self.parameters.items():
             alias = next((key for key in parameter.aliases if key in given and key not in self.parameters), None)
             if alias and name not in given:
@@ -85,9 +111,11 @@ class Signature:
         ]
         arguments = {}
         for name, parameter in self.parameters.items():
-            if name in given and not parameter.omits(given[name]):
+            if name in given and not parameter.omits(given[name], rules):
                 try:
-                    arguments[name] = parameter.shape.read(given[name], (name,), secrets)
+                    arguments[name] = parameter.read(given[name], secrets, rules)
+                    if roots:
+                        roots.check_within(arguments[name], (name,))
                 except Problem as problem:
                     problems.append(problem)
             elif parameter.required:

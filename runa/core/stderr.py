@@ -1,9 +1,11 @@
 """Standard error for a server, which must go on when nobody reads it."""
 
 import atexit
+import faulthandler
 import io
 import logging
 import os
+import stat
 import sys
 import threading
 import time
@@ -22,6 +24,8 @@ class _Relay(io.RawIOBase):
     name = "<stderr>"
 
     def __init__(self) -> None:
+        self.descriptor = 2
+        """Where the real stderr is."""
         self.reset()
 
     def reset(self) -> None:
@@ -65,7 +69,7 @@ class _Relay(io.RawIOBase):
     def _pass_on(self) -> None:
         while chunk := self._next_chunk():
             try:
-                written = os.write(2, chunk)
+                written = os.write(self.descriptor, chunk)
             except BlockingIOError:
                 written = 0
                 time.sleep(0.05)
@@ -118,5 +122,36 @@ def relayed() -> Iterator[None]:
         stack.enter_context(redirect_stdout(_stream))
         stack.enter_context(redirect_stderr(_stream))
         stack.callback(_relay.drain)
+        stack.enter_context(_descriptors_relayed())
         stack.callback(_stream.flush)
         yield
+
+
+@contextmanager
+def _descriptors_relayed() -> Iterator[None]:
+    """Children write to the descriptors 1 and 2. If stderr can fill up, point both at a pipe that is always read."""
+    mode = os.fstat(2).st_mode
+    if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+        yield
+        return
+    _relay.descriptor = original = os.dup(2)  # Never closed: the relay may write until the process ends.
+    if faulthandler.is_enabled():
+        faulthandler.enable(original)
+    source, sink = os.pipe()
+    reader = threading.Thread(target=_copy_to_relay, args=(source,), name="runa children", daemon=True)
+    reader.start()
+    os.dup2(sink, 1)
+    os.dup2(sink, 2)
+    os.close(sink)
+    try:
+        yield
+    finally:
+        os.dup2(original, 1)
+        os.dup2(original, 2)
+        reader.join(0.1)  # It ends at once, unless a child still holds the pipe.
+
+
+def _copy_to_relay(source: int) -> None:
+    while data := os.read(source, 65536):
+        _relay.write(data)
+    os.close(source)

@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack
+from dataclasses import is_dataclass
 from typing import Any
 
 from runa.core.context import Context
+from runa.core.decode import MAX_DEPTH
 from runa.core.errors import CommandError
 
 
@@ -30,6 +32,18 @@ async def collect_async(stream: AsyncIterator[Any], context: Context) -> list[An
             if (index := index + 1) % 100 == 0:
                 await asyncio.sleep(0)  # A generator that never waits would hold up the loop, and its own timeout.
     return items
+
+
+def exhaust_nested(value: Any, depth: int = 0) -> Any:
+    """Put a list in the place of each iterator inside a result that will be written twice."""
+    parts: Any = vars(value) if is_dataclass(value) and hasattr(value, "__dict__") else value
+    if isinstance(parts, dict | list) and depth < MAX_DEPTH:
+        keys: list[Any] = list(parts if isinstance(parts, dict) else range(len(parts)))
+        for key in keys:
+            if isinstance(parts[key], Iterator):
+                parts[key] = list(parts[key])
+            exhaust_nested(parts[key], depth + 1)
+    return value
 
 
 def _deliver(item: Any, index: int, items: list[Any], context: Context) -> None:

@@ -4,6 +4,8 @@ OUTCOME = "runa/outcome"
 """A client that puts this key in a call's `_meta` gets it back, with what it takes to rebuild the result or error."""
 VERSION = 2
 """What `--remote` sends under that key: the version of these messages."""
+COMMAND_LINE = "runa/command-line"
+"""In the `_meta` of a call whose arguments were typed. An empty one never means that it was left out."""
 PERSON = "runa/person"
 """In the `_meta` of a question to which a client's `--yes` is no answer."""
 FORM = "runa/form"

@@ -12,6 +12,7 @@ from pydantic_core import SchemaSerializer, to_jsonable_python
 
 from runa.core.binary import bytes_as_text, escape_file_name
 from runa.core.errors import Problem
+from runa.core.files import File, file_as_data
 from runa.core.foreign import refuse_foreign_result
 
 _SCALARS = frozenset((str, int, float, bool, type(None), date, datetime))
@@ -27,6 +28,25 @@ def write_plain(value: Any, *, typed: bool) -> Any:
         if not typed:
             raise
         return to_jsonable_python(_writable(value), inf_nan_mode="constants")
+
+
+def as_argument(value: Any) -> Any:
+    """A value as a client would send it, with its secrets in the clear."""
+    if hasattr(value, "get_secret_value"):
+        value = value.get_secret_value()
+    if isinstance(value, File):
+        return file_as_data(value)
+    if hasattr(type(value), "model_dump"):
+        files = {name: item for name, item in value if isinstance(item, File)}
+        by_alias = value.model_config.get("serialize_by_alias") is not False
+        value = value.model_dump(by_alias=by_alias, round_trip=True, exclude=set(files)) | files
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return write_plain({key: as_argument(item) for key, item in value.items()}, typed=False)
+    if isinstance(value, list | tuple):
+        return [as_argument(item) for item in value]
+    return write_plain(value, typed=False)
 
 
 def _writable(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The ASGI app: the check of host and origin, and then Starlette's routes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
@@ -11,9 +11,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from runa.core.definition import Folder
 from runa.core.errors import invalid
+from runa.core.roots import Roots
 from runa.core.routes import Route, check_routes
 from runa.core.runtime import Runtime
+from runa.core.scopes import SignIn
 from runa.http.auth import BearerAuth
 from runa.http.endpoints import ForeignEndpoint, McpEndpoint, RouteEndpoint
 from runa.http.hosts import AllowedHosts
@@ -34,15 +37,16 @@ class HttpApp:
         *,
         allow_hosts: Iterable[str] = (),
         routes: Iterable[Route] = (),
-        oidc_issuer: str | None = None,
-        oidc_audience: str | None = None,
-        public_url: str | None = None,
+        roots: Sequence[Folder] = (),
+        sign_in: SignIn | None = None,
         standalone: bool = False,
     ) -> None:
         check_routes(routes := [*runtime.app.routes, *routes])
-        verifier = build_auth(runtime, _oidc(runtime, oidc_issuer, public_url, oidc_audience))
+        verifier = build_auth(runtime, _oidc(runtime, sign_in or SignIn()))
+        runtime.roots = Roots(roots) if roots else runtime.roots  # A root that is no folder stops the start.
         self._metrics = Metrics(runtime)
         self._server = build_server(runtime, standalone=standalone, auth=verifier, observer=self._metrics)
+        self._server.executor.over_http = True
         auth, workers = BearerAuth(self._server.auth or verifier), Workers(runtime.app.max_calls)
         self._hosts = AllowedHosts([*allow_hosts, *filter(None, [auth.public_url])])
         self._mcp = McpEndpoint(self._server, auth)
@@ -99,12 +103,12 @@ async def _health(_: Request) -> Response:
     return JSONResponse({"status": "ok"})
 
 
-def _oidc(runtime: Runtime, issuer: str | None, public_url: str | None, audience: str | None) -> Any:
-    if not issuer:
-        if public_url or audience:
-            raise invalid("--public-url and --oidc-audience are for company sign-in.", "Add --oidc-issuer.")
+def _oidc(runtime: Runtime, sign_in: SignIn) -> Any:
+    if not sign_in.issuer:
+        if any(sign_in):
+            raise invalid("--public-url and the --oidc options are for company sign-in.", "Add --oidc-issuer.")
         return None
     from runa.mcp.oidc import oidc_provider
 
     required = [scope for command in runtime.app.commands.values() for scope in command.options.requires]
-    return oidc_provider(issuer, public_url, audience, required)
+    return oidc_provider(sign_in.issuer, sign_in, required)

@@ -52,7 +52,8 @@ class BearerAuth:
         return caller_of(token)
 
     def forbidden(self, error: CommandError, scope: Scope, request_id: Any = None) -> Refusal:
-        challenge = self._challenge(error=error.code, scope=" ".join(getattr(error, "needed", ())))
+        needed = self._provider.get_challenge_scopes(getattr(error, "needed", []))
+        challenge = self._challenge(error=error.code, scope=" ".join(needed))
         refusal = Refusal(403, error.code, error.message, challenge)
         is_modern = Headers(scope=scope).get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
         code = _FORBIDDEN_SINCE_2026 if is_modern else _FORBIDDEN

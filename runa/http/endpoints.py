@@ -20,11 +20,12 @@ from runa.core.errors import CommandError, InternalError
 from runa.core.log import log, log_call, log_failure
 from runa.core.routes import Route
 from runa.core.runtime import Runtime
+from runa.core.schemas import FILE
 from runa.core.scopes import Caller
 from runa.http.auth import BearerAuth
 from runa.http.quiet import QuietCall
 from runa.http.refusals import Refusal
-from runa.http.requests import MAX_BODY, read_body
+from runa.http.requests import MAX_BODY, MAX_UPLOAD, read_body
 from runa.mcp.access import refusal
 from runa.mcp.server import Server
 from runa.mcp.workers import Busy, Workers
@@ -35,10 +36,13 @@ class McpEndpoint:
 
     def __init__(self, server: Server, auth: BearerAuth) -> None:
         self._server, self._auth = server, auth
-        commands = server.executor.runtime.app.commands.values()
+        app = server.executor.runtime.app
+        commands = app.commands.values()
         self._tools = {each.tool: each for each in commands if each.mcp and each.kind == "tool"}
+        takes_files = any(app.signature(each).holding(lambda schema: FILE in schema) for each in self._tools.values())
+        self._limit = MAX_UPLOAD if takes_files else MAX_BODY
         create = partial(
-            create_streamable_http_app, server, "/mcp", stateless_http=True, max_request_body_size=MAX_BODY
+            create_streamable_http_app, server, "/mcp", stateless_http=True, max_request_body_size=self._limit
         )
         self.app, self._json_app = create(), create(json_response=True)
         self.custom_routes: list[Any] = self.app.routes[1:]
@@ -55,7 +59,7 @@ class McpEndpoint:
             fix = "Give the app that mounts `server = app.asgi()` lifespan=server.lifespan."
             log(f"The server has not started. {fix}", "error")
             raise Refusal(503, "not_started", "The server has not started. Its log says why.")
-        body, receive = await read_body(scope, receive)
+        body, receive = await read_body(scope, receive, self._limit)
         message = _parse(body)
         name, error = await self._authorize(caller, message)
         if error := error or caller.refusal("This server", "read"):

@@ -9,13 +9,15 @@ from starlette.types import Message, Receive, Scope
 from runa.http.refusals import Refusal
 
 MAX_BODY = 4 * 2**20
+MAX_UPLOAD = 24 * 2**20
+"""For an app that takes files: room for 16 MiB in base64."""
 BODY_SECONDS = 60
 
 
-async def read_body(scope: Scope, receive: Receive) -> tuple[bytes, Receive]:
+async def read_body(scope: Scope, receive: Receive, limit: int = MAX_BODY) -> tuple[bytes, Receive]:
     """The body, and a `receive` that gives it again."""
     declared = Headers(scope=scope).get("content-length", "")
-    too_large = declared.isdecimal() and (len(declared) > 18 or int(declared) > MAX_BODY)
+    too_large = declared.isdecimal() and (len(declared) > 18 or int(declared) > limit)
     body, more = bytearray(), True
     try:
         async with asyncio.timeout(BODY_SECONDS):
@@ -24,11 +26,11 @@ async def read_body(scope: Scope, receive: Receive) -> tuple[bytes, Receive]:
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
                 body += message.get("body", b"")
-                more, too_large = message.get("more_body", False), len(body) > MAX_BODY
+                more, too_large = message.get("more_body", False), len(body) > limit
     except TimeoutError:
         raise Refusal(408, "too_slow", f"The body took over {BODY_SECONDS} seconds.", {"Connection": "close"}) from None
     if too_large:
-        raise Refusal(413, "too_large", "The body is over the limit of 4 MiB.")
+        raise Refusal(413, "too_large", f"The body is over the limit of {limit // 2**20} MiB.")
     waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
     async def replay() -> Message:

@@ -1,6 +1,8 @@
 """The MCP projection. Import this package before FastMCP, which reads its environment as it is imported."""
 
 import os
+from importlib import import_module
+from typing import Any
 
 _WHILE_IMPORTING = {
     "FASTMCP_ENV_FILE": os.devnull,  # Or it reads ./.env, and crashes on one that it does not like.
@@ -9,17 +11,18 @@ _WHILE_IMPORTING = {
 }
 
 
-def _import_fastmcp() -> None:
-    before = {name: os.environ.get(name) for name in _WHILE_IMPORTING}
+def import_quietly(name: str) -> Any:
+    """Import a module of FastMCP with no regard for a `.env` file."""
+    before = {variable: os.environ.get(variable) for variable in _WHILE_IMPORTING}
     os.environ.update(_WHILE_IMPORTING)
     try:
-        from fastmcp import FastMCP  # noqa: F401
+        return import_module(name)
     finally:
-        for name, value in before.items():
+        for variable, value in before.items():
             if value is None:
-                del os.environ[name]
+                del os.environ[variable]
             else:
-                os.environ[name] = value
+                os.environ[variable] = value
 
 
-_import_fastmcp()
+import_quietly("fastmcp.server.server")

@@ -14,6 +14,12 @@ from runa.core.scopes import LOCAL, Caller
 from runa.mcp.auth import current_caller
 from runa.mcp.components import CommandComponent
 
+_GATEWAYS = (
+    "fastmcp.server.transforms.search.",
+    "fastmcp.experimental.transforms.code_mode",
+    "fastmcp.experimental.transforms.jev_search",
+)
+
 
 class ScopeFilter(Transform):
     """A FastMCP transform that hides what is above the caller's scope.
@@ -37,13 +43,24 @@ class ScopeFilter(Transform):
 
 async def refusal(caller: Caller, component: Any) -> CommandError | None:
     origin = component
+    is_filtered = True  # Whether the server that holds `origin` keeps its callers to their scopes.
     while origin is not None and caller is not LOCAL:
         if isinstance(origin, CommandComponent):
             return caller.refusal(component.name, origin.command.scope, origin.command.options.requires)
         if origin.auth is not None:  # FastMCP runs its check.
             return None
+        if is_filtered and _is_gateway(origin):
+            return caller.refusal(component.name, "read")
+        if (server := getattr(origin, "_server", None)) is not None:
+            is_filtered = any(isinstance(each, ScopeFilter) for each in server.transforms)
         origin = await _wrapped(origin)
     return caller.refusal(component.name, "admin")
+
+
+def _is_gateway(component: Any) -> bool:
+    """Whether it is a tool of FastMCP's search or code mode. Those reach other tools only through their server."""
+    module = getattr(getattr(component, "fn", None), "__module__", None) or ""
+    return isinstance(component, Tool) and module.startswith(_GATEWAYS)
 
 
 async def _wrapped(component: Any) -> Any:

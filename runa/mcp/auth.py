@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fastmcp.server.auth import AccessToken, AuthProvider, TokenVerificationError, TokenVerifier
-from fastmcp.server.dependencies import get_access_token, get_http_request
+from fastmcp.server.dependencies import get_access_token, get_http_headers, get_http_request
 
 from runa.core.context import Context
 from runa.core.runtime import Runtime
@@ -16,6 +16,7 @@ from runa.mcp.workers import Workers
 
 T = TypeVar("T")
 STORE_SECONDS = 5
+_STORED = "runa/stored"
 SIGNED_IN = "sso:"
 """Stands before a subject that is also a stored token's name. No such name has a colon."""
 
@@ -65,7 +66,7 @@ def _access_token(secret: str, found: Token | None) -> AccessToken | None:
     if found is None or found.expired:
         return None
     scopes = SCOPES[: SCOPES.index(found.scope) + 1] if found.scope in SCOPES else ()
-    return StoredAccessToken(token=secret, client_id=found.name, scopes=list(scopes))
+    return StoredAccessToken(token=secret, client_id=found.name, scopes=list(scopes), claims={_STORED: True})
 
 
 class SignInAuth(AuthProvider):
@@ -83,6 +84,8 @@ class SignInAuth(AuthProvider):
             return found
         found = await self._provider.verify_token(token)
         if found is None or (found.expires_at is not None and found.expires_at < time.time()):
+            return None
+        if _STORED in found.claims:  # It would pass for a stored token in a task.
             return None
         if not set(self._provider.required_scopes) <= set(found.scopes):
             found = found.model_copy(update={"scopes": []})
@@ -111,8 +114,16 @@ def current_caller() -> Caller:
     try:
         get_http_request()
     except RuntimeError:
-        return LOCAL
+        return _caller_of_task() if get_http_headers(include_all=True) else LOCAL
     return caller_of(get_access_token())
+
+
+def _caller_of_task() -> Caller:
+    """A task has no request. FastMCP restores the headers, and the token without its class, unless that has expired."""
+    token = get_access_token()
+    if token and token.claims.get(_STORED) is True:
+        token = StoredAccessToken.model_validate(token.model_dump())
+    return caller_of(token)
 
 
 def principal(_: object) -> str | None:

@@ -8,12 +8,13 @@ from typing import Any
 from fastmcp.server.auth import AuthProvider
 from mcp.server.request_state import RequestStateSecurity
 
+from runa.core.command import Command
 from runa.core.context import Context
 from runa.core.errors import DefinitionError, invalid
 from runa.core.runtime import Runtime
 from runa.mcp.auth import SignInAuth, StoredTokenVerifier, principal
 from runa.mcp.capabilities import Capabilities
-from runa.mcp.components import CommandPrompt, CommandResource, CommandTemplate, CommandTool, component_of
+from runa.mcp.components import CommandPrompt, CommandResource, CommandTool, component_of
 from runa.mcp.executor import Executor, Observer
 from runa.mcp.lifespan import lifespan
 from runa.mcp.masking import MaskErrors
@@ -37,24 +38,41 @@ def build_server(
         app.mcp_name,
         instructions=app.instructions,
         version=app.mcp_version,
-        description=app.description,
         auth=auth,
         middleware=[MaskErrors(), Capabilities()],
         lifespan=partial(lifespan, executor, standalone=standalone),
         dereference_schemas=False,
         request_state_security=_state_security(app.prefix),
     )
-    add: dict[type, Any] = {
-        CommandTool: server.add_tool,
-        CommandPrompt: server.add_prompt,
-        CommandResource: server.add_resource,
-        CommandTemplate: server.add_template,
-    }
-    for component in [component_of(executor, command) for command in app.commands.values() if command.mcp]:
-        add[type(component)](component)
+    commands = [command for command in app.commands.values() if command.mcp]
+    for command in commands:
+        _add(server, component_of(executor, command, _tool_class(command)))
     if app.setup_mcp:
         app.setup_mcp(server)
+    if any(command.options.task for command in commands):
+        from runa.mcp.tasks import add_extension
+
+        add_extension(server, app.mcp_name)
     return server
+
+
+def _tool_class(command: Command) -> type[CommandTool]:
+    if not command.options.task:
+        return CommandTool
+    from runa.mcp.tasks import TaskTool
+
+    return TaskTool
+
+
+def _add(server: Server, component: Any) -> None:
+    if isinstance(component, CommandTool):
+        server.add_tool(component)
+    elif isinstance(component, CommandPrompt):
+        server.add_prompt(component)
+    elif isinstance(component, CommandResource):
+        server.add_resource(component)
+    else:
+        server.add_template(component)
 
 
 def build_auth(runtime: Runtime, provider: AuthProvider | None = None) -> AuthProvider:

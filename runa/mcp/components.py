@@ -1,6 +1,9 @@
 """A command as a FastMCP component: one class for each kind. FastMCP lists them and dispatches to them."""
 
+import json
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote_plus, urlsplit
 
 import mcp_types
 from fastmcp.prompts import Prompt
@@ -10,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from runa.core.command import Command
 from runa.core.describe import entry
+from runa.core.schemas import is_list
 from runa.mcp import replies
 from runa.mcp.executor import Executor
 
@@ -54,18 +58,42 @@ class CommandResource(Resource, CommandComponent):
 class CommandTemplate(ResourceTemplate, CommandComponent):
     """A command as a resource template."""
 
+    def matches(self, uri: str) -> dict[str, Any] | None:
+        """A list in the query is read as `?tags=a&tags=b`, as `?tags=a,b`, or as JSON."""
+        found = super().matches(uri)
+        if found is None:
+            return None
+        parameters = self.executor.runtime.app.signature(self.command).parameters
+        lists: dict[str, list[str]] = {}
+        for pair in urlsplit(uri).query.split("&"):
+            key, _, text = pair.partition("=")
+            name = unquote_plus(key).replace("-", "_")
+            if name in found and is_list(parameters[name].shape.options):
+                lists.setdefault(name, []).append(text)
+        return found | {name: _query_list(texts) for name, texts in lists.items()}
+
     async def create_resource(self, uri: str, params: dict[str, Any]) -> Resource:
         own = {"command": self.command, "executor": self.executor, "arguments": params}
         return CommandResource.model_construct(uri=uri, name=self.name, mime_type=self.mime_type, **own)
 
 
-def component_of(executor: Executor, command: Command) -> Any:
+def _query_list(texts: list[str]) -> list[Any]:
+    """`texts` are still percent-encoded, so a comma that belongs to an item splits nothing."""
+    if len(texts) > 1:
+        return [unquote_plus(text) for text in texts]
+    with suppress(ValueError, RecursionError):
+        if isinstance(items := json.loads(unquote_plus(texts[0])), list):
+            return items
+    return [unquote_plus(item) for item in texts[0].split(",") if texts[0]]
+
+
+def component_of(executor: Executor, command: Command, tool_class: type[CommandTool]) -> Any:
     listed = entry(executor.runtime.app, command)
     fields = {key: listed.get(key) for key in ("name", "title", "description")}
     fields |= {"meta": listed.get("_meta"), "tags": set(command.options.tags), "command": command, "executor": executor}
     if command.kind == "tool":
         schemas = {"parameters": listed["inputSchema"], "output_schema": listed.get("outputSchema")}
-        return CommandTool.model_validate(fields | schemas | {"annotations": listed.get("annotations")})
+        return tool_class.model_validate(fields | schemas | {"annotations": listed.get("annotations")})
     if command.kind == "prompt":
         return CommandPrompt.model_validate(fields | {"arguments": _prompt_arguments(listed["inputSchema"])})
     fields["mime_type"] = listed.get("mimeType")

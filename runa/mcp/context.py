@@ -13,11 +13,12 @@ from functools import partial
 from typing import Any
 
 import fastmcp
-from fastmcp.server.context import _get_client_log_level
+import fastmcp.server.context
 
 from runa.core.context import LOG_LEVELS, Context, LogLevel, Question, Surface
 from runa.core.output import escape_surrogates
 from runa.core.scopes import Caller
+from runa.core.wire import COMMAND_LINE
 from runa.mcp.questions import Dialogue, is_stateless
 
 _BURST, _INTERVAL = 100, 0.05
@@ -33,6 +34,9 @@ class McpContext(Context):
         super().__init__(surface)
         self._identify(caller)
         self.confirmed = bool(dialogue.answers)
+        self._from_command_line = bool(
+            request.request_context and (request.request_context.meta or {}).get(COMMAND_LINE)
+        )
         self._request = request
         self._session = request.session if request.request_context else None
         self._dialogue = dialogue
@@ -56,7 +60,7 @@ class McpContext(Context):
         if self._session is None:
             return
         # In 2026-07-28 a request names its level, and the SDK applies it.
-        least = "debug" if is_stateless(self._request) else _get_client_log_level(self._session) or self._level
+        least = "debug" if is_stateless(self._request) else _level_of(self._session) or self._level
         if least and LOG_LEVELS.index(level) >= LOG_LEVELS.index(least):
             # Logging is deprecated since 2026-07-28, but still served. The SDK's warning would reach the app's stderr.
             send = partial(inspect.unwrap(type(self._session).send_log_message), self._session)
@@ -87,3 +91,9 @@ class McpContext(Context):
         """A notification must not arrive after the result."""
         if sending := self._sending:
             await asyncio.wait([asyncio.wrap_future(sending)])
+
+
+def _level_of(session: Any) -> LogLevel | None:
+    """What the client has asked for, which only FastMCP knows if this app is mounted. The hook is private."""
+    hook = getattr(fastmcp.server.context, "_get_client_log_level", None)
+    return hook(session) if hook else None

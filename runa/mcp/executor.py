@@ -1,6 +1,7 @@
 """Run a command for an MCP request: on a thread, within its time limit, again after each question, and on record."""
 
 import asyncio
+import os
 import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
@@ -11,11 +12,11 @@ from mcp_types import InputRequiredResult
 
 from runa.core.command import Command
 from runa.core.context import LogLevel, Question, Surface
-from runa.core.errors import CommandError, InternalError, timed_out
-from runa.core.log import log_call
+from runa.core.errors import CommandError, InternalError, PrivateError, timed_out
+from runa.core.log import log, log_call
 from runa.core.results import Result
 from runa.core.runtime import Runtime
-from runa.core.scopes import LOCAL, Caller
+from runa.core.scopes import ANONYMOUS, LOCAL, Caller
 from runa.mcp import prints
 from runa.mcp.auth import current_caller
 from runa.mcp.context import McpContext
@@ -46,6 +47,7 @@ class Executor:
     def __init__(self, runtime: Runtime, observer: Observer | None = None) -> None:
         self.runtime = runtime
         self.started = self.stopping = False
+        self.over_http = False
         self.workers = Workers(runtime.app.max_calls)
         self.log_levels: dict[str | None, LogLevel] = {}
         """What each caller has asked for with `logging/setLevel`. Over HTTP there is no session to keep it."""
@@ -54,6 +56,8 @@ class Executor:
 
     async def run(self, command: Command, arguments: Mapping[str, Any]) -> Outcome:
         request, caller, printed = get_context(), current_caller(), prints.Printed()
+        if self.over_http and caller is LOCAL and request.is_background_task:  # Its record of the caller is lost.
+            caller = ANONYMOUS
         surface: Surface = "stdio" if caller is LOCAL else "http"
         began, code, crash = time.perf_counter(), "cancelled", None
         if self._observer:
@@ -63,6 +67,8 @@ class Executor:
             code = "ok" if isinstance(value, Result) else "input_required"
         except InternalError as error:
             value, code, crash = self._disclosed(error, surface), error.code, error
+        except PrivateError as error:
+            value, code = _withheld(error, command) if surface == "http" else error, error.code
         except CommandError as error:
             value, code = error, error.code
         finally:
@@ -108,8 +114,7 @@ class Executor:
         self, command: Command, arguments: Mapping[str, Any], context: McpContext, printed: prints.Printed
     ) -> Result:
         def work() -> Result:
-            prints.printed.set(printed)
-            with prints.routed:
+            with prints.collected(printed):
                 return self.runtime.call(command, arguments, context)
 
         limit = asyncio.timeout(command.options.timeout)
@@ -134,3 +139,9 @@ class Executor:
         if surface == "http":
             return error.masked()
         return CommandError(error.traceback, code=error.code) if self.runtime.debug else error
+
+
+def _withheld(error: PrivateError, command: Command) -> CommandError:
+    error_id = os.urandom(6).hex()
+    log(f"{command.tool}: error id {error_id}: {error.message}", "warning")
+    return error.masked(error_id)

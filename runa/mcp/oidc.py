@@ -1,6 +1,7 @@
 """Sign-in through an OpenID Connect issuer. FastMCP verifies the tokens; this finds the keys and notices an outage."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -13,17 +14,17 @@ from fastmcp.utilities.auth import decode_jwt_header
 
 from runa.core.errors import invalid
 from runa.core.log import log
-from runa.core.scopes import SCOPES
+from runa.core.scopes import SCOPES, SignIn
+from runa.mcp.grants import Grants
 
 ISSUER_SECONDS = 5
 _REFETCH_SECONDS = 1
 _ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA", "Ed25519"]
 
 
-def oidc_provider(
-    issuer: str, public_url: str | None, audience: str | None, scopes: Iterable[str]
-) -> RemoteAuthProvider:
-    """`scopes` are those that commands require beyond the three."""
+def oidc_provider(issuer: str, options: SignIn, required: Iterable[str]) -> RemoteAuthProvider:
+    """`required` are the scopes that commands need beyond the three."""
+    public_url = options.public_url
     if not public_url:
         raise invalid("--oidc-issuer needs --public-url.", "Give the address at which clients reach this server.")
     for flag, url in (("--oidc-issuer", issuer), ("--public-url", public_url)):
@@ -31,16 +32,22 @@ def oidc_provider(
             raise invalid(f"{flag}: expected an https URL with no query, or an http one on the loopback address")
     public_url = public_url.rstrip("/").removesuffix("/mcp")
     servers: list[Any] = [issuer]  # As text: a URL object would add a slash, and clients compare issuers exactly.
-    verifier = OidcVerifier(issuer, audience or f"{public_url}/mcp")
-    return RemoteAuthProvider(verifier, servers, public_url, scopes_supported=[*SCOPES, *sorted({*scopes} - {*SCOPES})])
+    prefix = options.scope_prefix or ""
+    if not re.fullmatch(r"[!#-\[\]-~]*", prefix):
+        raise invalid("--oidc-scope-prefix: expected ASCII with no space or quote, such as api://my-tool/")
+    verifier = OidcVerifier(issuer, Grants(options.grants, prefix, options.audience or f"{public_url}/mcp"))
+    scopes = [*SCOPES, *sorted({*required} - {*SCOPES})]
+    return RemoteAuthProvider(verifier, servers, public_url, scopes_supported=verifier.get_challenge_scopes(scopes))
 
 
 class OidcVerifier(TokenVerifier):
     """A verifier of one issuer's signed tokens. Discovery waits for the first token, so a server starts without it."""
 
-    def __init__(self, issuer: str, audience: str) -> None:
+    def __init__(self, issuer: str, grants: Grants) -> None:
         super().__init__()
-        self._issuer, self._audience = issuer.rstrip("/"), audience
+        self._issuer = issuer.rstrip("/")
+        self._grants = grants
+        self._has_advised = False
         self._client: Any = _IssuerClient()
         self._verifiers: dict[str, JWTVerifier] = {}
 
@@ -56,14 +63,30 @@ class OidcVerifier(TokenVerifier):
             self._verifiers[algorithm] = JWTVerifier(
                 jwks_uri=metadata["jwks_uri"],
                 issuer=metadata["issuer"],
-                audience=self._audience,
+                audience=self._grants.audience,
                 algorithm=algorithm,
                 http_client=self._client,
                 jwks_refresh_interval=0,  # Its own pause would turn an outage into 401s.
             )
         found = await self._verifiers[algorithm].verify_token(token)
         names_someone = found and any(found.claims.get(claim) for claim in ("sub", "client_id", "azp"))
-        return found if found and names_someone and found.expires_at is not None else None
+        if not (found and names_someone and found.expires_at is not None):
+            return None
+        scopes = self._grants.scopes(found.scopes, found.claims)
+        if "write" not in scopes and {"write", "admin"} & ({*self._grants.names(found.scopes)} - {*scopes}):
+            self._advise()
+        return found.model_copy(update={"scopes": scopes})
+
+    def get_challenge_scopes(self, required_scopes: list[str] | None = None) -> list[str]:
+        return [self._grants.prefix + scope for scope in required_scopes or ()]
+
+    def _advise(self) -> None:
+        if not self._has_advised:
+            self._has_advised = True
+            claim = (
+                f"the claim {self._grants.claim}" if self._grants.claim else "a claim for roles, groups or permissions"
+            )
+            log(f"A token asks for write or admin, and only reads: {claim} grants neither. See --oidc-grants.")
 
 
 class _IssuerClient:

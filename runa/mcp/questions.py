@@ -98,6 +98,8 @@ class Dialogue:
         if question.form and question.form.has_secret:
             return "MCP forbids asking for a secret in a form."
         request = self._request
+        if request.is_background_task:  # The task waits as `input_required`, until the client answers or cancels.
+            return None
         capabilities = request.session.client_capabilities if request.request_context else None
         modes = capabilities.elicitation if capabilities else None
         shows_forms = modes is not None and (modes.form is not None or modes.url is None)  # An empty one means forms.
@@ -106,6 +108,8 @@ class Dialogue:
 
 
 def is_stateless(request: fastmcp.Context) -> bool:
+    if request.is_background_task:
+        return True
     context = request.request_context
     return context is not None and context.protocol_version in MODERN_PROTOCOL_VERSIONS
 

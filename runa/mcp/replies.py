@@ -26,8 +26,9 @@ from pydantic_core import to_json
 
 from runa.core import stderr
 from runa.core.errors import CommandError, InvalidArguments
+from runa.core.files import File
 from runa.core.output import escape_surrogates
-from runa.core.results import DescribedData, File, Result
+from runa.core.results import DescribedData, Result
 from runa.core.schemas import Schema
 from runa.core.wire import OUTCOME
 from runa.mcp.executor import Outcome

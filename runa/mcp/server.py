@@ -1,7 +1,8 @@
 """An app's FastMCP server. FastMCP lists and dispatches; this subclass holds the few places where runa differs."""
 
+from contextlib import AbstractAsyncContextManager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import fastmcp
 from fastmcp.exceptions import NotFoundError
@@ -28,8 +29,9 @@ class Server(fastmcp.FastMCP[None]):
         self.executor = executor
         self._has_state = False
         super().__init__(name, **options)
+        self.low_level.description = executor.runtime.app.description  # Not every supported FastMCP takes one.
         self.add_completion_handler(None)
-        self.low_level.middleware.insert(0, _skip_unrecorded_spans)
+        getattr(self.low_level, "middleware", []).insert(0, _skip_unrecorded_spans)  # It only saves time.
 
     @property
     def transforms(self) -> list[Any]:
@@ -67,6 +69,11 @@ class Server(fastmcp.FastMCP[None]):
         """The SDK's server, to run on streams of runa's own."""
         return self._mcp_server
 
+    def running(self) -> AbstractAsyncContextManager[Any]:
+        """The server's lifespan. Its public name came with FastMCP 4.2.10, and the extension for tasks is older."""
+        lifespan: Any = getattr(self, "lifespan_context", None) or self._lifespan_manager
+        return cast(AbstractAsyncContextManager[Any], lifespan())
+
     async def _get_tool(self, name: str, version: Any = None) -> Any:
         """FastMCP starts a task for each provider, even if there is only one. `get_tool` still checks `auth=`."""
         if len(self.providers) == 1:
@@ -77,9 +84,11 @@ class Server(fastmcp.FastMCP[None]):
         self.executor.log_levels[current_caller().name] = params.level
         return await super()._on_set_logging_level(ctx, params)
 
-    @property
-    def _state_store(self) -> Any:
-        return super()._state_store if self._has_state else _EmptyState(self)
+    if isinstance(getattr(fastmcp.FastMCP, "_state_store", None), property):  # It only saves time.
+
+        @property
+        def _state_store(self) -> Any:
+            return super()._state_store if self._has_state else _EmptyState(self)
 
 
 class _EmptyState:

@@ -146,7 +146,7 @@ async def _serve(server: Server, source: int, sink: int) -> int:
     signal.signal(signal.SIGTERM, lambda *_: wire.stop(0))
     # FastMCP's own `run_stdio_async` does the same, but takes no files.
     set_transport("stdio")
-    async with server.lifespan_context():
+    async with server.running():
         while not wire.ended:
             async with stdio_server(wire, wire) as (reader, writer):
                 await server.low_level.run(reader, writer, server.low_level.create_initialization_options())

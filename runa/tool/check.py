@@ -14,7 +14,7 @@ from runa.clients.known import CLIENTS, Client, ClientName
 from runa.core.definition import Definition
 from runa.core.describe import entry as described
 from runa.core.errors import invalid
-from runa.core.schemas import Schema
+from runa.core.schemas import Schema, is_path
 from runa.tool.target import examining, load
 
 LARGE_LIST = 100_000
@@ -108,6 +108,11 @@ def _declared(app: Definition) -> tuple[list[Tool], list[Finding]]:
             findings.append(
                 _warning("no_description", each.tool, f"The {each.kind} has no description.", "Write a docstring.")
             )
+        paths = [parameter.name for parameter in app.signature(each).holding(is_path)]
+        if each.mcp and paths and not app.roots:
+            problem = f"Over HTTP a path is refused unless it lies in a root, and the app has none: {', '.join(paths)}."
+            fix = "Take a File for the caller's own file. For the server's, set App(roots=) or serve with --root DIR."
+            findings.append(_warning("path_argument", each.tool, problem, fix))
         if each.mcp and each.options.scope is None:
             problem = "It names no scope, so only admin tokens can call it."
             findings.append(_error("no_scope", each.tool, problem, 'Give it one: "read", "write" or "admin".'))

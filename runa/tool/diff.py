@@ -56,6 +56,7 @@ class Command(TypedDict):
     requires: NotRequired[list[str]]
     aliases: NotRequired[list[str]]
     words: NotRequired[str]
+    fields: NotRequired[dict[str, str]]
     result: NotRequired[str]
     cli: dict[str, Spelling]
     tool: Tool
@@ -157,6 +158,9 @@ def _command(old: Command, new: Command) -> Iterator[str]:
     for name in filter(new["cli"].__contains__, old["cli"]):
         schemas = (each.get("properties", {}).get(name, {}) for each in (before, after))
         yield from _spelling(name, old["cli"][name], new["cli"][name], *schemas)
+    for name, flag in old.get("fields", {}).items():
+        if flag not in new.get("fields", {}).values():
+            yield f"the flag {flag} of {name} is gone"
     yield from _positions(old, new)
     yield from _result(old, new)
 

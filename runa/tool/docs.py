@@ -53,7 +53,7 @@ def _section(program: str, name: str, command: dict[str, Any]) -> Iterator[str]:
     tool = command["tool"]
     yield f"### {name}"
     yield _prose(tool.get("description"))
-    words = " ".join(filter(None, [program, command.get("words", name), *_usage(command)]))
+    words = " ".join(filter(None, [program, command.get("words", name), *usage(command)]))
     yield f"```text\n{words}\n```"
     scopes = " and ".join(map(_code, [command["scope"], *command.get("requires", ())]))
     notes = [
@@ -73,24 +73,24 @@ def _section(program: str, name: str, command: dict[str, Any]) -> Iterator[str]:
     yield _table(["Result", "Type", "Description"], rows)
 
 
-def _usage(command: dict[str, Any]) -> Iterator[str]:
+def usage(command: dict[str, Any]) -> Iterator[str]:
     inputs = command["tool"]["inputSchema"]
     required = inputs.get("required", ())
     positional = [name for name, each in command["cli"].items() if not each["flags"]]
     many = [name for name in positional if inputs["properties"][name].get("type") == "array"][-1:]
     for name in positional:
-        word = _placeholder(name) + "..." * (name in many)
+        word = placeholder(name) + "..." * (name in many)
         yield word if name in required else f"[{word}]"
     for name in required:
         if flags := command["cli"][name]["flags"]:
             yield (
-                flags[0] if inputs["properties"][name].get("type") == "boolean" else f"{flags[0]} {_placeholder(name)}"
+                flags[0] if inputs["properties"][name].get("type") == "boolean" else f"{flags[0]} {placeholder(name)}"
             )
     if command["cli"].keys() - {*positional, *required}:
         yield "[OPTIONS]"
 
 
-def _placeholder(name: str) -> str:
+def placeholder(name: str) -> str:
     return name.strip("_").upper()
 
 
@@ -98,12 +98,16 @@ def _arguments(command: dict[str, Any]) -> Iterator[list[str]]:
     inputs = command["tool"]["inputSchema"]
     for path, each, needed in _fields(inputs, inputs.get("$defs", {}), "", ()):
         line = command["cli"].get(path)
-        spelled = _spellings(line, [] if line["flags"] else [_placeholder(path)]) if line else ""
+        spelled = _spellings(line, [] if line["flags"] else [placeholder(path)]) if line else ""
+        if path in command.get("fields", ()):
+            spelled = _code(command["fields"][path])
         yield [spelled, _code(path), *_facts(each, inputs, needed)]
 
 
 def _spellings(line: dict[str, Any], first: Sequence[str] = ()) -> str:
     names = [*first, *line["flags"], *([f"${line['variable']}"] if line["variable"] else [])]
+    if line.get("upload"):
+        return ", ".join(map(_code, names)) + " (a path, or `-`)"
     return ", ".join(map(_code, names)) + (" (`@path` or `-` reads it)" if line.get("file") else "")
 
 

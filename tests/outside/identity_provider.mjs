@@ -7,6 +7,7 @@ const server = createServer().listen(0, "127.0.0.1", () => {
   const provider = new Provider(issuer, {
     jwks: { keys: [JSON.parse(process.env.SIGNING_KEY)] },
     scopes: ["openid", "offline_access", "read", "write", "admin", "billing"],
+    extraTokenClaims: () => ({ roles: ["write", "billing"] }),
     features: {
       registration: { enabled: true },
       resourceIndicators: {

@@ -6,8 +6,12 @@ import signal
 import sys
 
 import pytest
+from fastmcp import FastMCP
+from fastmcp.server.transforms.search import BM25SearchTransform
 
 from runa import App, Context, DefinitionError, command
+from runa.core.scopes import Caller
+from runa.mcp.access import refusal
 from runa.testing import call
 from tests.processes import ERAS, STATELESS, HttpServer, Stdio, text_of
 from tests.runa.conftest import APPS, Program
@@ -214,3 +218,21 @@ def test_fastmcps_habits_name_runas_way():
         Context().info("text")
     with pytest.raises(DefinitionError, match=r"ctx.ask\(Model, text\)"):
         Context().ask("Your name?", str)
+
+
+def test_tool_search_works_for_every_token_and_keeps_to_its_scope(tmp_path):
+    program = Program(APPS / "gateways.py", tmp_path)
+    with program.http(env={"GATEWAY": "search"}) as server:
+        reader = server.client(program.token("read"))
+        assert set(reader.tools()) == {"search_tools", "call_tool"}
+        found = text_of(reader.call("search_tools", {"query": "books"}))
+        assert [name in found for name in ("look", "burn", "shred")] == [True, False, False]
+        assert text_of(reader.call("call_tool", {"name": "look"})) == "looked as read"
+        assert [reader.call("call_tool", {"name": name})["isError"] for name in ("burn", "shred")] == [True, True]
+
+
+def test_the_search_of_a_mounted_server_that_knows_no_scopes_is_for_admin():
+    child = FastMCP("child", transforms=[BM25SearchTransform()])
+    server = App("parent", commands=[], setup_mcp=lambda server: server.mount(child)).fastmcp()
+    proxy = asyncio.run(server.get_tool("call_tool"))
+    assert asyncio.run(refusal(Caller("ada", "write"), proxy)).code == "insufficient_scope"

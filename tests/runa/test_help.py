@@ -1,8 +1,12 @@
 """The layout of help."""
 
+from dataclasses import dataclass
+from typing import Annotated
+
 import pytest
 
-from runa import App, DefinitionError, command
+from runa import App, DefinitionError, Param, command
+from runa.testing import run
 
 
 @command
@@ -43,3 +47,25 @@ def test_sections_come_in_the_apps_order_with_one_line_for_a_command(capsys):
 def test_a_section_that_names_no_command_is_refused():
     with pytest.raises(DefinitionError, match="no command or group 'ad'; did you mean 'add'"):
         _ = App("shop", sections={"Daily": ["ad"]}).commands
+
+
+def test_h_is_help_unless_the_command_has_its_own():
+    @command
+    def connect(host: Annotated[str, Param(short="-h")]) -> str:
+        return host
+
+    app = App("shop", commands=[add, connect])
+    assert run(app, "connect -h db").stdout == "db\n"
+    assert [run(app, line).stdout.partition(" [")[0] for line in ("-h", "add -h")] == ["Usage: shop", "Usage: shop add"]
+
+
+@dataclass
+class Output:
+    json: bool = False
+
+
+def test_a_flattened_field_cannot_take_a_flag_that_is_taken():
+    @command
+    def show(output: Annotated[Output, Param(flatten=True)]) -> None: ...
+
+    assert "'output.json' would be --json" in run(App("shop", commands=[show]), "show").stderr

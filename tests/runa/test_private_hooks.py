@@ -48,7 +48,7 @@ def test_a_mounted_component_names_its_server_and_its_original():
 def test_a_call_does_not_load_the_state_store(work):
     with work.stdio(env={"PYTHONPROFILEIMPORTTIME": 1}) as server:
         assert text_of(server.call("count", {"to": 1})) == "counted"
-    assert ("fastmcp.server.server" in server.log, "key_value.aio.stores.memory" in server.log) == (True, False)
+    assert ("fastmcp.server.context" in server.log, "key_value.aio.stores.memory" in server.log) == (True, False)
 
 
 def test_typer_still_has_what_adoption_patches():

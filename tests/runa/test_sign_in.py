@@ -11,6 +11,7 @@ import pytest
 from joserfc import jwt
 from joserfc.jwk import ECKey, OctKey, RSAKey
 
+from runa.mcp.grants import Grants
 from tests.processes import ERAS, text_of, until
 from tests.runa.conftest import APPS, Program
 
@@ -28,6 +29,7 @@ class Issuer(http.server.ThreadingHTTPServer):
     def token(self, key=None, **changes):
         key = key or self.keys[0]
         claims = {"iss": self.url, "aud": f"{PUBLIC}/mcp", "sub": "ada", "scope": "read", "exp": time.time() + 600}
+        claims["roles"] = ["admin", "billing"]
         claims = {name: value for name, value in (claims | changes).items() if value is not None}
         algorithm = {"RSA": "RS256", "EC": "ES256", "oct": "HS256"}[key.key_type]
         return jwt.encode({"alg": algorithm, "kid": key.kid or self.keys[0].kid}, claims, key)
@@ -129,6 +131,59 @@ def test_the_claim_gives_the_scope_and_must_hold_what_a_command_requires(server,
     else:
         assert (response.status, f'scope="{grant.needed}"' in response.headers["WWW-Authenticate"]) == (403, True)
         assert "invoices" not in client.post("tools/list").text
+
+
+class Person(NamedTuple):
+    """A token's claims, the server's options, and the scopes that then count."""
+
+    claims: dict
+    holds: list
+    grants: str | None = None
+    prefix: str = ""
+
+
+ALL = "read write admin"
+PEOPLE = [
+    Person({"scope": f"{ALL} billing"}, ["read"]),
+    Person({"scope": ALL, "realm_access": {"roles": ["offline_access", "write"]}}, ["read", "write"]),
+    Person({"scope": ALL, "resource_access": {"shop": {"roles": ["admin"]}}}, ["read", "write", "admin"]),
+    Person({"scope": ALL, "resource_access": {"another": {"roles": ["admin"]}}}, ["read"]),
+    Person({"scope": ALL, "groups": ["/write", "/sales/admin"]}, ["read", "write"]),
+    Person({"scope": f"{ALL} billing", "permissions": ["billing"]}, ["read", "billing"]),
+    Person({"scope": "read", "roles": ["admin"]}, ["read"]),
+    Person({"scope": "admin", "roles": "write"}, ["read", "write"]),
+    Person({"scope": "openid", "roles": ["admin"]}, []),
+    Person({"scope": ALL, "roles": [{"admin": True}], "groups": "not admin"}, ["read"]),
+    Person({"scp": ALL, "roles": ["write"]}, ["read", "write"], prefix="api://shop/"),
+    Person({"roles": ["write"]}, ["read", "write"], prefix="api://shop/"),
+    Person({"scope": "shop:admin", "roles": ["admin", "shop:write"]}, ["read", "write"], prefix="shop:"),
+    Person({"scope": ALL, "roles": ["admin"], "app": {"may": ["write"]}}, ["read", "write"], grants="app.may"),
+    Person({"scope": ALL, "https://a.example/may": ["write"]}, ["read", "write"], grants="https://a.example/may"),
+    Person({"scope": ALL}, ["read", "write", "admin"], grants="scope"),
+]
+
+
+@pytest.mark.parametrize("person", PEOPLE)
+def test_a_scope_above_read_needs_a_grant_to_the_person(person):
+    asked = (person.claims.get("scope") or person.claims.get("scp", "")).split()
+    assert Grants(person.grants, person.prefix, "shop").scopes(asked, person.claims) == person.holds
+
+
+def test_whoever_asks_for_admin_with_no_grant_only_reads(server, issuer):
+    client = server.client(issuer.token(scope=f"{ALL} billing", roles=["billing"]))
+    assert text_of(client.call("invoices")) == "ada read None"
+    until(lambda: "See --oidc-grants" in server.log)
+
+
+@pytest.mark.slow
+def test_clients_are_told_the_qualified_names(library, issuer):
+    with library.http(*issuer.flags(), "--oidc-scope-prefix", "api://shop/", "--oidc-grants", "may") as server:
+        document = json.loads(server.fetch(METADATA.removeprefix(PUBLIC)).text)
+        assert document["scopes_supported"][:2] == ["api://shop/read", "api://shop/write"]
+        refused = server.client(issuer.token(scope="read billing")).post("tools/call", {"name": "invoices"})
+        assert 'scope="api://shop/read api://shop/billing"' in refused.headers["WWW-Authenticate"]
+        granted = server.client(issuer.token(scope=f"{ALL} billing", may=["write", "billing"]))
+        assert text_of(granted.call("invoices")) == "ada write None"
 
 
 def test_a_token_with_none_of_the_three_scopes_is_403(server, issuer):

@@ -1,12 +1,14 @@
 import gc
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
 from pydantic import BaseModel, Field, SecretStr
 
-from runa import App, CommandError, Context, command
-from runa.testing import Outcome, call
+from runa import App, CommandError, Context, File, command
+from runa.testing import Outcome, call, run
 
 surfaces = pytest.mark.parametrize("surface", ["cli", "stdio", "http"])
 
@@ -79,3 +81,46 @@ def test_models_are_arguments_and_the_exit_code_is_given(surface):
     outcome = call(app, "check", {"logins": [Login(passWord="open")], **arguments}, surface=surface)
     assert (outcome, outcome.exit_code) == (({"result": ["open", "2026-01-31", "-"]}, "", None, None, None), 3)
     assert call(app, "check", {"logins": [], **arguments}, surface=surface).exit_code == 7
+
+
+@surfaces
+def test_calls_on_several_threads_each_get_their_own_result(surface):
+    together = threading.Barrier(4, timeout=60)
+
+    @command(timeout=60)
+    def meet(number: int) -> int:
+        together.wait()
+        print(f"number {number}")
+        together.wait()
+        return number
+
+    app, before = App("tool", commands=[meet]), (sys.stdin, sys.stdout, sys.stderr)
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(lambda number: call(app, "meet", {"number": number}, surface=surface), range(4)))
+    assert outcomes == [Outcome({"result": number}, f"number {number}\n") for number in range(4)]
+    assert (sys.stdin, sys.stdout, sys.stderr) == before
+
+
+@surfaces
+def test_none_an_empty_list_and_a_file_arrive_as_they_are(surface):
+    @command
+    def take(file: File, after: int, note: str | None = "unset", tags: list[str] | None = None) -> str:
+        return f"{file.data} {after} {note} {tags}"
+
+    arguments = {"file": File("a.bin", b"\xff"), "after": 1, "note": None, "tags": []}
+    assert call(App("tool", commands=[take]), "take", arguments, surface=surface).data == r"b'\xff' 1 None []"
+
+
+def test_a_real_command_line_runs_with_its_own_streams(capsys):
+    @command
+    def rows(names: list[str]) -> list[dict[str, str]]:
+        print("working")
+        return [{"name": name} for name in names]
+
+    app = App("tool", commands=[rows, add], resources={Ledger: lambda: Ledger()})
+    done = run(app, "rows - --format jsonl", stdin='["é"]')
+    assert (done.returncode, done.stdout, done.stderr) == (0, '{"name":"é"}\n', "working\n")
+    assert run(app, ["entry", "add", "1"], resources={Ledger: Ledger([(2,)])}).stdout == "adding\ntotal: 3.0\n"
+    assert run(app, "entry add x").stderr.endswith("See `tool entry add --help`.\n")
+    assert "needs a process of its own" in run(app, "--mcp").stderr
+    assert capsys.readouterr() == ("", "")

@@ -50,6 +50,7 @@ def options(text, signature="()"):
 
 
 BREAKING = [
+    ("(a: M(x=int))", "(a: dict[str, int])", "f: the flag --a.x of a.x is gone."),
     ({}, {"name": "g"}, "f: it is gone."),
     ({}, {"app": '"other", mcp_name="app"'}, "The app app is now named other."),
     ({}, {"app": '"app", mcp_name="other"'}, "The server app is now named other."),
@@ -121,8 +122,9 @@ HARMLESS = [
     ("(*, a: int)", "(*, a: int = 1)"),
     ("(a: int, b: L['x'], c: L['x'], d: date)", "(a: float, b: L['x', 'y'], c: A[str, F(max_length=1)], d: str)"),
     ("(a: A[int, F(gt=0, le=5)])", "(a: A[int, F(ge=1, lt=9)])"),
-    ("(a: M(x=int), b: M(x=int), c: set[int])", "(a: M(x=int, y=(int, 1)), b: dict[str, int], c: list[int])"),
-    ("(a: Tree, b: Tree, c: tuple[int, int])", "(a: Wide, b: Any, c: list[int])"),
+    ("(a: M(x=int), c: set[int])", "(a: M(x=int, y=(int, 1)), c: list[int])"),
+    ("(a: list[M(x=int)], b: list[Tree])", "(a: list[dict[str, int]], b: list[Any])"),
+    ("(a: Tree, c: tuple[int, int])", "(a: Wide, c: list[int])"),
     ("() -> M(x=float | None, y=L[1, 2], z=(int, 1))", "() -> M(x=int, y=L[1], z=int, more=str)"),
     ("() -> Wide", "() -> Tree"),
     ("() -> dict[str, Any]", "() -> Tree"),
@@ -205,7 +207,8 @@ def test_defaults_are_recorded_alike_in_every_run_and_folder(tmp_path):
     first = run(["runa", "schema", file], cwd=tmp_path, env={"PYTHONHASHSEED": 1}).stdout
     assert first == run(["runa", "schema", file], cwd=tmp_path.parent, env={"PYTHONHASHSEED": 2}).stdout
     assert json.loads(first)["commands"]["f"]["tool"]["inputSchema"]["properties"]["a"]["default"] == [*"abcdef"]
-    assert run([sys.executable, file, "f", "--help"], cwd="/").stdout.count("default: /]") == 2
+    for words in (["f", "--help"], ["--help"]):  # The parameter's, and the setting's.
+        assert run([sys.executable, file, *words], cwd="/").stdout.count("default: /]") == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
