@@ -3,11 +3,11 @@
 from importlib.metadata import version
 
 from runa import App
-from runa.tool import check, diff, docs, install, schema
+from runa.tool import check, diff, docs, install, schema, skill
 
 app = App(
     "runa",
     version=version("runa-jkz"),
     description="Tools for the authors and users of runa apps.",
-    commands=[check, docs, schema, diff, install],
+    commands=[check, docs, skill, schema, diff, install],
 )
