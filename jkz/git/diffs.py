@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NotRequired
@@ -43,6 +43,7 @@ class Summary(TypedDict):
 
     Generated files come last. `protecting` is the digest of what the policy protected then.
     `edits` is a digest of each file's name and contents, before and after. A rebase past other files keeps it.
+    `start` is the commit that the change was compared with.
     """
 
     files: list[File]
@@ -52,15 +53,15 @@ class Summary(TypedDict):
     protected: list[str]
     protecting: str
     edits: NotRequired[str]
+    start: NotRequired[str]
     noted: NotRequired[Files]
 
 
 def summarise(repository: Repository, start: str, end: str) -> Summary:
     is_generated = generated.matcher(repository, start)
-    is_protected = path_patterns.matcher(protected_patterns(repository.policy), ignore_case=True)
-    named = _named_by_commands(repository.policy)
+    is_protected = protected_matcher(repository.policy)
     protecting = protected_digest(repository.policy)
-    summary = Summary(files=[], file_count=0, added=0, removed=0, protected=[], protecting=protecting)
+    summary = Summary(files=[], file_count=0, added=0, removed=0, protected=[], protecting=protecting, start=start)
     generated_files: list[File] = []
     edits = hashlib.sha256()
     folder, variables = without_attributes(repository)
@@ -79,7 +80,7 @@ def summarise(repository: Repository, start: str, end: str) -> Summary:
         if len(kept) < KEPT_FILES:
             kept.append(file)
         for path in filter(None, [file.get("old_path"), file["path"]]):
-            if len(summary["protected"]) < KEPT_FILES and (is_protected(path) or path.casefold() in named):
+            if len(summary["protected"]) < KEPT_FILES and is_protected(path):
                 summary["protected"].append(path)
     summary["files"] = (summary["files"] + generated_files)[:KEPT_FILES]
     summary["edits"] = edits.hexdigest()
@@ -116,6 +117,13 @@ def _in_project(file: File, prefix: str) -> File:
 
 def name_of(file: File) -> str:
     return f"{file['old_path']} => {file['path']}" if "old_path" in file else file["path"]
+
+
+def protected_matcher(policy: Policy) -> Callable[[str], bool]:
+    """It takes a path from the project's folder."""
+    matches = path_patterns.matcher(protected_patterns(policy), ignore_case=True)
+    named = _named_by_commands(policy)
+    return lambda path: matches(path) or path.casefold() in named
 
 
 def protected_patterns(policy: Policy) -> list[str]:

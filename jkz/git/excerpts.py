@@ -1,12 +1,12 @@
 """A diff that fits its room: source first, generated files last, and each file cut by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from jkz.config import git
 from jkz.git import generated, patches
 from jkz.git.diffs import DIFF, RENAMES, without_attributes
+from jkz.git.patches import Part
 from jkz.git.repository import Repository
 
 LEAST_BYTES = 500  # of a file that is cut. Where the room is too small for that, the last files are left out.
@@ -27,23 +27,14 @@ class Excerpt(NamedTuple):
     is_cut: bool
 
 
-@dataclass
-class _Part:
-    """Where one file's diff lies in git's output."""
-
-    offset: int
-    size: int = 0
-    lines: int = 0
-
-
 def of_diff(repository: Repository, start: str, end: str, room: Room) -> Excerpt:
     is_generated = generated.matcher(repository, start)
     files = patches.in_git_order(repository, start, end)
     folder, variables = without_attributes(repository)
     with git.output(folder, *DIFF, *RENAMES, "--patch", start, end, variables=variables) as output:
-        source: list[_Part] = []
-        others: list[_Part] = []
-        for file, part in zip(files, _parts(output), strict=True):
+        source: list[Part] = []
+        others: list[Part] = []
+        for file, part in zip(files, patches.parts(output), strict=True):
             group = others if is_generated(file.path) else source
             group.append(part)
         left = room.total - NOTE_BYTES
@@ -57,20 +48,6 @@ def of_diff(repository: Repository, start: str, end: str, room: Room) -> Excerpt
     if left_out:
         pieces.append(f"[Files that are not shown: {left_out}]\n")
     return Excerpt("".join(pieces), bool(left_out) or any(most < part.size for part, most in shown))
-
-
-def _parts(output: IO[bytes]) -> list[_Part]:
-    parts: list[_Part] = []
-    header = b""
-    offset = 0
-    for line in output:
-        if line.startswith(b"diff --git ") and line != header:  # A file that becomes a link has its header twice.
-            header = line
-            parts.append(_Part(offset))
-        parts[-1].size += len(line)
-        parts[-1].lines += 1
-        offset += len(line)
-    return parts
 
 
 def _share(sizes: Sequence[int], room: int) -> list[int]:
@@ -89,7 +66,7 @@ def _share(sizes: Sequence[int], room: int) -> list[int]:
     return allowed
 
 
-def _read(output: IO[bytes], part: _Part, most: int) -> str:
+def _read(output: IO[bytes], part: Part, most: int) -> str:
     output.seek(part.offset)
     if most >= part.size:
         return output.read(part.size).decode(errors="replace")

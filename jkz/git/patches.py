@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import IO, NamedTuple
 
 from jkz.config import git
 from jkz.git import generated
@@ -37,6 +38,15 @@ class Hunk(NamedTuple):
     lines: list[Line]
 
 
+@dataclass
+class Part:
+    """Where one file's diff lies in git's output."""
+
+    offset: int
+    size: int = 0
+    lines: int = 0
+
+
 def changed(repository: Repository, start: str, end: str) -> list[Changed]:
     """Source first, and generated files last."""
     is_generated = generated.matcher(repository, start)
@@ -68,19 +78,33 @@ def counts(repository: Repository, start: str, end: str, files: Sequence[Changed
 
 
 def hunks(repository: Repository, start: str, end: str, files: Sequence[Changed], most: int) -> dict[str, list[Hunk]]:
-    """Each file's hunks, by path. A file that does not end within the first `most` bytes is left out."""
+    """Each file's hunks, by path. A file whose patch has over `most` bytes is left out."""
     folder, variables = without_attributes(repository)
-    options = (*DIFF, *RENAMES, "--raw", "--patch", "-z", start, end, *_only(files))
-    with git.output(folder, *options, variables=variables) as output:
-        listing, _, text = output.read(most).decode(errors="replace").partition("\0\0")
-        is_cut = bool(output.read(1))
-    patches: dict[str, str] = {}
-    parts = re.split(r"(?m)^(diff --git .*)\n", text)
-    for header, patch in zip(parts[1::2], parts[2::2], strict=True):
-        patches[header] = patches.get(header, "") + patch  # A file that becomes a link has two under one header.
-    entries = iter(listing.split("\0") if text else ())
+    options = (*DIFF, *RENAMES, start, end)
+    entries = git.stream(folder, *options, "--raw", "-z", *_only(files), variables=variables)
     paths = [_changed(entry, entries).path for entry in entries]
-    return dict(zip(paths, map(_parse, list(patches.values())[: -1 if is_cut else None]), strict=False))
+    found = {}
+    with git.output(folder, *options, "--patch", *_only(files), variables=variables) as output:
+        for path, part in zip(paths, parts(output), strict=True):
+            if part.size <= most:
+                output.seek(part.offset)
+                found[path] = _parse(output.read(part.size).decode(errors="replace"))
+    return found
+
+
+def parts(output: IO[bytes]) -> list[Part]:
+    """Where each file lies in the output of `--patch`."""
+    found: list[Part] = []
+    header = b""
+    offset = 0
+    for line in output:
+        if line.startswith(b"diff --git ") and line != header:  # A file that becomes a link has its header twice.
+            header = line
+            found.append(Part(offset))
+        found[-1].size += len(line)
+        found[-1].lines += 1
+        offset += len(line)
+    return found
 
 
 def _only(files: Sequence[Changed]) -> list[str]:

@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from typing_extensions import TypedDict
 
 from jkz import paging
 from jkz.git.diffs import File, Summary
+from jkz.git.interdiffs import Version
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import JUDGED
-from jkz.store import Record, Transaction, to_json
+from jkz.store import Record, Transaction, reviews, to_json
 
 FILES_ROOM = 1500  # bytes of an issue's status
 
@@ -114,8 +114,7 @@ def commits_of(tx: Transaction, key: str) -> list[str]:
     return [row["commit_hash"] for row in tx.rows("SELECT commit_hash FROM change WHERE issue = ?", key)]
 
 
-def commit_in(tx: Transaction, key: str, round_number: int) -> str | None:
+def version_in(tx: Transaction, key: str, round_number: int) -> Version | None:
     """The commit that a round was about."""
-    sql = "SELECT commit_hash FROM change WHERE issue = ? AND round <= ? ORDER BY id DESC LIMIT 1"
-    found: Any = tx.value(sql, key, round_number)
-    return str(found) if found else None
+    row = reviews.change_in(tx, key, round_number)
+    return Version(row["commit_hash"], json.loads(row["summary"]).get("start")) if row else None

@@ -68,7 +68,7 @@ def run_for(
     tree = _request(workspace, key, actor, again)
     report = _await(workspace, key, tree, ctx)
     if accept_failing_base and not ctx.cancelled:
-        _accept_failing_base(workspace, key, tree, actor)
+        accept_base(workspace, key, tree, actor)
         return _await(workspace, key, tree, ctx)
     return report
 
@@ -92,7 +92,8 @@ def _await(workspace: Workspace, key: str, tree: str, ctx: Context) -> CheckRepo
             time.sleep(POLL_SECONDS)
 
 
-def _accept_failing_base(workspace: Workspace, key: str, tree: str, actor: Actor) -> None:
+def accept_base(workspace: Workspace, key: str, tree: str, actor: Actor) -> None:
+    """Let this tree go on to its review, if it fails only what the base fails too. No check runs."""
     with workspace.store.write() as tx:
         policy = policies.read_trusted(tx)[1]
         issue = records.load(tx, key)

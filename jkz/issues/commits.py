@@ -9,9 +9,10 @@ from jkz import limits
 from jkz.config import policy
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
-from jkz.git import diffs, excerpts, merges
+from jkz.git import diffs, excerpts, interdiffs, merges
 from jkz.git.diffs import File
 from jkz.git.excerpts import Room
+from jkz.git.interdiffs import Version
 from jkz.git.repository import HASH, Repository
 from jkz.issues import changes, records
 from jkz.issues.changes import ShownChange
@@ -53,16 +54,18 @@ def diff(workspace: Workspace, issue: str, since: int | None, room: Room = WHOLE
         found = records.load(tx, records.key_of(issue))
         repository = Repository(workspace, policy.read_trusted(tx)[1])
         limits.between("since", since, 1, found.round)
-        earlier = changes.commit_in(tx, found.key, since) if since else None
+        earlier = changes.version_in(tx, found.key, since) if since else None
     if not (change := found.change):
         hint = f"`jkz get-status {found.key}` says why, if a builder or doctor has reported."
         raise CommandError(f"Issue {found.key} has no commit that jkz has seen.", code="not_found", hint=hint)
     try:
         end = repository.resolve(change["commit"])
-        start = repository.resolve(earlier or change["merge_base"])
+        base = repository.resolve(change["merge_base"])
+        start = interdiffs.starting_point(repository, earlier, Version(end, base), base) if earlier else base
         result = between(repository, found.key, start, end, room)
-        if earlier and not repository.holds(start, change["merge_base"]):
-            result["note"] = "The branch has taken in a newer base since, so this shows its changes too."
+        if earlier and start != earlier.commit:
+            result["start"] = earlier.commit
+            result["note"] = "The branch has taken in a newer base since. Its changes are left out."
     except GitError as error:
         hint = "Fetch the issue's branch into this repository."
         raise CommandError(str(error), code="not_found", hint=hint) from None

@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 from jkz import limits
 from jkz.config.workspace import Actor, Workspace
-from jkz.issues import records, status
+from jkz.issues import records, requests, status
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
@@ -30,7 +30,7 @@ def of_issue(tx: Transaction, key: str) -> list[Note]:
     return [Note(kind=row["kind"], round=row["round"], text=row["note"]) for row in notes.instructions(tx, key)]
 
 
-def tell(workspace: Workspace, issue: str, text: str, actor: Actor) -> Entry:
+def tell(workspace: Workspace, issue: str, text: str, actor: Actor, *, request_id: str | None = None) -> Entry:
     key = records.key_of(issue)
     note = limits.required("text", limits.short("text", text, limits.NOTE))
     inspection = Inspection(workspace)
@@ -44,12 +44,12 @@ def tell(workspace: Workspace, issue: str, text: str, actor: Actor) -> Entry:
             raise limits.invalid(f"Issue {key} has {MOST_NOTES} notes, which is the limit.", hint)
         at_work = steering.interrupt(found, f"A person says:\n{quoted(note, '')}")
         records.save(workspace, inspection.tx, found, [Event("tell", found.round, note=note)], actor, inspection.now)
-        return status.for_a_person(inspection, key) | {"notice": _who_will_hear(found, at_work)}
+        return status.for_a_person(inspection, key) | {"notice": who_will_hear(found, at_work)}
 
-    return inspection.run(write, write=True)
+    return inspection.run(lambda: requests.once(inspection.tx, request_id, key, write), write=True)
 
 
-def _who_will_hear(issue: Issue, at_work: list[Role]) -> str:
+def who_will_hear(issue: Issue, at_work: list[Role]) -> str:
     if at_work:
         return f"The {' and the '.join(at_work)} cannot finish without reading it, and it is in every later brief."
     if issue.phase == "approved" or guards.gate(issue) == "approved":

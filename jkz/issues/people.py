@@ -1,6 +1,6 @@
 """What only people do: look at a gate, approve, reject, unblock, complete, cancel and reopen. No hold stops them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -130,12 +130,14 @@ def act(
     seen: str | None = None,
     from_pr: bool = False,
     accept: Collection[str] | None = None,
+    comments: Sequence[Finding] = (),
 ) -> Entry:
-    """`reject` needs a `reason` or `from_pr`, and `to` is for `unblock`.
+    """`reject` needs a `reason`, `comments` on the diff or `from_pr`, and `to` is for `unblock`.
 
     `round`, `commit` and `seen`, the digest of a story, are what the person was shown. With `seen`, the same request
-    can come twice, as from a double click: it acts once, and gets its first answer again. `accept` has the codes
-    of the warnings about tests that the person has read. None stands for all, if the person was asked.
+    can come twice, as from a double click: it acts once, and gets its first answer while that round lasts.
+    `accept` has the codes of the warnings about tests that the person has read.
+    None stands for all, if the person was asked.
     """
     key, reason = records.key_of(issue), limits.short("reason", reason, limits.NOTE)
     inspection = Inspection(workspace, fetch=action == "approve")
@@ -145,7 +147,7 @@ def act(
         with _explained(inspection, found, actor):
             _check_shown(found, round, commit)
             if seen is not None and seen != digest(story(inspection, found, row["description"])):
-                raise Refusal("conflict", f"Issue {key} has changed since it was shown.", "Look at the issue afresh.")
+                raise _has_changed(key)
             if action == "approve":
                 inspection.queue_missing_checks(found, actor)
                 if accept is not None or not asked:
@@ -153,7 +155,7 @@ def act(
                 event = moves.approve(found, inspection.rules, inspection.facts(found), now, asked=asked)
                 event = event._replace(note=reason)
             elif action == "reject":
-                event = _reject(tx, found, reason, _from_pull(tx, key) if from_pr else [], actor, now)
+                event = _reject(tx, found, reason, comments, _from_pull(tx, key) if from_pr else [], actor, now)
                 found.take_in = take_in
             else:
                 event = moves.act(found, action, now, to=to, reason=reason)
@@ -163,8 +165,33 @@ def act(
         )
         return status.for_a_person(inspection, key)
 
-    request = seen and digest([seen, actor, action, reason, to])
-    return inspection.run(lambda: requests.once(inspection.tx, request, key, write), write=True)
+    def write_once() -> Entry:
+        request = seen and digest([seen, actor, action, reason, to, comments])
+        answer = requests.once(inspection.tx, request, key, write)
+        if seen and answer["round"] != records.load(inspection.tx, key).round:
+            raise _has_changed(key)
+        return answer
+
+    return inspection.run(write_once, write=True)
+
+
+def check_seen(workspace: Workspace, issue: str, seen: str) -> Issue:
+    """The issue, if `seen` is still the digest of its story."""
+    key = records.key_of(issue)
+    inspection = Inspection(workspace)
+
+    def read() -> Issue:
+        row, found = inspection.load(key)
+        if seen != digest(story(inspection, found, row["description"])):
+            raise _has_changed(key)
+        return found
+
+    return inspection.run(read)
+
+
+def _has_changed(key: str) -> CommandError:
+    message = f"Issue {key} has changed since it was shown."
+    return CommandError(message, code="conflict", hint="Look at the issue afresh.")
 
 
 def _check_shown(issue: Issue, round: int | None, commit: str | None) -> None:
@@ -188,12 +215,30 @@ def _from_pull(tx: Transaction, key: str) -> list[Finding]:
     return findings
 
 
-def _reject(tx: Transaction, issue: Issue, reason: str | None, reviews: list[Finding], actor: Actor, now: int) -> Event:
-    shown, own = replace(issue), [{"id": f"{PERSON}-{issue.round}.1", "summary": reason}] if reason else []
-    about = f"The pull request has {len(reviews)} review comment{'s' * (len(reviews) > 1)}." if reviews else None
-    event = moves.reject(issue, limits.required("reason", reason or about), now)
-    deliberations.add(tx, shown, {"role": PERSON, "verdict": "fail", "findings": [*own, *reviews]}, actor, now)
+def _reject(
+    tx: Transaction,
+    issue: Issue,
+    reason: str | None,
+    comments: Sequence[Finding],
+    reviews: list[Finding],
+    actor: Actor,
+    now: int,
+) -> Event:
+    """`comments` are the person's own, and `reviews` are from the pull request."""
+    shown = replace(issue)
+    own = [Finding(summary=reason), *comments] if reason else comments
+    findings = [{"id": f"{PERSON}-{issue.round}.{number}", **each} for number, each in enumerate(own, 1)]
+    if reviews and not reason:
+        reason = f"The pull request has {_counted(reviews, 'review comment')}."
+    if comments and not reason:
+        reason = f"The diff has {_counted(comments, 'comment')}."
+    event = moves.reject(issue, limits.required("reason", reason), now)
+    deliberations.add(tx, shown, {"role": PERSON, "verdict": "fail", "findings": [*findings, *reviews]}, actor, now)
     return event
+
+
+def _counted(findings: Sequence[Finding], noun: str) -> str:
+    return f"1 {noun}" if len(findings) == 1 else f"{len(findings)} {noun}s"
 
 
 def _explained(inspection: Inspection, issue: Issue, actor: Actor) -> AbstractContextManager[None]:

@@ -63,7 +63,10 @@ def report(workspace: Workspace, period: str) -> Digest:
     seconds = readers.in_seconds(period)
     if seconds is None:
         raise limits.invalid("`since` is not a period.", "Give a whole number and a unit, such as 90m, 12h or 7d.")
-    since = max(0, clock.now() - seconds)
+    return report_since(workspace, max(0, clock.now() - seconds))
+
+
+def report_since(workspace: Workspace, since: int) -> Digest:
     with workspace.store.read() as tx:
         merged = list(_merged(tx, since))
         waiting = list(_waiting(workspace, tx))

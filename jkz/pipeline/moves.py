@@ -108,7 +108,8 @@ def act(issue: Issue, action: Action, now: int, *, to: Phase | None = None, reas
         issue.failed_tree = None
         identity.name_unnamed(issue)
     if action == "reopen":
-        issue.pr = issue.commit = issue.failed_round = issue.started_at = None
+        issue.failed_round = None
+        issue.started_at = None
     return _enter(issue, target, now, action, reason)
 
 
@@ -206,11 +207,16 @@ def _start_afresh(issue: Issue) -> None:
     issue.plan_round = None
     issue.report_round = None
     issue.change = None
+    issue.commit = None
+    issue.commit_round = None
+    issue.pr = None
+    issue.take_in = None
     issue.failed_tree = None
     issue.reviewed_commit = None
     issue.resolution = None
     issue.checks = {}
     issue.warnings = {}
+    issue.test_warnings = []
     issue.edited_since_plan = False
 
 

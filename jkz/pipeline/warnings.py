@@ -91,7 +91,7 @@ def same_agent(issue: Issue, agent: Agent) -> str | None:
 
 def standing(issue: Issue, facts: Facts) -> list[Warning]:
     """All of an issue's warnings, the forge's and those about the code first."""
-    of_tests = issue.test_warnings if issue.phase in JUDGED else []
+    of_tests = issue.test_warnings if issue.phase in (*JUDGED, "blocked") else []
     found = [*facts.of_forge, *_of_code(issue, facts), *of_tests, *issue.warnings.get("planning", ())]
     begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
     no_check = "No check is declared for these paths." if issue.untouched_paths else "No check is declared."

@@ -11,7 +11,8 @@ MOST_TERMS = 64
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]+)"
 )
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<![su])s)$")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ings?|ed|es|e|(?<![su])s)$")
+_DOUBLED = re.compile(r"(?<=[a-z]{2})([bdgmnprt])\1$|(?<=[a-z]{4})(l)l$")
 _FILLER = re.compile(
     "a|about|an|and|are|as|at|be|by|can|did|do|does|for|from|how|i|in|is|it|of|on|or|s|should|that|the|there|this|to"
     "|was|we|what|when|where|which|who|why|with|you"
@@ -69,5 +70,6 @@ def _stem(word: str) -> str:
 
 @lru_cache(maxsize=8192)
 def _short_stem(word: str) -> str:
-    """Strip English endings, just enough that "caches", "cached" and "caching" find "cache"."""
-    return _ENDING.sub("", re.sub("ie[sd]$", "y", word))
+    """Strip English endings, just enough that "caching" finds "cache", and "log" finds "logging"."""
+    stem = _ENDING.sub("", re.sub("ie[sd]$", "y", word))
+    return _DOUBLED.sub(r"\1\2", stem)

@@ -615,7 +615,7 @@ def test_an_approval_reads_the_forges_checks_again(jkz, shop, github, where):
     if where == "command":
         assert not jkz.outcome("approve", issue=key).ok
     else:
-        form = {"issue": key, "action": "approve", "round": str(jkz.status(key)["round"])}
+        form = {"issue": key, "action": "approve", "seen": "an earlier page"}
         with pytest.raises(CommandError):
             forms.act(jkz.workspace, form, Actor("ada", "dashboard"))
     entry = jkz.status(key)

@@ -100,7 +100,8 @@ def test_an_agent_in_a_worktree_rebases_and_its_work_is_squashed(shop, jkz, tmp_
     jkz.configure(checkout=tree)
     change = shop.do("doctor")["change"]
     assert [file["path"] for file in change["files"]] == ["a.py", "export.py"]
-    assert "newer base" in jkz("diff", issue="7", since=2)["note"]
+    since = jkz("diff", issue="7", since=2)
+    assert ("newer base" in since["note"], since["files"]) == (True, [])
     shop.move("reviewing")
     jkz("check", issue="7")
     shop.do("judge")

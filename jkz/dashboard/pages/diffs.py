@@ -50,7 +50,9 @@ def diff(workspace: Workspace, query: Query) -> Values:
     with workspace.store.read() as tx:
         issue = records.load(tx, records.key_of(query["issue"]))
         repository, reviewed = Repository(workspace, policy.read_trusted(tx)[1]), last_reviewed(tx, issue)
-        start, end = (changes.commit_in(tx, issue.key, each) if each else None for each in (since, until))
+        start, end = (
+            v.commit if each and (v := changes.version_in(tx, issue.key, each)) else None for each in (since, until)
+        )
     is_unknown = (since and not start) or (until and not end) or max(since or 0, until or 0) > issue.round
     if not (change := issue.change) or is_unknown:
         raise CommandError(f"jkz has seen no such commit of issue {issue.key}.", code="not_found")
