@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from jkz.cli import forge
@@ -106,7 +107,7 @@ def revert(workspace: Workspace, ctx: Context, issue: str, *, reason: str) -> re
         print(format_revert(proposal), end="\n\n", flush=True)
         ctx.confirm(revert_question(proposal))
 
-    return reverting.revert(workspace, issue, reason, actor(ctx), ctx, agree)
+    return reverting.revert(workspace, issue, reason, actor(ctx), ctx, agree, partial(forge.propose_revert, workspace))
 
 
 def run_checks(workspace: Workspace, ctx: Context) -> None:

@@ -12,21 +12,23 @@ from jkz.config.workspace import Workspace
 from runa import CommandError, Context, command
 
 with lazy_imports():
-    from jkz.forge import afresh, decisions, repeating
+    from jkz.forge import afresh, decisions, repeating, reverts
     from jkz.forge import sync as syncing
     from jkz.views.forge import format_synced
 
 
 @command(mcp=False, view=format_synced, exit_code=lambda result: int(bool(result["problems"])))
-def sync(workspace: Workspace, ctx: Context, dry_run: bool = False) -> syncing.Synced:
+def sync(workspace: Workspace, ctx: Context, dry_run: bool = False, take_over: bool = False) -> syncing.Synced:
     """Exchange news with GitHub or Gitea.
 
     It takes in issues, checks and merges, and sends labels, pull requests and approvals.
 
     Args:
         dry_run: Show what a pass would do, and change nothing here or there.
+        take_over: Take the repository over from another store, which then stops. It asks first.
     """
-    return syncing.once(workspace, lambda: ctx.cancelled, ctx.progress, dry_run=dry_run, confirm=ctx.confirm)
+    options = syncing.Options(dry_run=dry_run, take_over=take_over, confirm=ctx.confirm)
+    return syncing.once(workspace, options, lambda: ctx.cancelled, ctx.progress)
 
 
 def repeat_sync(workspace: Workspace, ctx: Context) -> None:
@@ -45,16 +47,20 @@ def tell(workspace: Workspace, key: str) -> str | None:
     """Send an issue's state now, if there is a forge, and say how that went."""
     with suppress(CommandError):  # A store that has just gone down must not make a done command look failed.
         with workspace.store.read() as tx:
-            forge = policy.read_trusted(tx)[1].forge
-        return decisions.send(workspace, forge, key) if forge else None
+            trusted = policy.read_trusted(tx)[1]
+        return decisions.send(workspace, trusted, trusted.forge, key) if trusted.forge else None
     return None
 
 
 def reread_checks(workspace: Workspace, issue: str) -> str | None:
-    """Before an approval, if the forge runs checks. Returns what the person should know."""
+    """Before an approval, fetch the branch and read the forge's checks. Returns what the person should know."""
     with workspace.store.read() as tx:
         forge = policy.read_trusted(tx)[1].forge
-    return afresh.checks(workspace, issue) if forge and forge.checks else None
+    return afresh.before_approval(workspace, issue) if forge else None
+
+
+def propose_revert(workspace: Workspace, key: str, commit: str, reason: str) -> str:
+    return reverts.propose(workspace, key, commit, reason)
 
 
 def syncing_meanwhile(

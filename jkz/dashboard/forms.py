@@ -26,7 +26,7 @@ def act(workspace: Workspace, form: Form, actor: Actor) -> Entry:
     if action == "complete" and not form.get("anyway") and (unmerged := commits.unmerged(workspace, form["issue"])):
         raise CommandError(unmerged, code="confirmation_required")
     if action == "approve":
-        afresh.checks(workspace, form["issue"])
+        afresh.before_approval(workspace, form["issue"])
     return people.act(
         workspace,
         action,

@@ -1,4 +1,4 @@
-"""What jkz asks of a forge. What differs between GitHub and Gitea is in `kinds.py`."""
+"""What jkz asks of a forge. `kinds.py` has the requests that only GitHub or only Gitea takes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -13,32 +13,14 @@ from pydantic import BaseModel, ValidationError
 from jkz import clock
 from jkz.config.forge import PHASE_LABELS, Forge
 from jkz.forge import replies
+from jkz.forge.ci import Run
 from jkz.forge.client import Client, ForgeError, Halt, Page
 from jkz.forge.replies import Comment, Label, Pull
 from jkz.issues.links import ReviewComment
-from jkz.pipeline.issue import CheckStatus
 
 Model = TypeVar("Model", bound=BaseModel)
 MISSING = (301, 404, 410)  # 301 is for an issue that has moved to another repository
 WRITERS = ("write", "admin", "owner")
-# The states of a status, and the conclusions of a check run. Any other says that the check did not run to its end.
-RESULTS: dict[str | None, CheckStatus] = {
-    None: "running",
-    "pending": "running",
-    "success": "passed",
-    "neutral": "passed",
-    "skipped": "passed",
-    "failure": "failed",
-    "timed_out": "failed",
-}
-
-
-class Result(NamedTuple):
-    """What a check on the forge says of a commit."""
-
-    name: str
-    status: CheckStatus
-    output: str
 
 
 class Needs(NamedTuple):
@@ -73,7 +55,7 @@ class Api(ABC):
     def identity(self) -> str:
         """The same for a repository before and after it is renamed."""
         with self._whole_repository():
-            found = self._get(replies.Repository, "", self.needs.repository)
+            found = self._parse(replies.Repository, self.client.get("", self.needs.repository), "")
         return f"{found.id} {found.created_at and int(found.created_at.timestamp())}"
 
     def labelled(self, query: str | None) -> Iterator[Page]:
@@ -88,14 +70,32 @@ class Api(ABC):
         with self._whole_repository():
             yield from self.client.pages("/issues", query, self.needs.issues, cache=True)
 
-    def is_gone(self, number: int) -> bool:
+    def issue(self, number: int) -> replies.Issue | None:
+        """None if it was deleted, or has moved."""
         try:
-            self.client.get(f"/issues/{number}", self.needs.issues)
+            return self._get(replies.Issue, f"/issues/{number}", self.needs.issues)
         except ForgeError as error:
             if error.status not in MISSING:
                 raise
-            return True
-        return False
+            return None
+
+    def open_issue(self, title: str, body: str, label: Label) -> replies.Issue:
+        labels = [self._label_in_body(label)]
+        made = self.client.write("POST", "/issues", self.needs.issues, title=title, body=body, labels=labels)
+        return self._parse(replies.Issue, made, "/issues")
+
+    def reopen_issue(self, number: int) -> None:
+        self.client.write("PATCH", f"/issues/{number}", self.needs.issues, state="open")
+
+    @abstractmethod
+    def label(self, name: str) -> Label | None:
+        """The repository's label of this name."""
+
+    def add_label(self, name: str, description: str = "") -> None:
+        self.client.write("POST", "/labels", self.needs.issues, name=name, color="ededed", description=description)
+
+    def describe_label(self, label: Label, description: str) -> None:
+        self.client.write("PATCH", f"/labels/{self._label_in_path(label)}", self.needs.issues, description=description)
 
     def set_phase_label(self, number: int, name: str) -> None:
         path = f"/issues/{number}/labels"
@@ -105,7 +105,7 @@ class Api(ABC):
 
         labels = add()
         if all(label.name.lower() != name for label in labels):  # Gitea passes over a label that does not exist.
-            self.client.write("POST", "/labels", self.needs.issues, name=name, color="ededed")
+            self.add_label(name)
             labels = add()
         for label in labels:
             if label.name.lower() in PHASE_LABELS - {name}:
@@ -123,8 +123,14 @@ class Api(ABC):
     def edit_comment(self, comment: int, body: str) -> None:
         self.client.write("PATCH", f"/issues/comments/{comment}", self.needs.issues, body=body)
 
-    def pull(self, number: int) -> Pull:
-        return self._get(Pull, f"/pulls/{number}", self.needs.pulls)
+    def pull(self, number: int) -> Pull | None:
+        """None if it was deleted. A token that may not read it gets a 404 too, so the issues have to agree."""
+        try:
+            return self._get(Pull, f"/pulls/{number}", self.needs.pulls)
+        except ForgeError as error:
+            if error.status not in MISSING or self.issue(number):
+                raise
+            return None
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
         """A new pull request, or the one that is open already."""
@@ -169,14 +175,15 @@ class Api(ABC):
         body = {"context": name, "state": state, "description": description}
         self.client.write("POST", f"/statuses/{commit}", self.needs.statuses, **body)
 
-    def status_results(self, commit: str) -> list[Result] | None:
-        """None if the forge does not have the commit."""
-        if (statuses := self.statuses(commit)) is None:
-            return None
-        return [result_of(each.context, each.state, each.description, each.target_url) for each in statuses]
-
-    def check_runs(self, commit: str) -> list[Result]:
+    def check_runs(self, commit: str) -> list[Run]:
         return []
+
+    def annotations(self, run: Run) -> list[replies.Annotation]:
+        return []
+
+    @abstractmethod
+    def log(self, commit: str, run: Run) -> str:
+        """The end of an Actions job's log. It is empty for any other check."""
 
     def review_comments(self, number: int) -> list[ReviewComment]:
         """What people with write access have said on a pull request: in reviews, on lines and in its conversation."""
@@ -221,6 +228,9 @@ class Api(ABC):
     def _label_in_path(self, label: Label) -> str: ...
 
     @abstractmethod
+    def _label_in_body(self, label: Label) -> str | int: ...
+
+    @abstractmethod
     def _pulls(self, branch: str, state: str) -> Iterator[Pull]:
         """Newest first, and at least those of this branch."""
 
@@ -238,7 +248,7 @@ class Api(ABC):
             raise Halt(message, f"Check `repo`, `url` and `kind` in [forge]. {error.hint}") from None
 
     def _get(self, model: type[Model], path: str, needs: str) -> Model:
-        return self._parse(model, self.client.get(path, needs), path)
+        return self._parse(model, self.client.get(path, needs, cache=True), path)
 
     def _list(self, model: type[Model], path: str, needs: str, key: str | None = None, **query: str) -> Iterator[Model]:
         for page in self.client.pages(path, {**query, **self.full_page}, needs, key, cache=key is not None):
@@ -252,8 +262,3 @@ class Api(ABC):
             return model.model_validate(data)
         except ValidationError:
             raise self.client.unexpected(path or "/") from None
-
-
-def result_of(name: str, state: str | None, *said: str) -> Result:
-    status = RESULTS.get(state, "error")
-    return Result(name, status, "\n".join(filter(None, [f"It ended as `{state}`." * (status == "error"), *said])))

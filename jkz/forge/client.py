@@ -1,6 +1,7 @@
 """HTTP to one repository's API: pages, conditional requests, rate limits, and errors that say what to do.
 
-It follows no redirect and takes only the query from a link, so the token goes to the trusted address alone.
+The token goes to the trusted address alone. Only the query is taken from a link, and only a log's redirect is
+followed, without the token.
 """
 
 import json
@@ -19,6 +20,7 @@ SILENCE_SECONDS = 20
 REPLY_SECONDS = 90
 REPLY_BYTES = 64 * 1024 * 1024
 CACHED_BYTES = 100_000
+LOG_BYTES = 200_000  # that are kept of a log's end
 SHORT_WAIT = 10  # seconds of a rate limit that are waited out. A longer one ends the pass.
 LONGEST_WAIT = 6 * 3600
 UNPACED_WRITES = 20  # After these, a forge that announces a rate limit gets one write a second, as GitHub asks.
@@ -32,7 +34,9 @@ class ForgeError(Exception):
 
     def __init__(self, message: str, hint: str = RETRY, status: int | None = None) -> None:
         super().__init__(f"{message} {hint}")
-        self.message, self.hint, self.status = message, hint, status
+        self.message = message
+        self.hint = hint
+        self.status = status
 
 
 class Halt(Exception):
@@ -40,7 +44,8 @@ class Halt(Exception):
 
     def __init__(self, message: str, hint: str = RETRY) -> None:
         super().__init__(f"{message} {hint}")
-        self.message, self.hint = message, hint
+        self.message = message
+        self.hint = hint
 
 
 class Page(NamedTuple):
@@ -70,20 +75,27 @@ class Client:
         cached: Mapping[str, Any],
         cancelled: Callable[[], bool],
     ) -> None:
-        self.name, self._base, self._token, self._cancelled = name, base, token, cancelled
+        self.name = name
+        self._base = base
+        self._token = token
+        self._cancelled = cancelled
         headers = {"Authorization": f"Bearer {token}", "User-Agent": f"jkz/{__version__}", **headers}
         self._http = httpx2.Client(headers=headers, timeout=SILENCE_SECONDS)
-        self._cached, self.cache = cached, dict[str, Any]()
-        self.requests = self.writes = self.resume_at = 0
+        self._cached = cached
+        self.cache: dict[str, Any] = {}
+        self.requests = 0
+        self.writes = 0
+        self.resume_at = 0
         self.time = clock.now()  # the forge's own, at its last reply
-        self._failures, self._is_limited = 0, False
+        self._failures = 0
+        self._is_limited = False
 
     def close(self) -> None:
         self._http.close()
 
-    def get(self, path: str, needs: str) -> Any:
+    def get(self, path: str, needs: str, *, cache: bool = False) -> Any:
         """`needs` names the permission, for the message if it is missing."""
-        return self.request("GET", path, needs).data
+        return self.request("GET", path, needs, cache=cache).data
 
     def write(self, method: str, path: str, needs: str, /, **body: object) -> Any:
         self.writes += 1
@@ -95,7 +107,8 @@ class Client:
         self, path: str, query: Mapping[str, object] | str, needs: str, key: str | None = None, *, cache: bool = False
     ) -> Iterator[Page]:
         """`key` is where the list is, in a reply that is an object."""
-        params, seen = httpx2.QueryParams(query), 0  # type: ignore[arg-type]
+        params = httpx2.QueryParams(query)  # type: ignore[arg-type]
+        seen = 0
         for _ in range(MOST_PAGES):
             reply = self.request("GET", f"{path}?{params}", needs, cache=cache)
             items = reply.data.get(key) or [] if key and isinstance(reply.data, dict) else reply.data
@@ -112,7 +125,8 @@ class Client:
         raise ForgeError(f"{self.name}'s list at {path} has over {MOST_PAGES} pages.")
 
     def request(self, method: str, path: str, needs: str, body: object = None, *, cache: bool = False) -> Reply:
-        what, known = f"{method} {path.partition('?')[0] or '/'}", self.cache.get(path) or self._cached.get(path)
+        what = f"{method} {path.partition('?')[0] or '/'}"
+        known = (self.cache.get(path) or self._cached.get(path)) if cache else None
         try:
             for _ in range(3):
                 self._await_limit()
@@ -122,7 +136,8 @@ class Client:
             else:
                 raise self._limit_reached()
             if known and response.status_code == 304:
-                self.cache[path], reply = known, Reply(*known["reply"])
+                self.cache[path] = known
+                reply = Reply(*known["reply"])
             else:
                 reply = self._read(response, content, what, needs)
         except ForgeError as error:
@@ -131,9 +146,39 @@ class Client:
                 raise Halt(f"{MOST_FAILURES} requests in a row have failed. {error.message}", error.hint) from None
             raise
         self._failures = 0
-        if cache and content and len(content) <= CACHED_BYTES and (etag := response.headers.get("etag", "")).isascii():
-            self.cache |= {path: {"etag": etag, "reply": list(reply)}} if etag else {}
+        etag = response.headers.get("etag", "")
+        if cache and 0 < len(content) <= CACHED_BYTES and etag and etag.isascii():
+            self.cache[path] = {"etag": etag, "reply": list(reply)}
         return reply
+
+    def log(self, path: str, needs: str) -> str:
+        """The end of a log. GitHub redirects to a signed address on another host."""
+        what = f"GET {path}"
+        self._await_limit()
+        response, content = self._exchange("GET", path, what, None, None)
+        target = response.headers.get("location", "")
+        if response.status_code == 302 and target.startswith(("https://", self._base.partition("//")[0] + "//")):
+            content = self._download(target)
+        elif not response.is_success:
+            self._read(response, content, what, needs)  # It raises the error.
+        return content[-LOG_BYTES:].decode(errors="replace").replace(self._token, "***")
+
+    def _download(self, url: str) -> bytes:
+        """No error names the address, since its signature is a secret."""
+        content = bytearray()
+        deadline = time.monotonic() + REPLY_SECONDS
+        try:
+            with httpx2.stream("GET", url, timeout=SILENCE_SECONDS) as response:
+                if not response.is_success:
+                    raise ForgeError(f"The log's download was answered with {response.status_code}.")
+                for piece in response.iter_bytes():
+                    content += piece
+                    del content[:-LOG_BYTES]
+                    if time.monotonic() > deadline or self._cancelled():
+                        raise ForgeError("The log's download took too long.")
+        except (httpx2.HTTPError, httpx2.InvalidURL):
+            raise ForgeError("The log's download failed.") from None
+        return bytes(content)
 
     def pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -150,7 +195,9 @@ class Client:
         if self._cancelled():
             raise Halt("The pass was stopped.", "The next one goes on from here.")
         self.requests += 1
-        headers, content, end = {"If-None-Match": etag} if etag else {}, bytearray(), time.monotonic() + REPLY_SECONDS
+        headers = {"If-None-Match": etag} if etag else {}
+        content = bytearray()
+        end = time.monotonic() + REPLY_SECONDS
         try:
             with self._http.stream(method, self._base + path, json=body, headers=headers) as response:
                 for piece in response.iter_bytes():
@@ -171,9 +218,11 @@ class Client:
 
     def _note_limit(self, response: httpx2.Response, content: bytes) -> bool:
         """Note when the next request may be made. Returns whether this one was turned away."""
-        headers, status = response.headers, response.status_code
+        headers = response.headers
+        status = response.status_code
         self._is_limited |= "x-ratelimit-limit" in headers
-        wait, after = None, headers.get("retry-after")
+        wait = None
+        after = headers.get("retry-after")
         if after and status in (403, 429, 503):
             wait = _number(after, (_date(after) or self.time + 60) - self.time)
         elif headers.get("x-ratelimit-remaining") == "0":
@@ -195,7 +244,8 @@ class Client:
         return Halt(message, "jkz makes no request before then. What is to be sent waits in the store.")
 
     def _read(self, response: httpx2.Response, content: bytes, what: str, needs: str) -> Reply:
-        status, headers = response.status_code, response.headers
+        status = response.status_code
+        headers = response.headers
         if response.is_success:
             try:
                 link = response.links.get("next", {}).get("url", "").partition("?")[2]

@@ -2,62 +2,63 @@
 
 import logging
 import threading
+from concurrent.futures import wait
 
 from jkz.config.forge import Forge
+from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
-from jkz.forge import statuses, sync
+from jkz.forge import patience, reading, sync
 from jkz.issues import links
 from runa import CommandError
 
-PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 9
 ELSEWHERE = (
     "`jkz run --watch` or a server that has the token sends it within seconds. Otherwise run `jkz sync` with it."
 )
 INTERRUPTED = "The decision stands, but the forge may not have it yet. `jkz sync` sends it."
+SLOW = "It is slow, or another pass is running. `jkz sync` sends what is left."
 IN_DOUBT = (
     "An earlier status got no answer, and may still arrive there and replace this one. "
     "A later pass corrects that: keep `jkz run --watch` going, or run `jkz sync` in a few minutes."
 )
 
 
-def send(workspace: Workspace, forge: Forge, key: str) -> str | None:
+def send(workspace: Workspace, policy: Policy, forge: Forge, key: str) -> str | None:
     """Returns what the person should know. The decision is in the store already, and stands whatever happens here."""
     with workspace.store.read() as tx:
-        if key not in links.due(tx, retry=True):
+        if key not in links.queued(tx):
             return None
-    has_token = workspace.settings.forge_token
-    problems = _short_pass(workspace, key) if has_token else [f"JKZ_FORGE_TOKEN is not set here. {ELSEWHERE}"]
+    if workspace.settings.forge_token:
+        problems = _short_pass(workspace, forge, key)
+    else:
+        problems = [f"JKZ_FORGE_TOKEN is not set here. {ELSEWHERE}"]
     with workspace.store.read() as tx:
-        is_behind, is_open = key in links.due(tx, retry=True), statuses.is_withdrawal_unsent(tx, key)
-        is_in_doubt = any(entry["issue"] == key for entry in links.in_doubt(tx).values())
-    problems += [IN_DOUBT] * (is_in_doubt and not is_behind)
-    if not is_behind:
-        return " ".join([f"{forge.name} has been told.", *problems])
-    danger = ", so the commit that was approved CAN STILL BE MERGED there" * is_open
-    why = problems or ["It is slow, or another pass is running. `jkz sync` sends what is left."]
-    return " ".join([f"{forge.name} is not up to date yet{danger}.", *why])
+        if key not in links.queued(tx):
+            doubts = [IN_DOUBT] if key in links.in_doubt(tx) else []
+            return " ".join([f"{forge.name} has been told.", *problems, *doubts])
+        state = f"{forge.name} is not up to date yet"
+        if reading.is_withdrawal_unsent(tx, policy, forge, key):
+            state += ", so the commit that was approved CAN STILL BE MERGED there"
+    return " ".join([f"{state}.", *(problems or [SLOW])])
 
 
-def _short_pass(workspace: Workspace, key: str) -> list[str]:
-    """The problems of a pass for this issue alone. It has a thread, so that a silent forge cannot hold the command."""
-    problems, stopped, ended = list[str](), threading.Event(), threading.Event()
+def _short_pass(workspace: Workspace, forge: Forge, key: str) -> list[str]:
+    """The problems of a pass for this issue alone."""
+    stopped = threading.Event()
 
-    def work() -> None:
+    def work() -> list[str]:
         try:
-            found = sync.once(workspace, stopped.is_set, only=key)["problems"]
-            said = [each["text"] for each in found if each["issue"] in (None, key)]
+            problems = sync.once(workspace, sync.Options(only=key), stopped.is_set)["problems"]
         except CommandError as error:
-            said = [f"{error.message} {error.hint}"]
-        problems.extend([] if stopped.is_set() else said)
-        ended.set()
+            return [f"{error.message} {error.hint}"]
+        return [each["text"] for each in problems if each["issue"] in (None, key)]
 
-    threading.Thread(target=work, name="jkz sync", daemon=True).start()
+    sending = patience.start(work)
     try:
-        ended.wait(PATIENCE_SECONDS)  # Ctrl-C in `Thread.join` would make the thread look ended.
+        return sending.result() if patience.ends_within(PATIENCE_SECONDS, forge.name, sending) else []
     except KeyboardInterrupt:
         logging.getLogger("jkz").warning(INTERRUPTED)
         raise
     finally:
         stopped.set()
-        ended.wait(1)  # for the pass to give up its lease
-    return problems
+        wait([sending], 1)  # for the pass to give up its lease

@@ -1,15 +1,12 @@
 """Making sure that the policy's address leads to the repository that the store's links belong to."""
 
-from collections.abc import Callable
 from typing import Any
 
 from jkz.forge.api import Api
 from jkz.forge.client import Halt
-from jkz.forge.passes import Pass
-from jkz.issues import links
+from jkz.forge.passes import Confirm, Pass
 from jkz.issues.inspection import Inspection
-
-Confirm = Callable[[str], object]
+from jkz.store import forge as stored
 
 
 class AnotherRepository(Halt):
@@ -20,7 +17,8 @@ def settle(run: Pass, confirm: Confirm | None) -> dict[str, Any]:
     """Where the reading of issues has got to. A renamed repository keeps its links, and only a person drops them."""
     api = run.api
     with run.workspace.store.read() as tx:
-        place, linked = links.recall(tx, "place"), tx.value("SELECT COUNT(*) FROM forge_link")
+        place = stored.recall(tx, "place")
+        linked = stored.count_links(tx)
     identity = api.identity()  # An address can come to mean another repository, as after a rename.
     if (place.get("address"), place.get("identity")) == (_address(api), identity):
         return place
@@ -35,9 +33,8 @@ def settle(run: Pass, confirm: Confirm | None) -> dict[str, Any]:
 
     def record(inspection: Inspection) -> None:
         if is_another:
-            inspection.tx.run("DELETE FROM forge_link")
-            inspection.tx.run("DELETE FROM forge_note")
-        links.remember(inspection.tx, "place", place)
+            stored.unlink_all(inspection.tx)
+        stored.remember(inspection.tx, "place", place)
 
     run.write(record)
     if is_another and linked:
@@ -47,7 +44,7 @@ def settle(run: Pass, confirm: Confirm | None) -> dict[str, Any]:
 
 def has_new_address(run: Pass) -> bool:
     with run.workspace.store.read() as tx:
-        return links.recall(tx, "place").get("address") != _address(run.api)
+        return stored.recall(tx, "place").get("address") != _address(run.api)
 
 
 def check(api: Api, place: dict[str, Any]) -> None:

@@ -1,16 +1,22 @@
-"""All that differs between GitHub and Gitea."""
+"""The requests, addresses and permissions in which GitHub and Gitea differ."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar
 from urllib.parse import quote, urlsplit
 
 from jkz.config.forge import Forge
 from jkz.forge import replies
-from jkz.forge.api import WRITERS, Api, Needs, Result, result_of
+from jkz.forge.api import WRITERS, Api, Needs
+from jkz.forge.ci import Run
 from jkz.forge.client import ForgeError
 from jkz.forge.replies import Comment, Label, Pull
 from runa import CommandError
+
+CHECKS = 'the permission "Checks: read" (a GitHub App has it, or a classic token with the scope `repo`)'
+ACTIONS = 'the permission "Actions: read"'
 
 
 class GitHub(Api):
@@ -35,6 +41,17 @@ class GitHub(Api):
     def _label_in_path(self, label: Label) -> str:
         return quote(label.name, safe="")
 
+    def _label_in_body(self, label: Label) -> str:
+        return label.name
+
+    def label(self, name: str) -> Label | None:
+        try:
+            return self._get(Label, f"/labels/{quote(name, safe='')}", self.needs.issues)
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+            return None
+
     def _pulls(self, branch: str, state: str) -> Iterator[Pull]:
         owner = self.forge.repo.partition("/")[0]
         return self._list(Pull, "/pulls", self.needs.pulls, state=state, head=f"{owner}:{branch}")
@@ -42,15 +59,46 @@ class GitHub(Api):
     def _line_comments(self, number: int, reviews: list[Comment]) -> Iterator[Comment]:
         return self._list(Comment, f"/pulls/{number}/comments", self.needs.pulls)
 
-    def check_runs(self, commit: str) -> list[Result]:
-        needs = 'the permission "Checks: read" (a GitHub App has it, or a classic token with the scope `repo`)'
-        runs = self._list(replies.CheckRun, f"/commits/{commit}/check-runs", needs, "check_runs")
-        # A workflow that is started again leaves its earlier run in the list, so the latest of a name counts.
-        latest = {run.name: run for run in sorted(runs, key=lambda run: run.id)}
-        return [
-            result_of(run.name, run.conclusion, run.output.title, run.output.summary[:2000], run.html_url)
-            for run in latest.values()
+    def check_runs(self, commit: str) -> list[Run]:
+        """GitHub lists only the latest attempt of a job, but every run of a workflow."""
+        found = self._list(replies.CheckRun, f"/commits/{commit}/check-runs", CHECKS, "check_runs")
+        runs = [
+            Run(
+                name=each.name,
+                state=each.conclusion,
+                workflow=f"suite {each.check_suite and each.check_suite.id}",
+                summary="\n".join(filter(None, [each.output.title, each.output.summary])),
+                url=each.html_url,
+                check_run=each.id,
+            )
+            for each in found
         ]
+        wanted = [run.name for run in runs if run.name in self.forge.checks]
+        if len(wanted) == len(set(wanted)):
+            return runs
+        superseded = self._superseded_suites(commit)
+        return [run for run in runs if run.workflow not in superseded]
+
+    def _superseded_suites(self, commit: str) -> set[str]:
+        """Those whose workflow has run again for the same kind of event. If that cannot be read, all of them count."""
+        try:
+            runs = list(self._list(replies.WorkflowRun, "/actions/runs", ACTIONS, "workflow_runs", head_sha=commit))
+        except ForgeError as error:
+            if error.status not in (403, 404):
+                raise
+            return set()
+        latest = {(run.workflow_id, run.event): run.id for run in sorted(runs, key=lambda run: run.id)}
+        return {f"suite {run.check_suite_id}" for run in runs if run.check_suite_id and run.id not in latest.values()}
+
+    def annotations(self, run: Run) -> list[replies.Annotation]:
+        if run.check_run is None:
+            return []
+        return list(islice(self._list(replies.Annotation, f"/check-runs/{run.check_run}/annotations", CHECKS), 99))
+
+    def log(self, commit: str, run: Run) -> str:
+        if run.check_run is None or not (job := re.search(r"/actions/runs/\d+/jobs?/(\d+)", run.url)):
+            return ""
+        return self.client.log(f"/actions/jobs/{job[1]}/logs", ACTIONS)
 
 
 class Gitea(Api):
@@ -79,6 +127,25 @@ class Gitea(Api):
 
     def _label_in_path(self, label: Label) -> str:
         return str(label.id)
+
+    def _label_in_body(self, label: Label) -> int:
+        return label.id
+
+    def label(self, name: str) -> Label | None:
+        """Gitea lets labels share a name. Then the oldest counts."""
+        labels = [label for label in self._list(Label, "/labels", self.needs.issues) if label.name.lower() == name]
+        return min(labels, key=lambda label: label.id, default=None)
+
+    def log(self, commit: str, run: Run) -> str:
+        """A status links to its job's page, which has other numbers in its address than the API takes."""
+        if not (page := re.search(r"/actions/runs/\d+/jobs/\d+$", run.url)):
+            return ""
+        needs = self.needs.repository
+        for workflow in self._list(replies.WorkflowRun, "/actions/runs", needs, "workflow_runs", head_sha=commit):
+            for job in self._list(replies.Job, f"/actions/runs/{workflow.id}/jobs", needs, "jobs"):
+                if job.html_url.endswith(page[0]):
+                    return self.client.log(f"/actions/jobs/{job.id}/logs", needs)
+        return ""
 
     def _pulls(self, branch: str, state: str) -> Iterator[Pull]:
         return self._list(Pull, "/pulls", self.needs.pulls, state=state)

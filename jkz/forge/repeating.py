@@ -1,5 +1,6 @@
 """Repeating the pass, in a server or beside a command. The store says when one is due, so replicas add no requests."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,68 +8,114 @@ from typing import Literal
 
 from jkz import clock
 from jkz.config import policy as policies
+from jkz.config.forge import Forge
+from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
-from jkz.forge import outgoing, results, statuses, sync
-from jkz.forge.passes import mark_of
-from jkz.issues import links
+from jkz.forge import claim, reading, reconcile, sync, turns
+from jkz.forge.passes import token_mark, token_note
+from jkz.issues import checks, links
+from jkz.jobs import leases
+from jkz.store import Transaction
+from jkz.store import forge as stored
 from runa import CommandError
 
 IDLE_SECONDS = 30
-CHECKS_SECONDS = 10  # while a check is awaited, or a status there may be wrong
+HURRIED_SECONDS = 10  # while a check is awaited, or a status there may be wrong
 SENDING_SECONDS = 2  # once something waits to be sent
 PATIENCE_SECONDS = 20  # for which a command waits for its first pass, and for its last
 
 Moment = Literal["first", "later", "last"]
+WHOLE = sync.Options(by_hand=False)
+CHANGES = sync.Options(by_hand=False, changed_only=True)
 
 
 def tick(
     workspace: Workspace, cancelled: Callable[[], bool], say: Callable[[str], object], moment: Moment = "later"
 ) -> None:
-    """Make a pass if one is due. `say` gets each problem."""
+    """Make a pass if one is due. `say` gets each problem. It raises nothing, so whatever repeats it lives on."""
     with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
-        if not _is_due(workspace, moment):
-            return
         try:
-            problems = sync.once(workspace, cancelled, by_hand=False)["problems"]
-        except CommandError as error:
-            problems = [] if error.code == "conflict" else [{"issue": None, "text": f"{error.message} {error.hint}"}]
-        for problem in [] if cancelled() else problems:
-            say(f"Issue {problem['issue']}: {problem['text']}" if problem["issue"] else problem["text"])
+            problems = _pass_if_due(workspace, cancelled, moment)
+        except CommandError:
+            raise
+        except Exception as error:
+            logging.getLogger("jkz").debug("A pass has crashed.", exc_info=True)
+            say(f"A pass has crashed, with {type(error).__name__}. jkz tries again, and `jkz sync` shows more.")
+            _note_crash(workspace)
+            return
+        if not cancelled():
+            for problem in problems:
+                say(problem)
 
 
-def _is_due(workspace: Workspace, moment: Moment) -> bool:
-    """A command's first pass is made even after failures, since its network may be another."""
+def _pass_if_due(workspace: Workspace, cancelled: Callable[[], bool], moment: Moment) -> list[str]:
     with workspace.store.read() as tx:
         policy = policies.read_trusted(tx)[1]
-        if not policy.forge or sync.is_running(tx):
-            return False
-        if moment == "first":
-            return True
-        mark = mark_of(workspace)
-        own, start = links.recall(tx, f"token {mark}"), links.recall(tx, "pass").get("done_at", 0)
-        if clock.now() < own.get("resume_at", 0):
-            return False
-        if own.get("failures"):
-            start, pause = own["at"], outgoing.retry_after(own["failures"])
-        elif outgoing.due(tx, mark, retry=False):
-            pause = 0 if moment == "last" else SENDING_SECONDS
-        else:
-            pause = CHECKS_SECONDS if results.awaited(tx, policy) else IDLE_SECONDS
-        if pause > CHECKS_SECONDS and (links.in_doubt(tx) or statuses.withdrawals(tx)):
-            pause = CHECKS_SECONDS
-    return not pause or clock.has_passed(start, pause)
+        options = _due(workspace, tx, policy, policy.forge, moment) if policy.forge else None
+    if not options:
+        return []
+    try:
+        problems = sync.once(workspace, options, cancelled)["problems"]
+    except CommandError as error:
+        with workspace.store.read() as tx:
+            is_raised_later = moment == "first" and stored.recall(tx, links.OTHER_STORE)
+        return [] if error.code == "conflict" or is_raised_later else [f"{error.message} {error.hint}"]
+    return [f"Issue {each['issue']}: {each['text']}" if each["issue"] else each["text"] for each in problems]
+
+
+def _note_crash(workspace: Workspace) -> None:
+    with workspace.store.write() as tx:
+        own = stored.recall(tx, token_note(workspace))
+        stored.remember(tx, token_note(workspace), own | {"at": clock.now(), "crashes": own.get("crashes", 0) + 1})
+
+
+def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, moment: Moment) -> sync.Options | None:
+    """A command's first pass is made even after failures, since its network may be another."""
+    other_pass = turns.current(tx)
+    if moment == "first":
+        return WHOLE
+    own = stored.recall(tx, token_note(workspace))
+    if clock.now() < own.get("resume_at", 0) or (other_pass and turns.seems_alive(other_pass)):
+        return None
+    if other_pass:  # It may have died.
+        return WHOLE
+    if crashes := own.get("crashes"):
+        return WHOLE if clock.has_passed(own["at"], min(2**crashes, IDLE_SECONDS)) else None
+    if own.get("failures"):
+        start = own["at"]
+        pause = reconcile.retry_after(own["failures"])
+    else:
+        start = stored.recall(tx, "pass").get("done_at", 0)
+        pause = HURRIED_SECONDS if _awaits_a_check(tx) else IDLE_SECONDS
+    if clock.has_passed(start, pause):
+        return WHOLE
+    if clock.has_passed(start, HURRIED_SECONDS) and (links.in_doubt(tx) or reading.withdrawals(tx, policy, forge)):
+        return WHOLE
+    if own.get("failures") or not reconcile.queue(tx, token_mark(workspace)):
+        return None
+    ended_at = stored.recall(tx, "pass").get("ended_at", 0)
+    return CHANGES if moment == "last" or clock.has_passed(ended_at, SENDING_SECONDS) else None
+
+
+def _awaits_a_check(tx: Transaction) -> bool:
+    jobs = leases.unfinished(tx, checks.KIND)
+    return any(checks.is_on_forge(job) and not checks.is_unattended(job) for job in jobs)
 
 
 @contextmanager
 def in_background(workspace: Workspace, say: Callable[[str], object]) -> Iterator[None]:
     """Make a pass, and repeat it while the block lasts. Unless it raises, one more sends what it has left."""
-    begun, ending, stopped, ended = (threading.Event() for _ in range(4))
-    said = set[str]()
+    begun = threading.Event()
+    ending = threading.Event()
+    stopped = threading.Event()
+    ended = threading.Event()
+    said: set[str] = set()
 
     def say_once(text: str) -> None:
         if text not in said:
             said.add(text)
-            say(text)
+            with suppress(OSError):  # The terminal may be gone.
+                say(text)
 
     def repeat() -> None:
         tick(workspace, stopped.is_set, say_once, "first")
@@ -82,6 +129,7 @@ def in_background(workspace: Workspace, say: Callable[[str], object]) -> Iterato
     threading.Thread(target=repeat, name="jkz sync", daemon=True).start()
     try:
         begun.wait(PATIENCE_SECONDS)
+        claim.check_not_lost(workspace)
         yield
         ending.set()
         ended.wait(PATIENCE_SECONDS)  # Ctrl-C in `Thread.join` would make the thread look ended.

@@ -32,6 +32,7 @@ class Label(BaseModel):
 
     name: Text
     id: int = 0
+    description: Text = ""
 
 
 class Issue(BaseModel):
@@ -67,6 +68,7 @@ class Pull(BaseModel):
     html_url: Url
     created_at: AwareDatetime
     merged_at: str | None = None
+    mergeable: bool | None = None
     head: Side
     base: Side
 
@@ -98,7 +100,7 @@ class Status(BaseModel):
     context: Text
     state: str = Field(validation_alias=AliasChoices("state", "status"))
     description: Text = ""
-    target_url: Url = ""
+    target_url: Text = ""  # Gitea's Actions give a path
 
 
 class Output(BaseModel):
@@ -106,6 +108,12 @@ class Output(BaseModel):
 
     title: Text = ""
     summary: Text = ""
+
+
+class Identified(BaseModel):
+    """Something of which only the id matters."""
+
+    id: int
 
 
 class CheckRun(BaseModel):
@@ -116,6 +124,32 @@ class CheckRun(BaseModel):
     conclusion: str | None = None
     html_url: Url = ""
     output: Output = Output()
+    check_suite: Identified | None = None
+
+
+class WorkflowRun(BaseModel):
+    """A run of an Actions workflow. Gitea gives only its id."""
+
+    id: int
+    workflow_id: int | None = None
+    check_suite_id: int | None = None
+    event: Text = ""
+
+
+class Job(BaseModel):
+    """A job of Gitea's Actions."""
+
+    id: int
+    html_url: Text = ""
+
+
+class Annotation(BaseModel):
+    """What a check run says about a line."""
+
+    path: Text = ""
+    start_line: int = 0
+    annotation_level: Text = ""
+    message: Text = ""
 
 
 class Permission(BaseModel):

@@ -1,29 +1,23 @@
-"""One pass, from its lease to its record. Passes take turns, on whichever machines they run."""
+"""One pass: take in the forge's list of changes, and reconcile each issue that has changed or is in progress."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from jkz import clock
-from jkz.config import policy as policies
-from jkz.config.forge import Forge
-from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
-from jkz.forge import identity, incoming, kinds, outgoing, results, statuses
-from jkz.forge.client import ForgeError, Halt
-from jkz.forge.passes import Line, Pass
+from jkz.forge import claim, identity, intake, kinds, reading, reconcile, reverts, turns
+from jkz.forge.client import Halt
+from jkz.forge.passes import Confirm, Line, Pass, token_mark, token_note
 from jkz.issues import links
-from jkz.jobs import leases
-from jkz.store import Transaction
+from jkz.store import forge as stored
 from runa import CommandError
 
-KIND = "forge"
-TURN_SECONDS = 120  # that a pass waits for another
-ROUND_SECONDS = 20  # of sending, after which a long pass reads the forge again
+ROUND_SECONDS = 20  # after which a long pass looks for news again
 MANY_WRITES = 100
 MOST_ROUNDS = 4  # that empty the queue, in a project that keeps changing
 
@@ -41,173 +35,166 @@ class Synced(TypedDict):
     requests: int
 
 
-def once(
-    workspace: Workspace,
-    cancelled: Callable[[], bool],
-    progress: Progress = lambda *_: None,
-    *,
-    dry_run: bool = False,
-    by_hand: bool = True,
-    only: str | None = None,
-    confirm: identity.Confirm | None = None,
-) -> Synced:
-    """A pass by hand waits for its turn, and tries at once whatever has failed before.
+@dataclass(frozen=True)
+class Options:
+    """What kind of pass to make."""
 
-    With `only`, it sends that issue alone, and asks for no checks. `confirm` asks a person, and raises on a no.
-    """
+    dry_run: bool = False
+    by_hand: bool = True  # It waits for its turn, and tries at once whatever has failed before.
+    only: str | None = None  # the one issue to reconcile
+    changed_only: bool = False  # It leaves out the issues in progress that have not changed.
+    take_over: bool = False
+    confirm: Confirm | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.only or self.changed_only)
+
+
+def once(
+    workspace: Workspace, options: Options, cancelled: Callable[[], bool], progress: Progress = lambda *_: None
+) -> Synced:
     with workspace.store.read() as tx:
-        policy, forge = _trusted(workspace, tx)
-        cached = links.recall(tx, "replies")
-    remote = kinds.connect(forge, workspace.settings.forge_token, cached, cancelled)
-    with closing(remote.client), _turn(workspace, cancelled, progress, dry_run, by_hand) as lease:
-        run, halt = Pass(workspace, policy, remote, lease), None
+        policy, forge = reading.trusted(workspace, tx)
+        cached = stored.recall(tx, "replies")
+    api = kinds.connect(forge, workspace.settings.forge_token, cached, cancelled)
+    run = Pass(workspace, policy, api, lease=None)
+    halt = None
+
+    def waiting(seconds: int) -> None:
+        progress(seconds, None, "Waiting for another pass")
+
+    with closing(api.client), ExitStack() as stack:
+        if not options.dry_run:
+            run.lease = stack.enter_context(turns.taken(workspace.store, cancelled, waiting, patient=options.by_hand))
         with workspace.store.read() as tx:
-            remote.client.resume_at = links.recall(tx, f"token {run.mark}").get("resume_at", 0)
+            api.client.resume_at = stored.recall(tx, token_note(workspace)).get("resume_at", 0)
         try:
-            _rounds(run, _begin(run, only, confirm), progress, by_hand, only)
+            _rounds(run, options, _begin(run, options), progress)
         except Halt as error:
             halt = error
         if not cancelled():
-            _record(run, halt, cached)
+            _record(run, options, halt, cached)
     if halt and not (run.done or run.problems):
-        raise CommandError(halt.message, code="forge_unavailable", hint=halt.hint)
-    with workspace.store.read() as tx:
-        waiting = links.backlog(tx)[0]
-        if by_hand and not dry_run:
-            for key, entry in links.left_out(tx).items():
-                run.complain(key, entry["text"])
-    if halt:
-        run.complain(None, str(halt))
-    requests = remote.client.requests
-    return Synced(
-        repo=forge.repo, dry_run=dry_run, done=run.done, problems=run.problems, waiting=waiting, requests=requests
-    )
+        code = "disabled" if isinstance(halt, claim.AnotherStore) else "forge_unavailable"
+        raise CommandError(halt.message, code=code, hint=halt.hint)
+    return _summary(run, options, halt)
 
 
-def _trusted(workspace: Workspace, tx: Transaction) -> tuple[Policy, Forge]:
-    policy, _, drift = policies.in_force(workspace, tx)
-    if not policy.forge:
-        hint = 'Give jkz.toml a [forge] with `kind = "github"` and `repo = "OWNER/NAME"`, and run `jkz trust`.'
-        raise CommandError(f"No [forge] is trusted. {drift or ''}".strip(), code="disabled", hint=hint)
-    return policy, policy.forge
-
-
-def is_running(tx: Transaction) -> bool:
-    return any(map(leases.is_leased, leases.unfinished(tx, KIND)))
-
-
-@contextmanager
-def _turn(
-    workspace: Workspace, cancelled: Callable[[], bool], progress: Progress, dry_run: bool, wait: bool
-) -> Iterator[leases.Lease | None]:
-    store, start, lease = workspace.store, time.monotonic(), None
-    if dry_run:
-        yield None
-        return
-    while True:
-        with store.write() as tx:
-            if not is_running(tx):
-                tx.run("DELETE FROM job WHERE kind = ?", KIND)
-                lease = leases.take(tx, leases.add(tx, KIND, KIND, "sync"))
-                break
-        if not wait or cancelled() or time.monotonic() > start + TURN_SECONDS:
-            raise CommandError("Another pass is running.", code="conflict", hint="It sends all that waits.")
-        progress(round(time.monotonic() - start), None, "Waiting for another pass")
-        time.sleep(0.5)
-    ended = threading.Event()
-
-    def release() -> None:
-        """Also for a cancelled pass that is stuck in a request: its process may exit, and the next must not wait."""
-        while not (ended.wait(0.1) or cancelled()):
-            pass
-        with suppress(CommandError), store.write() as tx:  # Otherwise the lease runs out.
-            leases.remove(tx, lease)
-
-    (releasing := threading.Thread(target=release, name="jkz sync lease", daemon=True)).start()
-    try:
-        with leases.heartbeat(store, lease):
-            yield lease
-    finally:
-        ended.set()
-        releasing.join(leases.LEASE_SECONDS)
-
-
-def _begin(run: Pass, only: str | None, confirm: identity.Confirm | None) -> dict[str, Any]:
+def _begin(run: Pass, options: Options) -> dict[str, Any]:
     """Withdrawals go first, so that no failure holds them back. Only a sign of the wrong repository does."""
-    tried: set[str] = set()
     try:
-        place = identity.settle(run, confirm)
+        place = identity.settle(run, options.confirm)
     except Halt as halt:
         if not (isinstance(halt, identity.AnotherRepository) or identity.has_new_address(run)):
-            _withdraw(run, only, tried)
+            _withdraw(run, options)
         raise
-    _withdraw(run, only, tried)
-    if not only:
-        statuses.verify(run)
-        _withdraw(run, only, tried)
+    _withdraw(run, options)
+    with run.workspace.store.read() as tx:
+        has_lost_claim = stored.recall(tx, links.OTHER_STORE)
+    if options.take_over:
+        claim.take_over(run, options.confirm)
+    elif has_lost_claim:
+        claim.hold(run, sign=has_lost_claim["sign"])
+    if options.is_whole:
+        reverts.follow(run)
     return place
 
 
-def _withdraw(run: Pass, only: str | None, tried: set[str]) -> None:
-    """The issue's own turn reports a failure."""
+def _withdraw(run: Pass, options: Options) -> None:
+    if run.is_dry:  # The issue's own plan has the same steps.
+        return
     with run.workspace.store.read() as tx:
-        keys = [] if run.is_dry else [key for key in statuses.withdrawals(tx) if only in (None, key)]
-    for key in [key for key in keys if key not in tried]:
-        tried.add(key)
-        with suppress(ForgeError):
-            statuses.send(run, key)
+        keys = reading.withdrawals(tx, run.policy, run.forge)
+    for key in keys:
+        if options.only in (None, key):
+            reconcile.withdraw(run, key)
 
 
-def _rounds(run: Pass, place: dict[str, Any], progress: Progress, by_hand: bool, only: str | None) -> None:
+def _rounds(run: Pass, options: Options, place: dict[str, Any], progress: Progress) -> None:
     """Each round reads and then sends. The last only reads, so that the next pass does not meet jkz's own writes."""
-    client, store = run.api.client, run.workspace.store
-    asked: dict[str, float] = {}
-    passed_over: set[str] = set()
-    rounds_left, sent, has_looked_again = MOST_ROUNDS, 0, False
-
-    def due() -> list[str]:
-        with store.read() as tx:
-            queue = dict.fromkeys([*run.unsaved, *outgoing.due(tx, run.mark, retry=by_hand)])
-        return [key for key in queue if key not in passed_over and only in (None, key)]
-
+    client = run.api.client
+    name = run.forge.name
+    visited: set[str] = set()
+    failed: set[str] = set()
+    rounds_left = MOST_ROUNDS
     while rounds_left:
-        incoming.receive(run, place, lambda count: progress(count, None, f"Reading issues from {run.forge.name}"))
-        with store.read() as tx:
-            awaited = {} if only else results.awaited(tx, run.policy)
-        for commit, jobs in awaited.items():
-            if time.monotonic() >= asked.get(commit, 0):
-                asked[commit] = time.monotonic() + ROUND_SECONDS
-                results.receive(run, jobs)
-        if not (only or has_looked_again):
-            results.look_again(run)
-            has_looked_again = True
-        queue = due()
-        writes, end, total = client.writes, time.monotonic() + ROUND_SECONDS, sent + len(queue)
-        for key in queue:
-            progress(sent, total, f"Sending to {run.forge.name}")
-            if not outgoing.send(run, key):
-                passed_over.add(key)
-            sent += 1
+        intake.receive(
+            run, place, lambda count: progress(count, None, f"Reading issues from {name}"), may_relist=options.is_whole
+        )
+        keys = _due(run, options, visited, failed)
+        writes = client.writes
+        end = time.monotonic() + ROUND_SECONDS
+        total = len(visited.union(keys))
+        for key in keys:
+            progress(len(visited), total, f"Sending to {name}")
+            visited.add(key)
+            if not reconcile.reconcile(run, key):
+                failed.add(key)
             if time.monotonic() > end and not run.is_dry:
+                _withdraw(run, options)
                 break
         else:
             rounds_left -= 1
-            if run.is_dry or (client.writes == writes and not due()):
+            if run.is_dry or (client.writes == writes and not _due(run, options, visited, failed)):
                 return
             if client.writes > max(writes, MANY_WRITES):  # or the next pass would read pages of them again
                 client.pause(run.api.overlap + 1)
 
 
-def _record(run: Pass, halt: Halt | None, cached: dict[str, Any]) -> None:
+def _due(run: Pass, options: Options, visited: set[str], failed: set[str]) -> list[str]:
+    """The issues that have changed or are watched. The backlog comes last, since labelling it can take long."""
+    with run.workspace.store.read() as tx:
+        changed = links.queued(tx) if options.by_hand else reconcile.queue(tx, token_mark(run.workspace))
+        in_progress = stored.in_progress(tx)
+        doubtful = [request["issue"] for request in stored.recall(tx, links.UNANSWERED).values()]
+    changed += run.unsaved
+    watched = [key for key in (*doubtful, *in_progress) if options.is_whole and key not in visited]
+    urgent = set(in_progress).intersection(changed)
+    keys = dict.fromkeys([*(key for key in changed if key in urgent), *watched, *changed])
+    return [key for key in keys if key not in failed and options.only in (None, key)]
+
+
+def _record(run: Pass, options: Options, halt: Halt | None, cached: dict[str, Any]) -> None:
     """A dry run keeps only when a rate limit ends."""
-    client, name = run.api.client, f"token {run.mark}"
+    client = run.api.client
+    name = token_note(run.workspace)
     with run.workspace.store.write() as tx:
-        own, now = links.recall(tx, name) | {"resume_at": client.resume_at}, clock.now()
-        if not run.is_dry:
-            own |= {"at": now, "failures": own.get("failures", 0) + 1 if halt else 0}
-            last = links.recall(tx, "pass") | {"error": halt and halt.message, "hint": halt and halt.hint}
-            links.remember(tx, "pass", last if halt else last | {"done_at": now})
-            if not halt and client.cache != cached:
-                links.remember(tx, "replies", client.cache)
-        if not run.is_dry or client.resume_at:
-            links.remember(tx, name, own)
+        now = clock.now()
+        own = stored.recall(tx, name) | {"resume_at": client.resume_at}
+        if run.is_dry:
+            if client.resume_at:
+                stored.remember(tx, name, own)
+            return
+        failures = own.get("failures", 0) + 1 if halt else 0
+        stored.remember(tx, name, own | {"at": now, "failures": failures, "crashes": 0})
+        last = stored.recall(tx, "pass") | {"error": halt and halt.message, "hint": halt and halt.hint}
+        if not halt:
+            last["ended_at"] = now
+        if not halt and options.is_whole:
+            last["done_at"] = now
+        stored.remember(tx, "pass", last)
+        if isinstance(halt, claim.AnotherStore):
+            claim.note_loss(tx, halt)
+        # Only a whole pass knows which replies are not needed any more.
+        cache = client.cache if options.is_whole and not halt else cached | client.cache
+        if cache != cached:
+            stored.remember(tx, "replies", cache)
+
+
+def _summary(run: Pass, options: Options, halt: Halt | None) -> Synced:
+    with run.workspace.store.read() as tx:
+        waiting = stored.queue_size(tx)[0]
+        if options.by_hand and not run.is_dry:
+            for key, entry in links.left_out(tx).items():
+                run.complain(key, entry["text"])
+    if halt:
+        run.complain(None, str(halt))
+    return Synced(
+        repo=run.forge.repo,
+        dry_run=run.is_dry,
+        done=run.done,
+        problems=run.problems,
+        waiting=waiting,
+        requests=run.api.client.requests,
+    )

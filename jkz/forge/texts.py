@@ -16,6 +16,7 @@ WAITING = {
     "approve": "It waits for a person to approve it in jkz.",
     "complete": "It waits for its merge.",
     "unblock": "It waits for a person. `jkz get-status` says why.",
+    "hand-back": "A person is working on it.",
     "check": "A check could not run, and waits for a person.",
 }
 
@@ -24,9 +25,18 @@ def marker(word: str) -> str:
     return f"<!-- jkz {word} -->"
 
 
+def part_marker(key: str) -> str:
+    return f"<!-- jkz part {key} -->"
+
+
+def part_body(key: str, epic: int, description: str) -> str:
+    return f"{part_marker(key)}\nA part of #{epic}.\n\n{_block(description)}".strip()
+
+
 def comment(story: Story, waits_for: str | None) -> str:
     """It leaves out checks' output and the reason for a block, which can hold what a program printed."""
-    change, plan = story["change"], story["plan"]
+    change = story["change"]
+    plan = story["plan"]
     sections = {
         "Warnings": "\n".join(f"{each['code']}: {each['text']}" for each in story["warnings"]),
         "Change": change
@@ -48,8 +58,11 @@ def comment(story: Story, waits_for: str | None) -> str:
 
 
 def pull_title(story: Story) -> str:
-    title = " ".join(f"Issue {story['issue']}: {story['title']}".split())
-    return defuse(title)[:TITLE_CHARACTERS]
+    return title(f"Issue {story['issue']}: {story['title']}")
+
+
+def title(text: str) -> str:
+    return defuse(" ".join(text.split()))[:TITLE_CHARACTERS]
 
 
 def pull_body(story: Story, number: int | None, status: str) -> str:
@@ -61,6 +74,11 @@ def pull_body(story: Story, number: int | None, status: str) -> str:
         report and f"#### The builder's report\n\n{_block(defuse(report))}",
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def revert_body(reason: str) -> str:
+    opening = "A person has agreed to this revert in jkz. Merging it returns the issue to `ready`."
+    return f"{opening}\n\n#### The reason\n\n{_block(defuse(reason))}"
 
 
 def _verdict(entry: Deliberation) -> str:

@@ -1,6 +1,7 @@
 """The project's repository: its commits, its branches and its base."""
 
 import re
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +13,10 @@ from jkz.config.workspace import Workspace
 
 USUAL_BASES = ("main", "master", "trunk", "develop")
 FETCH_SECONDS = 60
+REST_SECONDS = 20  # for which this process leaves a remote alone after a time-out
 HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 _REVISION = re.compile(r"[\w@][\w./@~^{}#+-]*")
+_timed_out_at: dict[tuple[Path, str], float] = {}
 
 
 class Branch(NamedTuple):
@@ -66,16 +69,22 @@ class Repository:
             raise GitError("The project is not a git repository.")
         return git.run(self.top, *arguments, stdin=stdin)
 
-    def fetch(self) -> None:
+    def fetch(self, seconds: int = FETCH_SECONDS) -> None:
         """Once, and only with a `remote`. A remote that is down leaves what is here already."""
         if (remote := self.policy.remote) and self.exists and not self._fetched:
             self._fetched = True
+            start = time.monotonic()
+            if start < _timed_out_at.get((self.top, remote), -REST_SECONDS) + REST_SECONDS:
+                self.fetch_error = f"Fetching from {remote} has just timed out."
+                return
             options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--no-write-fetch-head"]
             branches = f"+refs/heads/*:refs/remotes/{remote}/*"
             try:
-                git.run(self.top, "fetch", *options, "--prune", "--", remote, branches, timeout=FETCH_SECONDS)
+                git.run(self.top, "fetch", *options, "--prune", "--", remote, branches, timeout=seconds)
             except GitError as error:
                 self.fetch_error = f"Fetching from {remote} failed: {error}"
+                if time.monotonic() - start >= seconds:
+                    _timed_out_at[self.top, remote] = time.monotonic()
 
     def commits(self, *names: str, folder: Path | None = None) -> list[str | None]:
         """The full hash of each name, or None. The names go through stdin, so none can act as an option."""

@@ -11,7 +11,7 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.git import changes as git_changes
 from jkz.git import diffs, rebasing
 from jkz.git.repository import Repository
-from jkz.issues import changes, checks, links, records
+from jkz.issues import changes, checks, link_warnings, links, records
 from jkz.pipeline import guards
 from jkz.pipeline.issue import Change, Facts, Issue, Rules
 from jkz.pipeline.steps import Step, steps
@@ -99,7 +99,11 @@ class Inspection:
 
     def facts(self, issue: Issue) -> Facts:
         facts = self._own_facts(issue)
-        return facts._replace(of_forge=links.warnings(self.tx, issue.key)) if self.policy.forge else facts
+        return (
+            facts._replace(of_forge=link_warnings.of_issue(self.tx, self.policy, issue, facts.later_head))
+            if self.policy.forge
+            else facts
+        )
 
     def _own_facts(self, issue: Issue) -> Facts:
         if issue.phase in CLOSED:
@@ -109,8 +113,9 @@ class Inspection:
         later_head, lost = None, None
         if issue.phase in JUDGED:
             approved = issue.phase == "approved"
-            link = links.find(self.tx, issue.key) if self.policy.forge and self.policy.remote else None
-            has_pull = link and link.pull and not link.pull_ended and link.pull_branch == change["branch"]
+            has_pull = (
+                self.policy.forge and self.policy.remote and links.has_open_pull(self.tx, issue.key, change["branch"])
+            )
             reported = tuple(changes.commits_of(self.tx, issue.key)) if has_pull else ()
             key = ("head", approved, reported, *change.values())
             later_head, lost = self.look_up(key, lambda found: self._head(found, change, approved, reported))

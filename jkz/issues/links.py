@@ -1,23 +1,27 @@
-"""What the store knows of the forge: each issue's link to it, what waits to be sent, and how the last pass went."""
+"""An issue's link to the forge: what was last seen there, and what jkz has done about it.
+
+All of it is stored as JSON: never rename a field, and give a new one a default.
+"""
 
 import json
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
 from jkz import clock
-from jkz.pipeline.issue import PERSON, Warning
-from jkz.store import Transaction, to_json
+from jkz.issues import link_upgrade
+from jkz.pipeline.issue import PERSON
+from jkz.store import Record, Transaction, to_json
+from jkz.store import forge as stored
+from jkz.text.digests import digest
 
-UNANSWERED = "unanswered"  # the note of the statuses whose requests got no answer
 COLUMNS = ("issue", "number", "pull", "sent", "tried", "retry_at", "alarm_at")
 LEFT_OUT_SECONDS = 7 * 86_400  # for which an issue that could not be taken in is reported
-# A transition puts an issue in the queue by raising its version, so it never waits for the forge.
-QUEUE = """(SELECT i.key, i.phase, i.version, i.changed_at, l.sent, l.tried, l.retry_at
-    FROM forge_link l JOIN issue i ON i.key = l.issue WHERE i.version > l.sent
-    UNION ALL SELECT key, phase, version, changed_at, 0, 0, 0 FROM issue
-    WHERE phase IN ('reviewing', 'qa', 'fixing', 'approved') AND key NOT IN (SELECT issue FROM forge_link)) queue"""
+# The names of notes.
+UNANSWERED = "unanswered"  # the commits for which a success was sent, and got no answer
+OTHER_STORE = "other store"  # has a `message` and a `hint` while another store has the repository
+LEFT_OUT = "left out"
 
 
 class ReviewComment(TypedDict):
@@ -39,113 +43,147 @@ class ShownLink(TypedDict):
 
 
 @dataclass(frozen=True)
-class Link:
-    """An issue's counterparts on the forge. One that was registered here has no `number`.
+class RemoteIssue:
+    """An issue on the forge."""
 
-    The fields that are not COLUMNS are stored as JSON: never rename one, and give a new one a default.
-    """
+    number: int
+    url: str | None = None
+    state: Literal["open", "closed", "gone"] = "open"
+    is_labelled: bool = True
+    phase_labels: list[str] = field(default_factory=list)
+    edits: dict[str, Any] = field(default_factory=dict)  # the values that differed from `Link.taken`
+    first_label: str | None = None  # the phase label that it had before jkz knew it
+    stray_label: str | None = None  # the phase label that somebody else set last
+    stray_at: int = 0
+    stray_times: int = 0
+
+
+@dataclass(frozen=True)
+class RemotePull:
+    """A pull request on the forge."""
+
+    number: int
+    url: str | None = None
+    branch: str = ""
+    base: str | None = None
+    state: Literal["open", "closed", "merged", "deleted"] = "open"
+    head: str | None = None
+    commit: str | None = None  # the issue's commit when this was seen. It stays fixed once the pull request has ended.
+    is_foreign: bool = False  # whether its head is none of the issue's commits
+    conflicts: bool = False
+    comments: list[ReviewComment] = field(default_factory=list)
+    comments_read_at: int = 0  # by the forge's clock. It is 0 if they must be read again.
+    earlier: list[int] = field(default_factory=list)  # the unmerged pull requests whose place it has taken
+
+
+@dataclass(frozen=True)
+class Link:
+    """An issue's counterparts on the forge. One that was registered here has no `remote_issue`."""
 
     issue: str
-    number: int | None = None
-    pull: int | None = None
+    remote_issue: RemoteIssue | None = None
+    remote_pull: RemotePull | None = None
+    # What jkz has acted on, so that it does so once.
+    taken: dict[str, str] = field(default_factory=dict)  # a digest of each field's value on the forge
+    closed: bool = False
+    reopened_in: int | None = None  # the issue's round when it was opened again there
+    merged: int | None = None  # the pull request's number
+    alarm: str | None = None  # what is wrong with a merge that had no approval
+    alarm_at: int | None = None
+    told: dict[str, str] = field(default_factory=dict)  # a digest of each warning that is in the timeline
+    # How jkz finds what it has written, also after a crash.
+    marker: str | None = None  # a random word in its comment
+    comment: int | None = None
+    comment_digest: str | None = None
+    opening_at: int | None = None  # when it asked for a pull request that it has not heard of since
+    # The queue.
     sent: int = 0  # the version of the issue that the forge has been told of
     tried: int = 0  # the version that it could not be told of
     retry_at: int = 0
-    alarm_at: int | None = None  # when a merge without an approval was seen
     failures: int = 0
     failed_with: list[str] = field(default_factory=list)  # the marks of the tokens that must wait for `retry_at`
     error: str | None = None
-    warnings: dict[str, str] = field(default_factory=dict)
-    url: str | None = None
-    seen: dict[str, str] = field(default_factory=dict)  # a digest of each field, as the forge last gave it
-    edits: dict[str, Any] = field(default_factory=dict)  # the forge's new values that the issue lacks
-    closed: bool = False
-    closing: bool = False  # whether jkz has yet to act on that
-    label: str | None = None
-    other_label: str | None = None  # the phase label that somebody else last put in its place
-    other_label_at: int = 0
-    marker: str | None = None  # a random word in jkz's comment, by which to find it after a crash
-    comment: int | None = None
-    comment_digest: str | None = None
-    pull_url: str | None = None
-    pull_branch: str | None = None
-    pull_ended: str | None = None  # the issue's commit when the pull request was merged or closed
-    pull_pushed: str | None = None  # its head when last seen, if that was none of the issue's commits
-    pull_changed_at: int = 0
-    pull_is_due: bool = False  # whether jkz has yet to look at that change
-    opening_at: int | None = None  # when jkz asked for a pull request that it has not heard of since
-    earlier_pulls: list[int] = field(default_factory=list)  # those that were replaced before any merge
-    merged: int | None = None  # the pull request whose merge has been dealt with
-    reviews: list[ReviewComment] = field(default_factory=list)
 
 
-def find(tx: Transaction, value: str | int, column: str = "issue") -> Link | None:
-    row = tx.row(f"SELECT * FROM forge_link WHERE {column} = ?", value)
-    return Link(**json.loads(row.pop("state")), **row) if row else None
+def link_in(row: Record) -> Link:
+    state = json.loads(row["state"])
+    if "remote_issue" not in state:
+        state = link_upgrade.from_first_format(state, row["number"], row["pull"])
+    if state["remote_issue"]:
+        state["remote_issue"] = RemoteIssue(**state["remote_issue"])
+    if state["remote_pull"]:
+        state["remote_pull"] = RemotePull(**state["remote_pull"])
+    columns = {name: row[name] for name in COLUMNS if name not in ("number", "pull")}
+    return Link(**state, **columns)
+
+
+def find(tx: Transaction, key: str) -> Link | None:
+    row = stored.link(tx, key)
+    return link_in(row) if row else None
+
+
+def last_failing(tx: Transaction) -> Link | None:
+    row = stored.last_failing_link(tx)
+    return link_in(row) if row else None
 
 
 def update(tx: Transaction, key: str, **changes: Any) -> Link:
     """Change an issue's link, or make it."""
     found = find(tx, key)
     link = replace(found or Link(key), **changes)
-    state = {name: value for name, value in vars(link).items() if name not in COLUMNS}
-    row = {name: getattr(link, name) for name in COLUMNS} | {"state": to_json(state)}
-    if not found:
-        tx.insert("forge_link", row)
-    elif link != found:
+    if link == found:
+        return link
+    state = asdict(link)
+    state["number"] = link.remote_issue and link.remote_issue.number
+    state["pull"] = link.remote_pull and link.remote_pull.number
+    row = {name: state.pop(name) for name in COLUMNS}
+    row["state"] = to_json(state)
+    if found:
         tx.update("forge_link", "issue", key, row)
+    else:
+        tx.insert("forge_link", row)
     return link
 
 
-def warnings(tx: Transaction, key: str) -> tuple[Warning, ...]:
+def untaken_edits(link: Link) -> dict[str, Any]:
+    edits = link.remote_issue.edits if link.remote_issue else {}
+    return {name: value for name, value in edits.items() if digest(value) != link.taken.get(name)}
+
+
+def has_open_pull(tx: Transaction, key: str, branch: str | None) -> bool:
     link = find(tx, key)
-    return tuple(Warning(code=code, text=text) for code, text in link.warnings.items()) if link else ()
+    pull = link and link.remote_pull
+    return bool(pull and pull.state == "open" and pull.branch == branch)
 
 
 def show(tx: Transaction, key: str) -> ShownLink | None:
-    link = find(tx, key)
-    if not link or not (link.url or link.pull_url):
+    link = find(tx, key) or Link(key)
+    issue_url = link.remote_issue.url if link.remote_issue else None
+    pull_url = link.remote_pull.url if link.remote_pull else None
+    if not (issue_url or pull_url):
         return None
-    rejections = tx.rows("SELECT findings FROM deliberation WHERE issue = ? AND role = ?", key, PERSON)
-    taken = {finding["id"] for row in rejections for finding in json.loads(row["findings"])}
-    comments = [comment for comment in link.reviews if comment["id"] not in taken]
-    return ShownLink(issue_url=link.url, pull_url=link.pull_url, review_comments=comments)
+    comments = link.remote_pull.comments if link.remote_pull else []
+    taken = {finding["id"] for finding in stored.findings_by(tx, key, PERSON)}
+    new = [comment for comment in comments if comment["id"] not in taken]
+    return ShownLink(issue_url=issue_url, pull_url=pull_url, review_comments=new)
 
 
-def recall(tx: Transaction, name: str) -> dict[str, Any]:
-    """A note that passes keep for one another."""
-    note: dict[str, Any] = json.loads(tx.value("SELECT body FROM forge_note WHERE name = ?", name) or "{}")
-    return note
+def queued(tx: Transaction) -> list[str]:
+    """The issues that have something to send, even those that wait after a failure."""
+    return stored.queued(tx, 2**62)
 
 
-def remember(tx: Transaction, name: str, note: dict[str, Any]) -> None:
-    sql = "INSERT INTO forge_note VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET body = excluded.body"
-    tx.run(sql, name, to_json(note))
-
-
-def in_doubt(tx: Transaction) -> dict[str, Any]:
-    """The commits whose status an unanswered request would make wrong, if it still arrived. Each has its `issue`."""
-    return {
-        commit: request
-        for commit, request in recall(tx, UNANSWERED).items()
-        if (sent := recall(tx, f"status {commit}").get("status")) and request["states"] != sent[:1]
-    }
-
-
-def due(tx: Transaction, *, retry: bool) -> list[str]:
-    """The issues to send, work in progress first. One that has failed waits for its time or its next change."""
-    sql = f"""SELECT key FROM {QUEUE} WHERE retry_at <= ? OR version > tried
-        ORDER BY phase = 'ready', CASE WHEN version > tried THEN 0 ELSE retry_at END, version"""
-    return [row["key"] for row in tx.rows(sql, 2**62 if retry else clock.now())]
-
-
-def backlog(tx: Transaction) -> tuple[int, int | None]:
-    """How many issues are in the queue, and when the one that has waited longest was changed."""
-    row = tx.rows(f"SELECT COUNT(*) AS issues, MIN(changed_at) AS since FROM {QUEUE}")[0]
-    return row["issues"], row["since"]
+def in_doubt(tx: Transaction) -> set[str]:
+    """The issues with a commit that has no approval, and that an unanswered request may still give a success."""
+    found = set()
+    for commit, request in stored.recall(tx, UNANSWERED).items():
+        status = stored.recall(tx, f"status {commit}").get("status")
+        if "success" in request["states"] and status and status[0] != "success":
+            found.add(request["issue"])
+    return found
 
 
 def left_out(tx: Transaction) -> dict[str, Any]:
     """The forge's issues that could not be taken in lately, each with `at` and `text`."""
-    entries = recall(tx, "left out").items()
+    entries = stored.recall(tx, LEFT_OUT).items()
     return {key: entry for key, entry in entries if not clock.has_passed(entry["at"], LEFT_OUT_SECONDS)}

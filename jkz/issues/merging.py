@@ -15,7 +15,7 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.git import fast_forward, merges, rebasing
 from jkz.git.merges import Target
 from jkz.git.repository import Repository
-from jkz.issues import agents, changes, checks, deliberations, links, merge_checks, people, records
+from jkz.issues import agents, changes, checks, deliberations, link_warnings, links, merge_checks, people, records
 from jkz.issues.inputs import Move, Write
 from jkz.pipeline import guards, moves
 from jkz.pipeline.issue import Change, Issue, Refusal
@@ -109,13 +109,13 @@ def _approved(workspace: Workspace, key: str) -> _Approved:
         checks.refresh(tx, policy, issue)
         reports = changes.starting_with(tx, issue.change["commit"]) if issue.change else []
         link = links.find(tx, key)
-        is_unsent = key in links.due(tx, retry=True)
+        is_unsent = key in links.queued(tx)
         commits = changes.commits_of(tx, key)
     if issue.phase != "approved":
         hint = f"`jkz {'approve' if guards.waits_for(issue) == 'approve' else 'get-status'} {key}` shows it."
         raise CommandError(f"Its phase is {issue.phase}, and only an approved issue is merged.", hint=hint)
-    if policy.forge and link and link.pull_url:
-        raise _on_the_forge(Repository(workspace, policy), issue, link, commits, is_unsent)
+    if policy.forge and link and link.remote_pull:
+        raise _on_the_forge(Repository(workspace, policy), issue, link.remote_pull, commits, is_unsent)
     if policy.forge and policy.remote and workspace.settings.forge_token:
         raise CommandError("It is merged on the forge, and has no pull request yet.", hint="`jkz sync` opens one.")
     if rules.untrusted:
@@ -130,20 +130,20 @@ def _approved(workspace: Workspace, key: str) -> _Approved:
 
 
 def _on_the_forge(
-    repository: Repository, issue: Issue, link: links.Link, commits: Sequence[str], is_unsent: bool
+    repository: Repository, issue: Issue, pull: links.RemotePull, commits: Sequence[str], is_unsent: bool
 ) -> CommandError:
     """What to do with the issue's pull request."""
     key = issue.key
-    if link.merged == link.pull:
+    if pull.state == "merged":
         hint = f"`jkz get-status {key}` has the warnings. Once the base has the code, run `jkz complete {key}`."
-        return CommandError(f"Its pull request {link.pull} was merged already.", hint=hint)
-    if link.pull_ended:
-        hint = f"Reopen {link.pull_url}, or open another from {link.pull_branch}."
-        return CommandError(f"Its pull request {link.pull} was closed without a merge.", hint=hint)
-    if warning := link.warnings.get("pull_retargeted"):
+        return CommandError(f"Its pull request {pull.number} was merged already.", hint=hint)
+    if pull.state != "open":
+        hint = f"Reopen {pull.url}, or open another from {pull.branch}."
+        return CommandError(f"Its pull request {pull.number} was closed without a merge.", hint=hint)
+    if warning := link_warnings.of_pull(issue, pull, repository.policy.remote).get("pull_retargeted"):
         return CommandError(warning)
-    if link.pull_pushed and link.pull_pushed not in commits:
-        message = f"Its pull request has gone on to {link.pull_pushed[:12]}, which nobody has approved."
+    if pull.head and pull.head not in commits:
+        message = f"Its pull request has gone on to {pull.head[:12]}, which nobody has approved."
         return CommandError(message, hint=f"`jkz reject {key} --reason TEXT` sends it back, for a new review.")
     with suppress(GitError):
         repository.fetch()
@@ -154,7 +154,7 @@ def _on_the_forge(
                 f"Its pull request conflicts with {base.name} in {first_few(files, LISTED_FILES)}.", hint=hint
             )
     hint = "First run `jkz sync`, which sends the approval there." if is_unsent else "jkz then completes it."
-    return CommandError(f"Merge its pull request: {link.pull_url}", hint=hint)
+    return CommandError(f"Merge its pull request: {pull.url}", hint=hint)
 
 
 def _merge(workspace: Workspace, approved: _Approved, actor: Actor, ctx: Context) -> Merged:

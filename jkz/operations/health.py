@@ -14,6 +14,7 @@ from jkz.config.workspace import Workspace
 from jkz.issues import links
 from jkz.operations import metrics
 from jkz.pipeline.holds import IDLE_SECONDS
+from jkz.store import forge as stored_forge
 from jkz.text.masking import mask
 from jkz.text.names import first_few
 from runa import CommandError
@@ -174,11 +175,11 @@ def _policy(workspace: Workspace) -> Outcome:
 
 def _forge(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
-        last, (waiting, since), left_out = links.recall(tx, "pass"), links.backlog(tx), links.left_out(tx)
-        doubtful = sorted({f"issue {request['issue']}" for request in links.in_doubt(tx).values()})
-        failing = links.find(
-            tx, tx.value("SELECT issue FROM forge_link WHERE retry_at > 0 ORDER BY retry_at DESC") or ""
-        )
+        last = stored_forge.recall(tx, "pass")
+        waiting, since = stored_forge.queue_size(tx)
+        left_out = links.left_out(tx)
+        doubtful = [f"issue {key}" for key in sorted(links.in_doubt(tx))]
+        failing = links.last_failing(tx)
     alarms = "key IN (SELECT issue FROM forge_link WHERE alarm_at > CASE closed WHEN 0 THEN 0 ELSE ? END)"
     state = f"The last whole pass was at {clock.stamp(last['done_at'])}." if "done_at" in last else "No pass has ended."
     behind = clock.now() - (since or clock.now())

@@ -10,14 +10,23 @@ SHOWN = 60
 
 
 def format_synced(result: Synced) -> str:
-    done, waiting, requests = result["done"], result["waiting"], result["requests"]
-    title = "A pass would do this. Nothing has been changed." if result["dry_run"] else "Done"
-    state = f"{waiting} issue{' has' if waiting == 1 else 's have'} something to send" if waiting else "nothing to send"
-    return paragraphs(
-        section(title, _lines(done)) or (None if result["problems"] else "Nothing has changed."),
-        section("Problems", _lines(result["problems"])),
-        f"{result['repo']}: {requests} request{'s' * (requests != 1)}{'' if result['dry_run'] else ', ' + state}.",
-    )
+    requests = result["requests"]
+    summary = f"{result['repo']}: {requests} {'request' if requests == 1 else 'requests'}"
+    if result["dry_run"]:
+        title = "A pass would do this. Nothing has been changed."
+    else:
+        title = "Done"
+        summary += f", {_waiting(result['waiting'])}"
+    if not (result["done"] or result["problems"]):
+        return paragraphs("Nothing has changed.", f"{summary}.")
+    problems = section("Problems", _lines(result["problems"]))
+    return paragraphs(section(title, _lines(result["done"])), problems, f"{summary}.")
+
+
+def _waiting(issues: int) -> str:
+    if not issues:
+        return "nothing to send"
+    return "1 issue has something to send" if issues == 1 else f"{issues} issues have something to send"
 
 
 def _lines(lines: Sequence[Line]) -> str:

@@ -1,6 +1,6 @@
 """A stand-in for GitHub on loopback. It is not GitHub: it follows GitHub's published description of its API.
 
-Each request and each reply is checked against that description, and what does not fit is kept in `violations`.
+Given that description, it checks each request and each reply, and keeps what does not fit in `violations`.
 """
 
 import hashlib
@@ -28,6 +28,11 @@ ROUTES = {
     ("GET", ""): "get_repository",
     ("GET", "/issues"): "list_issues",
     ("GET", "/issues/{issue_number}"): "get_issue",
+    ("POST", "/issues"): "add_issue",
+    ("PATCH", "/issues/{issue_number}"): "edit_issue",
+    ("POST", "/labels"): "add_label",
+    ("GET", "/labels/{name}"): "get_label",
+    ("PATCH", "/labels/{name}"): "edit_label",
     ("POST", "/issues/{issue_number}/labels"): "add_labels",
     ("DELETE", "/issues/{issue_number}/labels/{name}"): "remove_label",
     ("GET", "/issues/{issue_number}/comments"): "list_comments",
@@ -39,8 +44,11 @@ ROUTES = {
     ("GET", "/pulls/{pull_number}/reviews"): "list_reviews",
     ("GET", "/pulls/{pull_number}/comments"): "list_line_comments",
     ("POST", "/statuses/{sha}"): "add_status",
-    ("GET", "/commits/{ref}/status"): "get_status",
+    ("GET", "/commits/{ref}/status"): "list_statuses",
     ("GET", "/commits/{ref}/check-runs"): "list_check_runs",
+    ("GET", "/check-runs/{check_run_id}/annotations"): "list_annotations",
+    ("GET", "/actions/runs"): "list_workflow_runs",
+    ("GET", "/actions/jobs/{job_id}/logs"): "get_log",
     ("GET", "/collaborators/{username}/permission"): "get_permission",
 }
 PLACEHOLDERS = {"string": "x", "integer": 1, "number": 1, "boolean": False}
@@ -129,6 +137,11 @@ class GitHub:
         self.issues, self.comments, self.pulls, self.statuses, self.check_runs = {}, {}, {}, {}, {}
         self.requests, self.violations, self.headers, self.writers = [], [], {}, {"ada"}
         self.tokens = {TOKEN}
+        self.labels = {}
+        self.annotations = {}
+        self.workflow_runs = []
+        self.logs = {}
+        self.downloads = []  # the Authorization header of each request for a log's own address
         self.before = self.after = lambda method, path: None
         self.repository_id, self._skipped, self._ids, self._lock = 1, 0, itertools.count(1), threading.Lock()
         handler = type("Handler", (_Handler,), {"github": self})
@@ -185,15 +198,18 @@ class GitHub:
 
     def answer(self, method, target, headers, body):
         address = urlsplit(target)
+        if address.path.startswith("/logs/"):
+            self.downloads.append(headers["Authorization"])
+            return 200, {}, self.logs[int(address.path.removeprefix("/logs/"))].encode(), False
         path, query = address.path.removeprefix(ROOT), dict(parse_qsl(address.query))
         route, values = next(
             (route, {name: unquote(value) for name, value in match.groupdict().items()})
             for route in ROUTES
             if route[0] == method and (match := re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route[1]), path))
         )
-        operation, more, cut = self.description.operation(*route), dict(self.headers), False
-        errors = self.description.request_errors(operation, values | query, body)
-        errors += ["it names no version or agent"] * (not (headers["X-GitHub-Api-Version"] and headers["User-Agent"]))
+        more = dict(self.headers)
+        cut = False
+        errors = [] if headers["X-GitHub-Api-Version"] and headers["User-Agent"] else ["it names no version or agent"]
         try:
             if headers["Authorization"] not in [f"Bearer {token}" for token in self.tokens]:
                 raise Answer(401, "Bad credentials")
@@ -201,20 +217,22 @@ class GitHub:
             with self._lock:
                 status, data = getattr(self, f"_{ROUTES[route]}")(*values.values(), **query, **body or {})
             self.after(method, path)
-            if method == "GET" and any(
-                self.description.resolve(each)["name"] == "page" for each in operation["parameters"]
-            ):
+            if ROUTES[route].startswith("list_"):
                 data = self._page(data, path, query, more)
         except Answer as answer:
             status, data, more, cut = answer.status, answer.body, more | answer.headers, answer.cut
-        schema = self.description.reply_schema(operation, status)
-        data = self.description.fill(schema, data)
+        if self.description:
+            operation = self.description.operation(*route)
+            schema = self.description.reply_schema(operation, status)
+            data = self.description.fill(schema, data)
+            errors += self.description.request_errors(operation, values | query, body)
+            errors += self.description.errors(schema, data)
         content = json.dumps(data, sort_keys=True).encode()
         if method == "GET" and status == 200:
             more["ETag"] = f'W/"{hashlib.sha256(content).hexdigest()}"'
             if headers["If-None-Match"] == more["ETag"]:
                 status, content = 304, b""
-        self.violations += [f"{method} {target}: {each}" for each in errors + self.description.errors(schema, data)]
+        self.violations += [f"{method} {target}: {each}" for each in errors]
         self.requests.append(Request(method, path, status))
         return status, more, content, cut
 
@@ -253,7 +271,7 @@ class GitHub:
             "created_at": pull["created_at"],
             "merged_at": pull.get("merged_at"),
             "head": {"label": f"acme:{pull['branch']}", "ref": pull["branch"], "sha": self._head(pull), "repo": repo},
-            "base": {"label": f"acme:{pull['base']}", "ref": pull["base"], "repo": repo},
+            "base": {"label": f"acme:{pull['base']}", "ref": pull["base"], "sha": "0" * 40, "repo": repo},
         }
 
     def _get_repository(self):
@@ -269,6 +287,28 @@ class GitHub:
 
     def _get_issue(self, number):
         return 200, self._issue(number) | {"labels": self._labels(self._issue(number))}
+
+    def _add_issue(self, title, body, labels):
+        return 201, self._get_issue(self.open_issue(title, body, labels))[1]
+
+    def _edit_issue(self, number, state):
+        self.edit(self._issue(number)["number"], state=state)
+        return self._get_issue(number)
+
+    def _add_label(self, name, color, description):
+        if name in self.labels or len(name) > 50 or len(description) > 100:
+            raise Answer(422, "Validation Failed")
+        self.labels[name] = {"name": name, "color": color, "description": description}
+        return 201, self.labels[name]
+
+    def _get_label(self, name):
+        if name not in self.labels:
+            raise Answer(404)
+        return 200, self.labels[name]
+
+    def _edit_label(self, name, description):
+        self.labels[name]["description"] = description
+        return 200, self.labels[name]
 
     def _add_labels(self, number, labels):
         self.edit(int(number), labels=list(dict.fromkeys([*self._issue(number)["labels"], *labels])))
@@ -305,7 +345,7 @@ class GitHub:
         return 201, self._pull(number)
 
     def _get_pull(self, number):
-        return 200, self._pull(int(number))
+        return 200, self._pull(int(number)) | {"mergeable": self.pulls[int(number)].get("mergeable")}
 
     def _list_reviews(self, number, **_):
         return 200, self.said(int(number), "review")
@@ -319,13 +359,24 @@ class GitHub:
         self.statuses.setdefault(commit, []).append(status)
         return 201, status
 
-    def _get_status(self, commit, **_):
+    def _list_statuses(self, commit, **_):
         if not self._commit(commit):
             raise Answer(404)
         return 200, {"statuses": list({each["context"]: each for each in self.statuses.get(commit, ())}.values())}
 
     def _list_check_runs(self, commit, **_):
         return 200, {"check_runs": self.check_runs.get(commit, [])}
+
+    def _list_annotations(self, check_run, **_):
+        return 200, self.annotations.get(int(check_run), [])
+
+    def _list_workflow_runs(self, head_sha, **_):
+        return 200, {"workflow_runs": [run for run in self.workflow_runs if run["head_sha"] == head_sha]}
+
+    def _get_log(self, job):
+        if int(job) not in self.logs:
+            raise Answer(404)
+        raise Answer(302, "Found", {"Location": f"{self.url}/logs/{job}?signature=secret"})
 
     def _get_permission(self, login):
         return 200, {"permission": "write" if login in self.writers else "read"}

@@ -120,7 +120,8 @@ def test_warnings_stay_until_the_merge_and_the_forge_is_linked(shop, jkz):
     warning = jkz.status()["warnings"][0]["code"]
     jkz("approve", issue="7")
     with jkz.workspace.store.write() as tx:
-        links.update(tx, "7", url="https://git.example.com/issues/7", pull_url="https://git.example.com/pulls/8")
+        links.update(tx, "7", remote_issue=links.RemoteIssue(7, "https://git.example.com/issues/7"))
+        links.update(tx, "7", remote_pull=links.RemotePull(8, "https://git.example.com/pulls/8"))
     page = markup(jkz, issues.issue, issue="7")
     assert "ci/run" in text_of(page.partition('id="warnings"')[2].partition("</section>")[0]).partition(warning)[2]
     assert re.findall(r'href="https://git.example.com/(\w+)', page) == ["pulls", "issues", "pulls"]

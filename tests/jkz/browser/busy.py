@@ -179,7 +179,8 @@ class Busy:
         with self.jkz.workspace.store.write() as tx:
             forge = "https://git.example.com/acme/shop"
             said = {"id": "pr-1", "author": "grace", "text": "Why 500?", "location": "export.py:11", "url": forge}
-            links.update(tx, key, url=f"{forge}/issues/{key}", pull_url=f"{forge}/pulls/412", reviews=[said])
+            links.update(tx, key, remote_issue=links.RemoteIssue(411, f"{forge}/issues/{key}"))
+            links.update(tx, key, remote_pull=links.RemotePull(412, f"{forge}/pulls/412", comments=[said]))
 
     def pages(self):
         """An address of each kind."""

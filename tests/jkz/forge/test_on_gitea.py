@@ -178,7 +178,7 @@ def test_a_cis_status_passes_or_fails_the_round_on_a_server_that_runs_no_code(jk
     commits = {key: team.hand_in(key) for key in [team.open_issue(), team.open_issue()]}
     team.sync()
     jkz.refused("not_ready", "set_agent", **team.work("judge", "1"))
-    assert jkz("sync")["requests"] <= 5
+    processes.until(lambda: jkz("sync")["requests"] == 2 + 2 * 3, "a pass that finds no change")
     for key, state in [("1", "success"), ("2", "failure")]:
         team.call("POST", f"/statuses/{commits[key]}", context="ci/tests", state=state, description="3 tests ran")
     with processes.Process([*JKZ, "dashboard", "--port", "0"], env=jkz.env | team.env, cwd=jkz.root) as server:
@@ -327,7 +327,9 @@ def test_a_pull_request_that_conflicts_goes_to_a_doctor_and_then_merges(jkz, tea
     team.call("POST", f"/statuses/{theirs['head']['sha']}", context="jkz/approved", state="success")
     assert team.merge(theirs["number"]) == "merged"
 
-    assert "conflicts with main in a.txt. After `jkz reject 1" in jkz("merge", issues=[key])["issues"][0]["message"]
+    assert (
+        "conflicts with main in a.txt. `jkz run 1` has a doctor" in jkz("merge", issues=[key])["issues"][0]["message"]
+    )
     jkz("reject", issue=key, reason="It conflicts.")
     team.run(key, env=team.env)
     jkz("approve", issue=key)
@@ -341,5 +343,6 @@ def test_a_pull_request_that_conflicts_goes_to_a_doctor_and_then_merges(jkz, tea
 def test_a_run_says_when_it_starts_what_another_store_may_be_working_on(jkz, team):
     theirs = team.call("POST", "/labels", name="jkz:building", color="ededed")["id"]
     team.call("POST", "/issues", title="Export orders", labels=[team.label, theirs])
-    team.sync()
+    assert "Another jkz store works on" in team.run(env=team.env, status=1)
+    jkz("sync", take_over=True)
     assert "Issue 1: It had the label jkz:building already" in team.run("1")

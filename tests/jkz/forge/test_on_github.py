@@ -10,89 +10,28 @@ import pytest
 from jkz.config.workspace import Actor
 from jkz.dashboard import forms
 from jkz.forge import client, decisions, repeating
+from jkz.issues import people
+from jkz.text.digests import digest
 from runa import CommandError
-from tests import npm, processes
+from tests import processes
 from tests.jkz.driver import JKZ, only
-from tests.jkz.forges import health, lines
-from tests.jkz.github import REPO, TOKEN, Answer, Description, GitHub
+from tests.jkz.forges import (
+    ENV,
+    approved,
+    fail_when,
+    hand_in,
+    health,
+    nothing,
+    passing_at_the_gate,
+    reject_with_no_token,
+    sync,
+    tick,
+    trust,
+)
+from tests.jkz.github import REPO, TOKEN, Answer
 from tests.jkz.shop import STRICT, codes
 
 pytestmark = pytest.mark.outside
-ENV = {"JKZ_FORGE_TOKEN": TOKEN}
-
-
-@pytest.fixture(scope="module")
-def description(tmp_path_factory):
-    modules = npm.install(npm.GITHUB_API, tmp_path_factory.mktemp("github")).parent
-    found = Description(modules / "@octokit/openapi/generated/api.github.com.json")
-    for file in modules.glob("@octokit/openapi/generated/*"):  # 400 MB
-        file.unlink()
-    return found
-
-
-@pytest.fixture
-def github(description, shop, tmp_path):
-    shop.git("init", "-q", "--bare", tmp_path / "remote.git")
-    shop.git("remote", "add", "origin", tmp_path / "remote.git")
-    shop.git("push", "-q", "origin", "main")
-    shop.jkz.configure(forge_token=TOKEN)
-    with GitHub(description, tmp_path / "remote.git") as stand_in:
-        trust(shop, stand_in)
-        yield stand_in
-    assert stand_in.violations == []
-
-
-def trust(shop, github, more=""):
-    shop.trust(f'remote = "origin"\n[forge]\nkind = "github"\nrepo = "{REPO}"\nurl = "{github.url}"\n{more}')
-
-
-def sync(jkz, github, **options):
-    """A pass, a minute after the last."""
-    github.wait()
-    return lines(jkz("sync", **options))
-
-
-def hand_in(shop, github, report="Done."):
-    """A new issue comes in, and its work goes to review on its own branch. Returns its key and commit."""
-    key = str(github.open_issue())
-    sync(shop.jkz, github)
-    shop.jkz("edit", issue=key, route="quick")
-    shop.move("building", key)
-    shop.git("checkout", "-qb", f"jkz/{key}", "main")
-    commit = shop.commit()
-    shop.do("builder", key, report=report)
-    shop.move("reviewing", key)
-    return key, commit
-
-
-def approved(shop, github):
-    key, commit = hand_in(shop, github)
-    shop.do("judge", key)
-    shop.jkz("approve", issue=key)
-    return key, commit
-
-
-def tick(jkz):
-    """What a watching process does each second."""
-    repeating.tick(jkz.workspace, lambda: False, print)
-
-
-def reject_with_no_token(jkz, key):
-    jkz.configure()
-    jkz("reject", issue=key, reason="No")
-    jkz.configure(forge_token=TOKEN)
-
-
-def fail_when(wanted, *answer, **options):
-    def hook(method, path):
-        if wanted in f"{method} {path}":
-            raise Answer(*answer, **options)
-
-    return hook
-
-
-def nothing(method, path):
-    pass
 
 
 @only("sqlite")
@@ -170,14 +109,16 @@ def test_a_first_pass_goes_on_where_it_was_cut_off_and_an_idle_one_asks_twice(jk
     for number in range(205):
         github.open_issue(f"Issue {number}", state="open" if number % 5 == 0 else "closed")
     github.before = lambda method, path: (
-        len(github.requests) == 3 and fail_when("GET", 502, "Bad Gateway")(method, path)
+        [each.path for each in github.requests].count("/issues") == 2
+        and fail_when("GET", 502, "Bad Gateway")(method, path)
     )
     assert "! None: GitHub answered GET /issues with 502 (Bad Gateway)" in sync(jkz, github)
     assert jkz("get_status")["counts"]["ready"] == 40 and "502" in health(jkz)
     github.requests.clear()
     github.before = nothing
     assert sync(jkz, github).count("Registered") == 1
-    assert [request.method for request in github.requests].index("POST") == 4  # the repository, 2 pages, the changes
+    first_write = [request.method for request in github.requests].index("POST")
+    assert [request.path for request in github.requests[:first_write]].count("/issues") == 3  # 2 pages, the changes
     assert sum("jkz:ready" in issue["labels"] for issue in github.issues.values()) == 41
     for _ in range(3):
         github.requests.clear()
@@ -297,8 +238,8 @@ def test_statuses_and_check_runs_are_the_issues_checks(jkz, shop, github, clock)
     jkz.refused("not_ready", "set_agent", **shop.work("judge", key))
     checks()
     github.requests.clear()
-    assert checks() == ["pending", "pending"] and len(github.requests) == 4
-    assert [request.status for request in github.requests[2:]] == [304, 304]
+    assert checks() == ["pending", "pending"] and len(github.requests) == 6
+    assert [request.status for request in github.requests[2:]] == [304] * 4  # issue, pull, statuses, check runs
 
     github.statuses[commit].append({"context": "ci/tests", "state": "success"})
     github.before = fail_when("check-runs", 403, "Resource not accessible by personal access token")
@@ -387,7 +328,7 @@ def test_a_rate_limit_is_waited_out_or_else_ends_the_pass(jkz, github, clock, mo
     github.headers = {"X-RateLimit-Limit": 5000}
     for _ in range(23):
         github.open_issue()
-    assert sync(jkz, github).count("Set the label") == 23 and pauses == [3, 1, 1, 1]
+    assert sync(jkz, github).count("Set the label") == 23 and pauses == [3, 1, 1, 1, 1]  # and jkz:store
 
 
 @only("sqlite")
@@ -466,6 +407,7 @@ def test_a_status_that_lands_late_is_corrected(jkz, shop, github, clock, seconds
     assert github.states(commit) == ["failure", "success", "failure"]
 
     clock.advance(3600)
+    jkz("cancel", issue=key)
     sync(jkz, github)
     assert jkz("sync")["requests"] == 2
 
@@ -597,25 +539,17 @@ def test_a_dry_run_shows_what_goes_through_a_pull_request(jkz, shop, github):
     assert "jkz cancel 1" not in planned
 
 
-def passing_at_the_gate(shop, github):
-    key, commit = hand_in(shop, github)
-    sync(shop.jkz, github)
-    github.statuses[commit].append({"context": "ci/tests", "state": "success"})
-    sync(shop.jkz, github)
-    assert shop.do("judge", key)["waits_for"] == "approve"
-    return key, commit
-
-
 @only("sqlite")
 @pytest.mark.parametrize("where", ["command", "dashboard"])
 def test_an_approval_reads_the_forges_checks_again(jkz, shop, github, where):
     trust(shop, github, 'checks = ["ci/tests"]')
     key, commit = passing_at_the_gate(shop, github)
+    seen = digest(people.gate(jkz.workspace, key, Actor("ada", "dashboard")))
     github.statuses[commit].append({"context": "ci/tests", "state": "failure"})
     if where == "command":
         assert not jkz.outcome("approve", issue=key).ok
     else:
-        form = {"issue": key, "action": "approve", "seen": "an earlier page"}
+        form = {"issue": key, "action": "approve", "seen": seen}
         with pytest.raises(CommandError):
             forms.act(jkz.workspace, form, Actor("ada", "dashboard"))
     entry = jkz.status(key)
@@ -623,26 +557,32 @@ def test_an_approval_reads_the_forges_checks_again(jkz, shop, github, where):
 
 
 @only("sqlite")
-def test_passes_read_passed_checks_again_one_commit_at_a_time(jkz, shop, github):
+def test_passes_read_passed_checks_again(jkz, shop, github):
     trust(shop, github, 'checks = ["ci/tests"]')
     commits = dict(passing_at_the_gate(shop, github) for _ in range(3))
     for _ in range(2):
         sync(jkz, github)
-    assert jkz("sync")["requests"] == 3
+    github.requests.clear()
+    sync(jkz, github)
+    assert [request.status for request in github.requests[2:]] == [304] * 4 * len(commits)
     github.before = fail_when("GET /commits", 500, "Oops")
     assert "checks could not be read again" in shop.screen("1")
     assert jkz.status("1")["checks"][0]["status"] == "passed"
     github.before = nothing
     for commit in commits.values():
         github.statuses[commit].append({"context": "ci/tests", "state": "failure"})
-    assert [sync(jkz, github).count("The check ci/tests: failed") for _ in commits] == [1, 1, 1]
+    assert sync(jkz, github).count("The check ci/tests: failed") == 3
 
 
 @only("sqlite")
 def test_another_store_on_the_repository_is_pointed_out(jkz, shop, github):
     github.open_issue(labels=["jkz", "jkz:approved"])
     github.open_issue()
-    assert "1: It had the label jkz:approved already" in sync(jkz, github)
+    for _ in range(2):
+        outcome = jkz.outcome("sync")
+        assert outcome.code == "disabled" and "An issue there has the label jkz:approved." in outcome.message
+        assert jkz("get_status")["issues"] == []
+    assert "1: It had the label jkz:approved already" in sync(jkz, github, take_over=True)
     assert (jkz.status("1")["phase"], codes(jkz.status("1"))) == ("ready", ["other_store"])
     assert sorted(github.issues[1]["labels"]) == ["jkz", "jkz:ready"]
 
@@ -755,7 +695,7 @@ def test_another_repository_at_the_same_address_is_not_taken_for_the_old_one(jkz
 
 
 @only("sqlite")
-def test_an_unanswered_status_costs_requests_only_once_it_could_do_harm(jkz, shop, github):
+def test_an_unanswered_status_is_warned_of_only_once_it_could_do_harm(jkz, shop, github):
     (key, commit), (other, _) = hand_in(shop, github), hand_in(shop, github)
     sync(jkz, github)
     for each in (key, other):
@@ -765,7 +705,7 @@ def test_an_unanswered_status_costs_requests_only_once_it_could_do_harm(jkz, sho
     github.before = nothing
     for _ in range(3):
         sync(jkz, github)
-    assert jkz("sync")["requests"] == 2 and health(jkz).startswith("ok")
+    assert jkz("sync")["requests"] == 2 + 2 * 3 and health(jkz).startswith("ok")
 
     jkz("reject", issue=key, reason="No")
     assert "warn" in health(jkz) and "may still arrive" in health(jkz)

@@ -6,7 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from jkz.config import forge, policy
-from jkz.forge import outgoing, texts
+from jkz.forge import texts
+from jkz.issues import people
+from jkz.issues.inspection import Inspection
 from tests.jkz.crew import Crew
 from tests.jkz.driver import git, only
 from tests.jkz.forges import health
@@ -91,8 +93,13 @@ def test_agents_text_is_only_ever_code(jkz, shop):
     shop.do("builder", report=text)
     shop.move("reviewing")
     shop.do("judge", verdict="fail", findings=[{"summary": text[:3000]}], evidence=text)
-    _, story, waits_for = outgoing.read_story(jkz.workspace, "7")
-    for body in (texts.comment(story, waits_for), texts.pull_body(story, 7, "jkz/approved")):
+    inspection = Inspection(jkz.workspace)
+    story = inspection.run(lambda: people.story(inspection, inspection.load("7")[1], None))
+    for body in (
+        texts.comment(story, None),
+        texts.part_body("L-1", 7, text),
+        texts.pull_body(story, 7, "jkz/approved"),
+    ):
         blocks = [token for token in MarkdownIt().parse(body) if "ada" in token.content or "img" in token.content]
         assert {token.type for token in blocks} == {"code_block"} and len(body) < 65_536
     assert "#9" not in body and "@ada" not in body

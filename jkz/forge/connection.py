@@ -1,0 +1,28 @@
+"""Reaching the forge outside a pass."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from jkz.config.forge import Forge
+from jkz.config.workspace import Workspace
+from jkz.forge import identity, kinds
+from jkz.forge.api import Api
+from jkz.forge.client import ForgeError, Halt
+from jkz.forge.passes import token_note
+from jkz.store import forge as stored
+from runa import CommandError
+
+
+@contextmanager
+def opened(workspace: Workspace, forge: Forge) -> Iterator[Api]:
+    """It heeds a rate limit that a pass has met. A request that fails raises CommandError."""
+    api = kinds.connect(forge, workspace.settings.forge_token, {}, lambda: False)
+    try:
+        with closing(api.client):
+            with workspace.store.read() as tx:
+                api.client.resume_at = stored.recall(tx, token_note(workspace)).get("resume_at", 0)
+                place = stored.recall(tx, "place")
+            identity.check(api, place)
+            yield api
+    except (ForgeError, Halt) as error:
+        raise CommandError(error.message, code="forge_unavailable", hint=error.hint) from None
