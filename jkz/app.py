@@ -1,5 +1,7 @@
 """Wiring only."""
 
+from collections.abc import Callable
+
 from jkz import __version__
 from jkz.cli import (
     agents,
@@ -46,7 +48,14 @@ issue is yours for 30 minutes. save_session and restore_session carry your notes
 To keep an idea for later, put <!-- jkz:propose-issue: Title | Description --> in a report.
 If tools answer not_initialized, call init_project."""
 
-app = App(
+BACKGROUND: dict[Callable[..., None], float] = {
+    code.run_checks: 0.5,
+    forge.repeat_sync: 1,
+    operations.run_automations: 1,
+    operations.flush_store: 1,
+}
+
+app: App = App(
     "jkz",
     version=__version__,
     description="Holds the state of an AI coding pipeline, and enforces its rules.",
@@ -91,10 +100,10 @@ app = App(
     instructions=INSTRUCTIONS,
     settings=Settings,
     sources=[schema.source],
-    resources={Project: workspace.find_project, workspace.Workspace: workspace.open_workspace},
-    middleware=[middleware.confine_jobs, middleware.drop_abandoned_writes],
+    resources={Project: workspace.find_project, workspace.Workspace: workspace.open_workspace, App: lambda: app},
+    middleware=[middleware.ask_the_runner, middleware.drop_abandoned_writes],
     max_calls=2048,  # room for the most waiters and queued writes that jkz allows, and for reads beside them
     tokens=operations.token_store,
-    background={code.run_checks: 0.5, forge.repeat_sync: 1, operations.run_automations: 1, operations.flush_store: 1},
+    background={} if middleware.job_channel() else BACKGROUND,
     metrics=operations.metric_families,
 )

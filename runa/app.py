@@ -3,12 +3,15 @@
 import gc
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property, partial
 from types import FrameType, MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from runa.core.command import Command
+from runa.core.context import Context
 from runa.core.definition import Definition, Folder
+from runa.core.errors import CommandError
 from runa.core.extensions import Middleware, Source
 from runa.core.routes import Route
 from runa.core.runtime import Runtime
@@ -129,6 +132,30 @@ class App:
         from runa.core.describe import describe
 
         return describe(self._definition)
+
+    def call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        context: Context | None = None,
+        resources: Mapping[Any, Any] | None = None,
+    ) -> Any:
+        """Run a command on this thread, as every surface does, and return what its function returned.
+
+        Args:
+            name: The command's name, or its tool's.
+            arguments: JSON data, by parameter.
+            context: The call's context, whose scope is checked. By default the caller is trusted.
+            resources: Values to inject in place of the app's own, by type. Others are opened for this call.
+        """
+        commands = self._definition.commands.values()
+        command = next((each for each in commands if name in (each.name, each.tool)), None)
+        if command is None:
+            raise CommandError(f"{self.name} has no command {name!r}.", code="not_found")
+        with closing(Runtime(self._definition, replaced=resources)) as runtime:
+            runtime.prepare(command)
+            return runtime.call(command, arguments or {}, context or Context()).value
 
     def fastmcp(self) -> "FastMCP[Any]":
         """The app as a new FastMCP server: for `fastmcp.Client`, or to mount in another server."""

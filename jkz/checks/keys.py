@@ -18,6 +18,7 @@ from jkz.git import diffs
 from jkz.git.repository import Repository
 
 MOST_FOUND = 10
+MOST_LINES = 2000  # that are searched at once
 # A long line is read in overlapping pieces, since some patterns take quadratic time.
 PIECE = 2000
 OVERLAP = 400
@@ -59,7 +60,7 @@ def added(repository: Repository, base: str, commit: str) -> list[Key]:
     with git.output(folder, "diff-tree", *options, base, commit, variables=variables) as patch:
         hunks = (hunk._replace(path=touched.in_project(repository, hunk.path)) for hunk in _hunks(patch))
         found = (key for hunk in hunks if not allowed.match_file(hunk.path) for key in in_hunk(hunk))
-        return list(islice(found, MOST_FOUND))
+        return list(dict.fromkeys(islice(found, MOST_FOUND)))
 
 
 def _hunks(patch: Iterable[bytes]) -> Iterator[Hunk]:
@@ -73,6 +74,9 @@ def _hunks(patch: Iterable[bytes]) -> Iterator[Hunk]:
         if hunk:
             if line.startswith("+"):
                 hunk.lines.append(line[1:])
+            if len(hunk.lines) == MOST_LINES:
+                yield hunk
+                hunk = Hunk(path, hunk.first_line + MOST_LINES - 1, hunk.lines[-1:])  # A private key spans two lines.
         elif line.startswith("+++ "):
             name = line.removeprefix("+++ ").removesuffix("\t")
             path = (ast.literal_eval(name) if name.startswith('"') else name).removeprefix("b/")

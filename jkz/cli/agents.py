@@ -122,8 +122,8 @@ def transition_phase(
     """
     write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
     move = Move(to, reason, title, description, issue_type, route, priority, depends_on, labels)
-    if workspace.settings.job:
-        return identity.transition(workspace, workspace.settings.job, write, move, actor(ctx))
+    if workspace.job:
+        return identity.of(workspace).transition(write, move)
     return asking.transition(workspace, write, move, ctx, format_dialog)
 
 
@@ -172,8 +172,8 @@ def set_agent(
     given = Contribution(
         role, verdict, report, evidence, findings or [], false_positives or [], pr, commit, model, tokens, parts or []
     )
-    if workspace.settings.job:
-        return identity.contribute(workspace, workspace.settings.job, write, given, actor(ctx))
+    if workspace.job:
+        return identity.of(workspace).contribute(write, given)
     return agents.contribute(workspace, write, given, actor(ctx))
 
 
@@ -199,6 +199,6 @@ def get_deliberation_state(
         brief: Give the brief of `role`, or of the role that is due: all that a fresh agent needs.
     """
     if brief:
-        text = briefs.brief(workspace, issue, role, job=bool(actor(ctx).job), surface=ctx.surface)
+        text = briefs.brief(workspace, issue, role, job=bool(workspace.job), surface=ctx.surface)
         return reading.state(workspace, issue, brief=briefs.page(text, cursor))
     return reading.state(workspace, issue, role=role, round=round, limit=limit, cursor=cursor)

@@ -111,7 +111,5 @@ def revert(workspace: Workspace, ctx: Context, issue: str, *, reason: str) -> re
 
 
 def run_checks(workspace: Workspace, ctx: Context) -> None:
-    if workspace.settings.job:  # An agent's own server ends with it.
-        return
     with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
         check_runner.serve(workspace, ctx)

@@ -2,27 +2,27 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from jkz.store import waiting
-from runa import Call, CommandError
+from runa import Call
 
-FOR_JOBS = ("set_agent", "transition_phase")  # jkz.runner.identity narrows these two
+
+def job_channel() -> str | None:
+    """Where the runner is, if this process is inside an agent's job."""
+    return os.environ.get("JKZ_JOB") or None
+
+
+def ask_the_runner(call: Call, proceed: Callable[[], Any]) -> Any:
+    """A job cannot reach the store, so the runner makes its calls, and decides which it may make."""
+    if not (folder := job_channel()):
+        return proceed()
+    from jkz.jobs import channel
+
+    return channel.call(Path(folder), call.tool, call.arguments, lambda: call.context.cancelled)
 
 
 def drop_abandoned_writes(call: Call, proceed: Callable[[], Any]) -> Any:
     with waiting.cancellable(lambda: call.context.cancelled):
         return proceed()
-
-
-def confine_jobs(call: Call, proceed: Callable[[], Any]) -> Any:
-    if call.scope != "read" and call.tool not in FOR_JOBS:
-        refuse_job(call.tool)
-    return proceed()
-
-
-def refuse_job(what: str) -> None:
-    if os.environ.get("JKZ_JOB"):
-        message = f"An agent that `jkz run` started cannot use `{what}`."
-        hint = "It can read, give its own part with set_agent, and block its issue. The rest is for jkz, or a person."
-        raise CommandError(message, code="forbidden", hint=hint)

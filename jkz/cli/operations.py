@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from jkz.cli.lazy import lazy_imports
-from jkz.cli.middleware import refuse_job
+from jkz.cli.middleware import job_channel
 from jkz.config.workspace import Workspace, actor
 from runa import CommandError, Context, TokenStore, command
 
@@ -87,7 +87,7 @@ def tick(workspace: Workspace, ctx: Context) -> schedule.Runs:
 
 def run_automations(workspace: Workspace, ctx: Context) -> None:
     scheduled = any(automation.on or automation.every for automation in workspace.automations.values())
-    if scheduled and not workspace.settings.job:
+    if scheduled:
         from jkz.operations.automations import schedule
 
         schedule.serve(workspace, ctx)
@@ -105,5 +105,6 @@ def metric_families(workspace: Workspace) -> Iterable[Any]:
 def token_store(workspace: Workspace) -> TokenStore:
     from jkz.store.tokens import StoredTokens
 
-    refuse_job("token")
+    if job_channel():
+        raise CommandError("An agent that `jkz run` started cannot use `token`.", code="forbidden")
     return StoredTokens(workspace.store)

@@ -20,6 +20,7 @@ from runa import Context, Param, command
 with lazy_imports():
     from jkz.forge import afresh
     from jkz.issues import commits, notes, people
+    from jkz.jobs import sandbox
     from jkz.views import deliberations
     from jkz.views.code import format_gate_diff
     from jkz.views.issues import format_changed, format_log
@@ -76,7 +77,9 @@ def approve(
     doubt = forge.reread_checks(workspace, issue)
     gate = people.gate(workspace, issue, actor(ctx), round=round, commit=commit)
     diff = format_gate_diff(commits.at_gate(workspace, gate["issue"], gate["change"]), gate["warnings"])
-    print(*filter(None, [deliberations.gate(gate), diff, doubt]), sep="\n\n", end="\n\n")
+    print(
+        *filter(None, [deliberations.gate(gate), diff, sandbox.at_the_gate(workspace), doubt]), sep="\n\n", end="\n\n"
+    )
     sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
     ctx.confirm(deliberations.question(gate))
     if not (doubt or ctx.assume_yes):  # The question may have been open for long.

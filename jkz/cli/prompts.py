@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from jkz.cli.lazy import lazy_imports
-from jkz.config.workspace import Workspace, actor
+from jkz.config.workspace import Workspace
 from jkz.issues import status as statuses
 from jkz.pipeline.table import Role
 from runa import Context, Param, command
@@ -29,7 +29,7 @@ def brief(workspace: Workspace, ctx: Context, issue: str, role: Role | None = No
         issue: The tracker's key.
         role: Default: the role that is due.
     """
-    return briefs.brief(workspace, issue, role, job=bool(actor(ctx).job), surface=ctx.surface)
+    return briefs.brief(workspace, issue, role, job=bool(workspace.job), surface=ctx.surface)
 
 
 @command(scope="read", prompt=True)

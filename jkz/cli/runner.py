@@ -8,7 +8,7 @@ from jkz.cli import forge
 from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace
 from jkz.limits import invalid
-from runa import Param, command
+from runa import App, Param, command
 
 with lazy_imports():
     from jkz.issues import jobs as job_records
@@ -20,7 +20,7 @@ with lazy_imports():
 
 @command(mcp=False, view=format_run_report, exit_code=lambda ended: int(any(i["failed"] for i in ended["issues"])))
 def run(
-    workspace: Workspace, *issues: str, jobs: int = 1, watch: bool = False, budget: float | None = None
+    workspace: Workspace, app: App, *issues: str, jobs: int = 1, watch: bool = False, budget: float | None = None
 ) -> report.RunReport:
     """Have agents work until each issue needs you. They plan, build, review and test. Exits 1 if an issue ends blocked.
 
@@ -31,7 +31,7 @@ def run(
         budget: Start no job once this run's agents have reported this many dollars.
     """
     with forge.syncing_meanwhile(workspace, say):
-        current = runs.Run(workspace, issues, jobs, budget, say)
+        current = runs.Run(workspace, app, issues, jobs, budget, say)
         with live_table(current.report) as show:
             return current.until_done(watch=watch, show=show)
 

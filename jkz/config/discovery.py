@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jkz.config import layouts
 from jkz.limits import invalid
+from jkz.store.location import DATABASE, MARKER
 
 FILE = "jkz.toml"
 STATE = ".jkz"
@@ -14,7 +15,7 @@ class Project:
     """Where a project is, whether or not `init_project` has run.
 
     Attributes:
-        root: The folder that holds jkz.toml and the store: the main worktree, or a folder in it.
+        root: The folder that holds jkz.toml: the main worktree, or a folder in it.
         checkout: The same folder in the worktree that the caller is in.
         named: The operator named the root itself, with --project or JKZ_PROJECT.
         layout: The git repository as the caller sees it, if there is one.
@@ -39,17 +40,31 @@ class Project:
 
     @property
     def state(self) -> Path:
-        return self.root / STATE
+        """The folder of the store: in git's own, where `git clean` does not reach, or else `.jkz`."""
+        return self.folder_in_git() or self.root / STATE
+
+    @property
+    def state_name(self) -> str:
+        return f"{Path(os.path.relpath(self.state, self.root)).as_posix()}/"
+
+    def unused_stores(self) -> list[str]:
+        """A warning for each store that is still in a `.jkz` of this project. Ask it once the store is open."""
+        homes = self.layout.homes() if self.layout else []
+        found = (home / self.folder / STATE for home in homes)
+        return [
+            f"{folder} is a second store of this project, and is not used. To read it, copy it to a folder outside git."
+            for folder in found
+            if (folder / DATABASE).exists()
+        ]
 
     def worktree(self) -> Path | None:
         """The top of the caller's worktree. There is none outside git, or in a bare repository's own folder."""
         layout = self._current_layout()
         return layout.top if layout and not layout.is_bare() else None
 
-    def safe_folder(self) -> Path | None:
-        """The project's own folder inside git's, where `git clean` does not reach."""
+    def folder_in_git(self) -> Path | None:
         layout = self._current_layout()
-        return layout.safe_folder(self.folder) if layout and layout.common.is_dir() else None
+        return layout.folder_for(self.folder) if layout and layout.common.is_dir() else None
 
     def _current_layout(self) -> layouts.Layout | None:
         return self.layout or layouts.at(self.checkout)  # A server may be older than the repository.
@@ -63,7 +78,7 @@ def find(named: str | None, *, server: bool) -> Project:
             f"The project folder {start} does not exist.", "Check --project, JKZ_PROJECT and CLAUDE_PROJECT_DIR."
         )
     # A repository of dotfiles in the home folder must not claim every folder below it.
-    upward = [start, *(folder for folder in start.parents if not is_too_wide(folder) or _has_state(folder))]
+    upward = [start, *(folder for folder in start.parents if not is_too_wide(folder) or _is_set_up(folder))]
     if layout := next(filter(None, map(layouts.at, upward)), None):
         return _in_repository(layout, start, bool(named))
     marked = (folder for folder in upward if (folder / FILE).is_file() or _has_state(folder))
@@ -79,32 +94,40 @@ def _has_state(folder: Path) -> bool:
     return (folder / STATE).is_dir()
 
 
+def _has_store(folder: Path) -> bool:
+    return (folder / DATABASE).exists() or (folder / MARKER).exists()
+
+
+def _is_set_up(folder: Path) -> bool:
+    return _has_state(folder) or _has_store(folder / ".git" / "jkz")
+
+
 def _in_repository(layout: layouts.Layout, start: Path, named: bool) -> Project:
     """The nearest folder upward that has been set up as a project of its own, or else the whole repository."""
     homes = layout.homes()
 
     def project_at(folder: Path) -> Project:
         roots = [home / folder for home in homes]
-        # Where two stores exist already, each folder goes on with the one that it has been using.
-        used = sorted(filter(_has_state, roots), key=lambda root: root != layout.nearest_home() / folder)
-        root = used[0] if used else roots[0]
-        project = Project(root, layout.top / folder, named=named and root == start, layout=layout, folder=folder)
-        project.warnings += [
-            f"{other / STATE} is a second store of this project, and is not used here." for other in used[1:]
-        ]
-        return project
+        nearest = layout.nearest_home() / folder
+        with_old_store = sorted(filter(_has_state, roots), key=lambda root: root != nearest)
+        with_file = [root for root in roots if (root / FILE).is_file()]
+        root = [*with_old_store, *with_file, *roots][0]
+        return Project(root, layout.top / folder, named=named and root == start, layout=layout, folder=folder)
+
+    def is_set_up(project: Project) -> bool:
+        return _has_state(project.root) or _has_store(project.state)
 
     inside = start.relative_to(layout.top)
     *nested, project = map(project_at, [inside, *inside.parents])
     unused = []
     for candidate in nested:
         has_file = (candidate.checkout / FILE).is_file()
-        if _has_state(candidate.root) or (has_file and layout.safe_folder(candidate.folder).is_dir()):
+        if is_set_up(candidate) or (has_file and candidate.state.is_dir()):
             project = candidate
             break
         unused += [candidate] * has_file
     if named and unused and unused[0].checkout == start:
-        if not _has_state(project.root):
+        if not is_set_up(project):
             return unused[0]
         project.requested = unused[0]
     project.warnings += [
@@ -112,6 +135,6 @@ def _in_repository(layout: layouts.Layout, start: Path, named: bool) -> Project:
         f"`jkz init-project --project {each.checkout}` makes it a project of its own."
         for each in unused
     ]
-    if _has_state(project.root):
+    if is_set_up(project):
         layout.remember_main_worktree()
     return project

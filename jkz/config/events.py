@@ -102,7 +102,7 @@ def _show(row: Record, note_room: int, start: int = 0) -> Logged:
     if row["note"] and (end := start + len(optional["note"])) < len(row["note"]):
         optional["more"] = f"{row['id']}:note:{end}"
     optional |= {"commit": row["commit_hash"], "asked": None if row["asked"] is None else bool(row["asked"])}
-    if row["role"] or row["session"]:
+    if row["role"] or row["session"] or row["job"]:
         optional["agent"], optional["identity"] = agent_of(row)
     shown |= {name: value for name, value in optional.items() if value is not None}
     logged: Logged = shown | {"caller": row["caller"], "surface": row["surface"]}

@@ -65,7 +65,10 @@ def run(
 
 def _cause(complaint: str) -> str:
     """git's first line. If that leads into a list of files, it comes with the first few and the advice after them."""
-    first, *rest = complaint.strip().split("\n")
+    first, *rest = lines = complaint.strip().split("\n")
+    if refusals := [line.strip(" !") for line in lines if line.startswith(" ! ")]:  # of a push
+        said = [line.removeprefix("remote:").strip() for line in lines if line.startswith("remote:")]
+        return " ".join(" ".join([*refusals, *said]).split())[:1000]
     if not (files := [line.strip() for line in takewhile(lambda line: line.startswith(("\t", "  ")), rest)]):
         return first
     return " ".join([first, f"{first_few(files)}.", *rest[len(files) :][:1]])

@@ -29,7 +29,7 @@ class Layout:
         return self.own == self.common and (self.top == self.own or self._config_has(_BARE))
 
     def homes(self) -> list[Path]:
-        """The folders that may hold the repository's store, with the best place for a new one first."""
+        """The folders that may be the project's root, with the best place for a new one first."""
         if self._is_usual():
             return [self.top]
         leading_here = [self.top, self.common.parent, *self._remembered()]
@@ -39,8 +39,8 @@ class Layout:
     def nearest_home(self) -> Path:
         return self.top if self.own == self.common else self._home_by_git()
 
-    def safe_folder(self, folder: Path) -> Path:
-        """For the project in this folder of the repository."""
+    def folder_for(self, folder: Path) -> Path:
+        """Where the store is of the project in this folder of the repository."""
         return self.common / "jkz" / (f"projects/{quote(folder.as_posix(), safe='')}" if folder.parts else "")
 
     def remember_main_worktree(self) -> None:

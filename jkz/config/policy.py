@@ -40,7 +40,7 @@ class Check(NamedTuple):
 class Policy(NamedTuple):
     """The policy's values. The defaults are those of a project that has none."""
 
-    strict: bool = False
+    strict: bool = True
     base: str | None = None
     remote: str | None = None
     setup: tuple[str, ...] = ()

@@ -70,6 +70,8 @@ NOTIFY = Automation("jkz:notify", "on waiting", "waiting", None, (), 60, True)
 
 def source(known: Mapping[str, Any], ctx: Context) -> tuple[str, dict[str, Any]]:
     """The file's settings, which rank below flags and variables."""
+    if known.get("job"):  # The file in an agent's clone is the agent's to edit.
+        return discovery.FILE, {}
     values = _read(discovery.find(known.get("project"), server=ctx.surface != "cli").root)
     return discovery.FILE, {key: value for key, value in values.items() if key != "automations" and key not in POLICY}
 

@@ -25,12 +25,12 @@ class Settings:
         name: The project's name.
         slos: Targets that replace the default ones.
         require_database_url: Refuse to use a local store.
-        job: The secret that `jkz run` gives each agent. It limits calls to that agent's own part.
+        job: The channel that `jkz run` gives each agent. Its calls go to the runner.
         session: The session of calls that name none. Ignored over HTTP.
         auto_approve: Let agents pass the gates, for unattended runs.
         automations_enabled: Run the programs that jkz.toml declares.
         approvers: The admin tokens that may act in the dashboard: their names, with commas between.
-        database_url: A postgresql:// URL. Default: SQLite, in .jkz/.
+        database_url: A postgresql:// URL. Default: SQLite, in .git/jkz/.
         forge_token: The token for the policy's [forge].
         notify: Apprise URLs, which are told when an issue starts to need a person.
     """

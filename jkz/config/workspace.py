@@ -1,7 +1,7 @@
 """What commands work with: one project's files, settings and store, and who is acting."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from jkz.config import discovery, schema
@@ -10,25 +10,38 @@ from jkz.config.settings import Settings
 from jkz.config.watcher import Watcher
 from jkz.pipeline.issue import Agent
 from jkz.store import Store
-from runa import Context
+from jkz.store.location import Location
+from runa import CommandError, Context
 
 
 class Workspace:
     """One project with its settings and store. It reads the automations once, and opens the store lazily."""
+
+    job: int | None = None  # the job whose call this is, if the call came through an agent's channel
 
     def __init__(self, project: Project, settings: Settings) -> None:
         self.project, self.settings = project, settings
         self.automations = schema.automations(project.root)
         if settings.notify:
             self.automations[schema.NOTIFY.name] = schema.NOTIFY
-        self.store = Store(
-            project.state, settings.database_url, project.safe_folder, require_url=settings.require_database_url
-        )
+        url = settings.database_url
+        location = Location(project.root / discovery.STATE, project.folder_in_git, self._check_own, postgres=bool(url))
+        self.store = Store(location, url, require_url=settings.require_database_url)
         self.watcher = Watcher(self.store)
 
     @property
     def name(self) -> str:
         return self.settings.name or self.project.root.name
+
+    def _check_own(self) -> None:
+        """A store holds a trusted policy, which names programs to run."""
+        from jkz.config import git
+
+        with suppress(git.GitError):
+            if git.run(self.project.root, "ls-files", "--", f":(icase,literal){discovery.STATE}"):
+                message = f"git tracks {discovery.STATE}, so the store in it and its policy may be a stranger's."
+                hint = f"If it is yours, run `git rm -r --cached {discovery.STATE}`. If not, delete that folder."
+                raise CommandError(message, code="disabled", hint=hint)
 
     def close(self) -> None:
         self.store.close()

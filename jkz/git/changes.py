@@ -4,11 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from jkz.config import git, layouts
+from jkz.config import git
 from jkz.config.git import GitError
 from jkz.git import diffs, rebasing
 from jkz.git.diffs import Summary
-from jkz.git.own_files import OwnFiles
 from jkz.git.repository import Branch, Repository
 from jkz.pipeline.issue import Change
 
@@ -85,9 +84,7 @@ def _uncommitted(worktree: Path) -> tuple[str, ...]:
     """A worktree that was deleted by hand, or a bare repository's folder, has none."""
     if not worktree.is_dir() or git.run(worktree, "rev-parse", "--is-inside-work-tree").strip() != "true":
         return ()
-    changed = git.status(worktree, untracked=False)[2]
-    own = OwnFiles(worktree, layouts.git_folder(worktree)).rewritten() if changed else {}
-    return tuple(name for name in changed if name not in own)
+    return tuple(git.status(worktree, untracked=False)[2])
 
 
 def later_head(repository: Repository, change: Change, *, approved: bool) -> str | None:

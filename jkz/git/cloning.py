@@ -11,7 +11,7 @@ from pathlib import Path
 
 from jkz.config import git
 from jkz.config.git import GitError
-from jkz.git import files, modules
+from jkz.git import files, submodules
 from jkz.git.repository import Repository
 from jkz.git.work_trees import SECONDS, WorkTree
 from jkz.text.names import first_few
@@ -75,7 +75,7 @@ def _check_out(git_folder: Path, commit: str, top: Path, cache: Path) -> None:
     if any(name.endswith(".gitattributes") for name in entries):
         _settle_filtered_files(tree)
     pinned = {name: object_id for name, (mode, object_id) in entries.items() if mode == GITLINK}
-    for name, source in modules.sources(git_folder, commit, pinned, cache):
+    for name, source in submodules.sources(git_folder, commit, pinned, cache):
         _check_out(source, pinned[name], top / name, cache)
         _pack(source, [pinned[name]], top / name / ".git/objects", with_history=False)
         (top / name / ".git/shallow").write_text(f"{pinned[name]}\n", encoding="ascii")
@@ -86,7 +86,7 @@ def _config(git_folder: Path, commit: str) -> str:
     text = CONFIG.format(version=int(is_sha256))
     if is_sha256:
         text += "[extensions]\n\tobjectFormat = sha256\n"
-    if url := modules.remote_url(git_folder):  # Build tools read it.
+    if url := submodules.remote_url(git_folder):  # Build tools read it.
         public = re.sub(r"(?<=://)[^/]*@", "", url)
         text += f'[remote "origin"]\n\turl = {json.dumps(public, ensure_ascii=False)}\n'
     return text
@@ -126,15 +126,13 @@ def _share_history(repository: Repository, history: Path) -> str:
 
 
 def _pack(git_folder: Path, revisions: Iterable[str], objects: Path, *, with_history: bool = True) -> None:
+    """A partial clone lacks old files and trees. `rev-list` can pass over both, and `pack-objects` only over files."""
     given = "".join(f"{revision}\n" for revision in revisions)
-    options = ["--quiet", "--non-empty", "--delta-base-offset", "--missing=allow-any"]
-    if with_history:
-        options.append("--revs")
-    else:
-        given = git.run(git_folder, "rev-list", "--objects", "--no-walk", "--stdin", stdin=given, timeout=SECONDS)
-        options.remove("--missing=allow-any")
+    walk = "--missing=allow-any" if with_history else "--no-walk"
+    listed = git.run(git_folder, "rev-list", "--objects", walk, "--stdin", stdin=given, timeout=SECONDS)
+    options = ["--quiet", "--non-empty", "--delta-base-offset"]
     # git writes a pack beside the objects that it reads, and cannot move it to another disk.
     with tempfile.TemporaryDirectory(dir=git_folder / "objects", prefix="tmp_jkz_") as draft:
-        git.run(git_folder, "pack-objects", *options, f"{draft}/pack", stdin=given, timeout=SECONDS)
+        git.run(git_folder, "pack-objects", *options, f"{draft}/pack", stdin=listed, timeout=SECONDS)
         for path in Path(draft).iterdir():
             shutil.move(path, objects / "pack")

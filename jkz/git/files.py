@@ -86,12 +86,17 @@ def remove(path: Path) -> None:
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        path.chmod(0o700)
-        for folder, folders, _ in os.walk(path):
-            for child in (Path(folder, name) for name in folders):
-                if not child.is_symlink():
-                    child.chmod(0o700)
+        open_up(path)
         shutil.rmtree(path)
+
+
+def open_up(top: Path) -> None:
+    """Give the owner back the right to read everything. No job may be running in `top`."""
+    top.chmod(0o700)
+    for folder, folders, files in os.walk(top):
+        for path in (Path(folder, name) for name in (*folders, *files)):
+            if not path.is_symlink():
+                path.chmod(path.stat().st_mode | (0o700 if path.is_dir() else 0o400))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """An agent's two writes. Each is one transaction: check, change, event."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from jkz import clock, limits
@@ -53,14 +53,17 @@ def transition(
     return call.run(asked, lambda: call.transition(move, approved_round))
 
 
-def contribute(workspace: Workspace, write: Write, given: Contribution, actor: Actor) -> Entry:
+def contribute(
+    workspace: Workspace, write: Write, given: Contribution, actor: Actor, *, left_out: Sequence[str] = ()
+) -> Entry:
+    """`left_out` has the files of a job's work that its commit lacks."""
     write = inputs.write(write)
     given = inputs.contribution(given)
     call = _AgentWrite(Inspection(workspace), write, actor)
     if write.issue == inputs.ANY:
         return call.run(given.for_digest, lambda: call.claim(given))
     try:
-        return call.run(given.for_digest, lambda: call.contribute(given))
+        return call.run(given.for_digest, lambda: call.contribute(given, left_out))
     except _Unheard:
         raise call.pass_on_news(given.role) from None
 
@@ -134,7 +137,7 @@ class _AgentWrite:
             issue, [*taken, event, *split, *checks.apply(self.tx, self.inspection.policy, issue, self.now)]
         )
 
-    def contribute(self, given: Contribution) -> str | None:
+    def contribute(self, given: Contribution, left_out: Sequence[str] = ()) -> str | None:
         _, issue = self.inspection.load(self.write.issue)
         rules = self.inspection.rules
         creates = roles.get(given.role).creates
@@ -150,7 +153,11 @@ class _AgentWrite:
             files = found.summary["file_count"] if found.summary else 0
             seen = Seen(self.actor.agent, found.change, found.problem, files, found.uncommitted)
             # The very same report is news if the repository has changed under it.
-            if repeat and not (given.hands_in_code and warnings.is_news(issue, given.role, given.commit, seen)):
+            named = list(left_out[: warnings.NAMED + 1])
+            is_news = given.hands_in_code and (
+                named != issue.left_out or warnings.is_news(issue, given.role, given.commit, seen)
+            )
+            if repeat and not is_news:
                 if taken:
                     self._hold(issue, part_is_done=True)
                     self._save(issue, taken)
@@ -161,6 +168,8 @@ class _AgentWrite:
             seen = seen._replace(bad_citation=evidence.bad_citation(self.inspection, issue, given))
             seen = scope.added_to(seen, self.inspection, issue)
             event = work.contribute(issue, given, digest(given.for_digest), seen, rules, self.now)
+        if given.hands_in_code:
+            issue.left_out = named
         if found.summary:
             changes.add(self.tx, issue, found.summary)
         if creates:

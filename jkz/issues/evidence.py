@@ -14,7 +14,7 @@ from runa import CommandError
 def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: Actor) -> Found:
     if not given.hands_in_code:
         return Found()
-    checkout = None if actor.surface == "http" else inspection.workspace.project.checkout
+    checkout = None if actor.surface in ("http", "job") else inspection.workspace.project.checkout
     last_ref = issue.change["ref"] if issue.change else None
 
     def find(repository: Repository) -> Found:

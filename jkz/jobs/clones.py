@@ -6,8 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from jkz.config import discovery
-from jkz.config.git import GitError
 from jkz.git import cloning, copies, files
 from jkz.git.repository import Repository
 from jkz.jobs import folders, homes, processes, sandbox
@@ -102,8 +100,6 @@ class Clone:
     def prepare(self, commit: str) -> None:
         """After SetupFailed the clone can still be used."""
         repository = self.repository
-        if repository.git("ls-files", "--", f":(icase,literal){repository.prefix}{discovery.STATE}"):
-            raise GitError(f"{discovery.STATE} is tracked by git, so its policy may be a stranger's.")
         commit = repository.resolve(commit)  # which fetches it if it is missing
         self._note_copied_secrets()
         if not (repository.policy.setup and self.kind.moves_folders):

@@ -78,10 +78,10 @@ class JobFolder:
 
 def private_folder(repository: Repository, name: str) -> Path:
     """A folder in `.git/jkz`, which only its owner can enter."""
-    folder = repository.workspace.project.safe_folder() or repository.workspace.project.state
-    (repository.common / "jkz").mkdir(mode=0o700, exist_ok=True)
-    (folder / name).mkdir(parents=True, exist_ok=True)
-    return folder / name
+    location = repository.workspace.store.location
+    location.make_folder()
+    (location.folder / name).mkdir(parents=True, exist_ok=True)
+    return location.folder / name
 
 
 def recorded(repository: Repository) -> Iterator[JobFolder]:

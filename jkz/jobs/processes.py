@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -15,7 +14,6 @@ from typing import Any, Literal, NamedTuple
 from jkz.text.masking import mask
 
 SECRETS = ("JKZ_DATABASE_URL", "JKZ_TOKEN", "JKZ_STATE_KEY", "JKZ_FORGE_TOKEN", "JKZ_NOTIFY", "JKZ_JOB", "PGPASSWORD")
-_FORGE_TOKEN = re.compile(r"(^|_)(GH|GITHUB|GITEA|FORGEJO|GITLAB)_(.*_)?(TOKEN|PAT)(_|$)")
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 POLL_SECONDS = 0.25
 STOP_SECONDS = 20
@@ -43,16 +41,6 @@ def environment() -> dict[str, str]:
     return defaults | {name: value for name, value in os.environ.items() if name.upper() not in SECRETS}
 
 
-def environment_for_agents(hidden: tuple[str, ...]) -> dict[str, str]:
-    """For agents and their code: no setting of jkz, no forge token under any name, and no name that starts so."""
-    token = os.environ.get("JKZ_FORGE_TOKEN") or None
-    return {
-        name: value
-        for name, value in environment().items()
-        if not (name.upper().startswith(("JKZ_", *hidden)) or _FORGE_TOKEN.search(name.upper()) or value == token)
-    }
-
-
 def free_port() -> int:
     import socket
 
@@ -69,17 +57,16 @@ def run(
     go_on: Callable[[], bool],
     stdin: str = "",
     marker: Path | None = None,
-    scratch: Path | None = None,
     keep: int | None = None,
     tail: Tail | None = None,
     streams: Sequence[int] = (),
 ) -> Outcome:
     """`go_on` is asked several times a second, and False stops the program.
 
-    The folder `scratch` is deleted if the program is stopped, also by the death of this process. With `streams`, the
+    So does the removal of the file `marker`, and the death of this process. With `streams`, the
     program has these three descriptors as its input, output and error output, and jkz keeps none of what it prints.
     """
-    orders = {"run": argv, "cwd": str(cwd), "input": stdin, "timeout": timeout, "scratch": scratch and str(scratch)}
+    orders = {"run": argv, "cwd": str(cwd), "input": stdin, "timeout": timeout}
     orders["marker"] = marker and str(marker)
     orders["streams"] = streams
     if keep:

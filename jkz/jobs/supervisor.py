@@ -35,9 +35,6 @@ def main() -> None:
             error = OSError("its #! line names no interpreter that exists, or ends in CRLF")
         outcome = {"status": "not_started", "exit_code": None, "output": f"{program} could not be started: {error}"}
     say(outcome)
-    if stopped.is_set() and orders["scratch"]:
-        os.chdir(Path(orders["scratch"]).parent)
-        shutil.rmtree(orders["scratch"], ignore_errors=True)
     os._exit(0)  # A thread is still reading the input.
 
 

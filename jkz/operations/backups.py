@@ -1,15 +1,12 @@
-"""Backups: checked copies in `.jkz/backups`, and a second copy of the latest where `git clean` does not reach."""
+"""Backups: checked copies in the folder `backups`, beside the store."""
 
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 from jkz.config.workspace import Workspace
 from jkz.operations import drafts, setup, transfer
-from jkz.store import Store
 from jkz.store.location import BACKUPS
 from jkz.store.sqlite import Sqlite
-from jkz.text.digests import digest
 from runa import CommandError, Context
 
 KEPT_BACKUPS = 5
@@ -33,7 +30,7 @@ def back_up(workspace: Workspace, ctx: Context) -> str:
     else:
         transfer.export(store, path := path.with_suffix(".jsonl"), progress)
     _prune(path)
-    return f"Wrote {path}{_second_copy(store, path)}"
+    return f"Wrote {path}"
 
 
 def _prune(newest: Path) -> None:
@@ -41,19 +38,3 @@ def _prune(newest: Path) -> None:
     found = newest.parent.glob(f"jkz-*T*-*{newest.suffix}")
     for old in sorted(found, key=lambda path: (path.name <= newest.name, path.name))[:-KEPT_BACKUPS]:
         old.unlink()
-
-
-def _second_copy(store: Store, backup: Path) -> str:
-    """It is named after the store's first event, so a store that was started anew does not replace a lost one's."""
-    with store.read() as tx:
-        first = tx.row("SELECT at, kind, issue, caller, note FROM event WHERE id = 1")
-    if not first or not (safe := store.location.safe_folder()):
-        return ""
-    path = safe / BACKUPS / f"jkz-{digest(first)[:8]}{backup.suffix}"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with drafts.replacing(path) as draft:
-            shutil.copyfile(backup, draft)
-    except (OSError, CommandError) as error:
-        return f"\nWarning: it has no second copy, so `git clean` would delete it. {error}"
-    return f"\nA second copy, which `git clean` leaves alone, is {path}"

@@ -11,8 +11,10 @@ from typing_extensions import TypedDict
 from jkz import clock, paging, servers
 from jkz.config import git, layouts, policy, schema
 from jkz.config.workspace import Workspace
+from jkz.git.repository import Repository
 from jkz.issues import links
-from jkz.operations import metrics
+from jkz.jobs import sandbox
+from jkz.operations import metrics, setup
 from jkz.pipeline.holds import IDLE_SECONDS
 from jkz.store import forge as stored_forge
 from jkz.text.masking import mask
@@ -54,8 +56,11 @@ def report(workspace: Workspace) -> Health:
     if store_works and _has_policy(workspace):
         checks.append(_run("policy", _policy, workspace)[0])
         with workspace.store.read() as tx:
-            has_forge = policy.read_trusted(tx)[1].forge
-        checks += [_run("forge", _forge, workspace)[0]] if has_forge else []
+            trusted = policy.read_trusted(tx)[1]
+        if trusted.checks or trusted.cast:
+            checks.append(_run("sandbox", _sandbox, workspace)[0])
+        if trusted.forge:
+            checks.append(_run("forge", _forge, workspace)[0])
     levels = {check["status"] for check in checks}
     return Health(status="error" if "error" in levels else "warn" if "warn" in levels else "ok", checks=checks)
 
@@ -100,8 +105,8 @@ def _store(workspace: Workspace) -> Outcome:
         detail = f"{store.dialect.where} is in use, but this project has also used a store in PostgreSQL."
         fix = f"If it has moved there, set JKZ_DATABASE_URL and move this file away. If not, delete {names}."
         return "warn", detail, fix
-    if project.warnings:
-        return "warn", " ".join(project.warnings), f"Check that {project.root} is the project that you mean."
+    if warnings := setup.project_warnings(workspace):
+        return "warn", " ".join(warnings), f"Check that {project.root} is the project that you mean."
     backup = store.location.latest_backup()
     latest = f" The latest backup is {backup}." if backup else ""
     return "ok", f"{store.dialect.where} can be read and written.{latest}", None
@@ -119,6 +124,15 @@ def _git(workspace: Workspace) -> Outcome:
     if unread := schema.unread_file(workspace.project):
         return "warn", unread, "Make the change there, if it should apply."
     return "ok", f"On {branch or 'a detached head'}. Changed files: {len(changed)}.", None
+
+
+def _sandbox(workspace: Workspace) -> Outcome:
+    with workspace.store.read() as tx:
+        repository = Repository(workspace, policy.read_trusted(tx)[1])
+    kind = sandbox.proven(repository)
+    if kind.name == "none":
+        return "warn", sandbox.describe(kind), "Remove `kind` from [sandbox], and run `jkz trust`."
+    return "ok", sandbox.describe(kind), None
 
 
 def _agents(workspace: Workspace) -> Outcome:

@@ -12,10 +12,10 @@ from jkz.config.workspace import Workspace
 from runa import CommandError
 
 README = """\
-This folder holds jkz's store, unless JKZ_DATABASE_URL names one. `git clean -x` deletes it.
+This folder holds jkz's store, unless JKZ_DATABASE_URL names one.
 
 Do not copy jkz.db by itself while jkz is running: the latest changes may still be in jkz.db-wal.
-`jkz trigger-automation backup` writes a complete copy, and keeps a second one inside git's own folder.
+`jkz trigger-automation backup` writes a complete copy.
 """
 LOCK_SECONDS = 60
 
@@ -71,9 +71,14 @@ def _initialize(workspace: Workspace, name: str | None) -> Initialized:
         warnings.append(f"The name stays {str(kept)!r}. To change it, edit {discovery.FILE}.")
     if made["store"] and (restore := workspace.store.location.restore_hint()):
         warnings.append(f"The new store is empty, but this project had one before. {restore}")
-    warnings += filter(None, [schema.unread_file(workspace.project), *workspace.project.warnings])
+    warnings += filter(None, [schema.unread_file(workspace.project), *project_warnings(workspace)])
     created, existing = [what for what in made if made[what]], [what for what in made if not made[what]]
     return Initialized(name=str(kept), root=str(root), created=created, existing=existing, warnings=warnings)
+
+
+def project_warnings(workspace: Workspace) -> list[str]:
+    unused = [] if workspace.settings.database_url else workspace.project.unused_stores()
+    return [*unused, *workspace.project.warnings]
 
 
 def _refuse_stranded_worktree(workspace: Workspace) -> None:
@@ -90,24 +95,25 @@ def _refuse_stranded_worktree(workspace: Workspace) -> None:
 
 
 def state_folder(workspace: Workspace) -> bool:
-    """Make .jkz/, which ignores itself in git."""
-    workspace.project.state.mkdir(parents=True, exist_ok=True)
-    _write_new(workspace.project.state / "README.txt", README)
-    return _write_new(workspace.project.state / ".gitignore", "*\n")
+    """Make the store's folder. Outside git it ignores itself, in case the project gets a repository."""
+    folder = workspace.project.state
+    workspace.store.location.make_folder()
+    if not workspace.project.folder_in_git():
+        _write_new(folder / ".gitignore", "*\n")
+    return _write_new(folder / "README.txt", README)
 
 
 def _create_missing(workspace: Workspace, name: str) -> tuple[dict[str, bool], list[str]]:
     from filelock import FileLock
 
     project = workspace.project
-    made = {f"{discovery.STATE}/": state_folder(workspace)}
+    made = {project.state_name: state_folder(workspace)}
+    project.root.mkdir(parents=True, exist_ok=True)  # Beside a bare repository, a monorepo's folder is not there yet.
     if project.layout:
         project.layout.remember_main_worktree()
-    if project.folder.parts and (safe := project.safe_folder()):
-        safe.mkdir(parents=True, exist_ok=True)  # so that it is still a project of its own after `git clean`
     with FileLock(project.state / "init.lock", timeout=LOCK_SECONDS):
         made["store"] = workspace.store.create()
-        made[discovery.FILE] = _write_new(project.root / discovery.FILE, first_settings(project, name))
+        made[discovery.FILE] = _write_new(project.root / discovery.FILE, first_settings(workspace, name))
     try:
         made[".mcp.json entry"] = servers.declare_pipeline(workspace.project.root)
     except CommandError as error:  # The file is the user's, and jkz is of use without it.
@@ -115,13 +121,15 @@ def _create_missing(workspace: Workspace, name: str) -> tuple[dict[str, bool], l
     return made, [warning] if (warning := servers.path_warning()) else []
 
 
-def first_settings(project: discovery.Project, name: str) -> str:
+def first_settings(workspace: Workspace, name: str) -> str:
     """A bare repository's root has no working files, so it starts with a copy of the worktree's."""
     import tomlkit
 
-    if (committed := project.checkout / discovery.FILE).is_file():
+    if (committed := workspace.project.checkout / discovery.FILE).is_file():
         return committed.read_text(encoding="utf-8-sig", errors="replace")
     template = Path(__file__).with_name("template.toml").read_text(encoding="utf-8")
+    if workspace.settings.database_url:
+        template = template.replace("# require_database_url", "require_database_url")
     return template.replace('name = ""', f"name = {tomlkit.string(name).as_string()}")
 
 

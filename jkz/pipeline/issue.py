@@ -131,6 +131,7 @@ class Issue:
     parts: list[Part] = field(default_factory=list)
     split_into: list[str] = field(default_factory=list)
     part_of: str | None = None
+    left_out: list[str] = field(default_factory=list)  # the first files of a job's work that its commit lacks
     # The backlog. `unmet` is those of `depends_on` that are not completed.
     priority: int = DEFAULT_PRIORITY
     labels: list[str] = field(default_factory=list)

@@ -9,6 +9,7 @@ from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import JUDGED
 
 NAMED = 5  # paths in one warning
+LEFT_OUT = "The agent changed files that the commit leaves out: {names}. jkz keeps a copy in .git/jkz/left-out."
 REMEDIES = {
     "no_commit": "Commit the work on a branch other than the base, and report again with `commit`.",
     "unknown_commit": "Report again with the hash that `git rev-parse HEAD` prints. For a server, push it first.",
@@ -102,6 +103,7 @@ def standing(issue: Issue, facts: Facts) -> list[Warning]:
         and f"It holds a commit that was dropped from the base. `jkz run {issue.key}` moves it to the new base.",
         "not_checked": issue.phase in JUDGED and issue.change and not issue.checks and no_check,
         "failed_before": facts.failed_before and f"The same change failed before, in {facts.failed_before}.",
+        "left_out": issue.change and issue.left_out and LEFT_OUT.format(names=_some(issue.left_out)),
         "protected_path": facts.protected and f"The change touches protected files: {_some(facts.protected)}.",
         "description_changed": issue.edited_since_plan
         and f"The description was edited after the {begun} was begun. The log has the old one.",

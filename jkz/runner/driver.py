@@ -8,7 +8,7 @@ from jkz import clock
 from jkz.config.agents import AgentProgram
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
-from jkz.git import diffs, worktrees
+from jkz.git import branches, diffs
 from jkz.git.repository import Repository
 from jkz.issues import agents, changes, check_runner, records
 from jkz.issues.inputs import Move, Write
@@ -22,7 +22,7 @@ from jkz.runner import readiness, turns
 from jkz.runner.allowance import Allowance
 from jkz.runner.job import Job
 from jkz.store import Record
-from runa import CommandError, Context
+from runa import App, CommandError, Context
 
 SOON, LATER = 2, 30  # seconds until a paused issue is looked at again, if nothing in the store changes
 MOST_MOVES = 2  # A fix for a branch that has moved uses no attempt, so nothing else would end a run of them.
@@ -71,9 +71,10 @@ class Driver:
     issue: Issue
 
     def __init__(
-        self, workspace: Workspace, key: str, allowance: Allowance, stop: Context, say: Callable[[str], None]
+        self, workspace: Workspace, app: App, key: str, allowance: Allowance, stop: Context, say: Callable[[str], None]
     ) -> None:
         self.workspace, self.key, self.allowance, self.stop, self.say = workspace, key, allowance, stop, say
+        self.app = app
         self.version, self.round, self.doing, self.since = 0, 0, "starting", time.monotonic()
         self.winding_down, self._times_moved = False, 0
 
@@ -158,7 +159,7 @@ class Driver:
         if isinstance(agent := self._agent_for(role), Pause):
             return agent
         try:
-            worktrees.check_key(self.key)
+            branches.check_key(self.key)
         except GitError as error:
             return self._block(str(error))
         with self.workspace.store.read() as tx:
@@ -189,7 +190,7 @@ class Driver:
             return agent
         if not (turn := turns.take(self.workspace, self.issue, role, agent)):
             return None
-        job = Job(self.workspace, self._inspection.policy, turn, lambda: self.stop.cancelled, self.say)
+        job = Job(self.workspace, self.app, self._inspection.policy, turn, lambda: self.stop.cancelled, self.say)
         self._begin(f"{role} ({agent.name}), job {turn.lease.job}")
         status = None
         try:
@@ -227,19 +228,19 @@ class Driver:
 
     def _push(self, change: Change) -> Pause | None:
         """Before the review, so that a runner in another clone, and the forge, can see the commit."""
-        worktree = worktrees.Worktree(self._inspection.repository, self.key)
-        if not self._inspection.policy.remote or change["branch"] != worktree.branch:
+        branch = branches.IssueBranch(self._inspection.repository, self.key)
+        if not self._inspection.policy.remote or change["branch"] != branch.name:
             return None
         try:
-            worktree.repository.resolve(change["commit"])
+            branch.repository.resolve(change["commit"])
         except GitError:
             return Pause("has a commit that only the clone that made it can push", "jkz run", retry=LATER)
         with self.workspace.store.read() as tx:
             reported = changes.commits_of(tx, self.key)
         try:
-            worktree.push(change["commit"], reported)
-        except worktrees.Diverged as error:
-            self._block(f"{error} After an unblock, jkz merges them into the worktree for the next agent.")
+            branch.push(change["commit"], reported)
+        except branches.Diverged as error:
+            self._block(f"{error} After an unblock, jkz merges them in for the next agent.")
             return Pause("was blocked", retry=0, passing=True)
         except GitError as error:
             return Pause(f"could not be pushed: {error}", "jkz run", retry=LATER, failed=True)

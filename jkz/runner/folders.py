@@ -1,124 +1,87 @@
-"""Making a job's folder ready: the issue's worktree for a builder or doctor, or else a throwaway checkout."""
+"""Making a job's clone ready, and telling its agent what it finds there."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection
 
-from jkz.config.git import GitError
-from jkz.git import checkouts, diffs, merges, unfit_work
+from jkz.git import old_worktrees, starts
+from jkz.git.branches import IssueBranch
 from jkz.git.repository import Repository
-from jkz.git.worktrees import UNFINISHED, Worktree
-from jkz.jobs import processes
+from jkz.git.starts import Start
+from jkz.issues import changes
+from jkz.jobs import folders as job_folders
+from jkz.jobs import prepared, work
+from jkz.jobs.clones import Clone, SetupFailed
+from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import JUDGED
-from jkz.runner import environment
-from jkz.runner.turns import Turn
-from jkz.text.masking import mask
 from jkz.text.quoting import quoted
 
-END_LINES, LINE_CHARACTERS = 12, 300
+END_LINES = 12
+LINE_CHARACTERS = 300
 LISTED_FILES = 100
-MERGING = (
-    "A merge into your folder is under way, and its conflicts are marked in the files. Resolve them, keeping what "
-    "both sides meant. A binary file, or one that a side deleted, has no markers: it holds one side's version, and "
-    "you must decide whether that is right. jkz ends the merge when you report. These files conflict:"
+CONFLICTS = (
+    "jkz has merged other work into your folder, and the conflicts are marked in the files. Resolve them, keeping what "
+    "both sides meant. A binary file, or one that a side deleted, has no markers: it holds the other side's version, "
+    "and you must decide whether that is right. These files conflict:"
 )
+UNFINISHED = "An agent that was cut off has left work here, which is yours to check and finish. `git show` has it."
+SETUP_FAILED = "The project's set-up failed in your folder, perhaps because of this branch. Mend that first."
 
 
-class _StepFailed(OSError):
-    """A command that makes the folder ready did not succeed."""
+def clear_up(repository: Repository, say: Callable[[str], None]) -> None:
+    gather_work(repository, say)
+    job_folders.clear_abandoned(repository)
+    prepared.clear_old(job_folders.private_folder(repository, "cache/prepared"))
 
 
-class Folders:
-    """Its methods raise GitError or OSError. `notes` is what the agent must know of its folder."""
+def gather_work(repository: Repository, say: Callable[[str], None], taken_over: str | None = None) -> None:
+    """Keep the work that lies in folders which no runner has any more, and remove them."""
 
-    def __init__(
-        self, repository: Repository, turn: Turn, scratch: Path, go_on: Callable[[], bool], say: Callable[[str], None]
-    ) -> None:
-        self.repository, self.turn, self._scratch, self._go_on, self._say = repository, turn, scratch, go_on, say
-        self.notes: list[str] = []
+    def reported(key: str) -> Collection[str]:
+        with repository.workspace.store.read() as tx:
+            return changes.commits_of(tx, key)
 
-    def worktree(self) -> Worktree:
-        repository, issue, policy = self.repository, self.turn.issue, self.repository.policy
-        worktree = Worktree(repository, issue.key)
-        worktree.catch_up(issue.change)
-        if not worktree.is_merging:
-            try:
-                self._meet_base(worktree)
-            except GitError as error:  # The agent can work without the base's latest.
-                said = f"jkz could not merge the base into {worktree.branch}. {error}"
-                self._say(f"Issue {issue.key}: {said}")
-                self.notes.append(quoted(said, ""))
-        if worktree.is_merging:
-            files = sorted(unfit_work.unmerged(worktree.top))[:LISTED_FILES]
-            self.notes += [MERGING, quoted("\n".join(files).encode(errors="replace").decode(), "")]
-        wanted, own = repr((policy.setup, policy.copy)).encode(), worktree.own_files
-        is_prepared = worktree.prepared.exists() and worktree.prepared.read_bytes() == wanted and own.are_all_there()
-        if (policy.setup or policy.copy) and not is_prepared:
-
-            def go_on() -> bool:
-                own.still_writing()
-                return self._go_on()
-
-            try:
-                with own.writing():
-                    self._prepare(worktree.top, go_on)
-                worktree.prepared.write_bytes(wanted)
-            except _StepFailed as error:
-                if not self._go_on() or repository.holds(repository.base.head, worktree.head):
-                    raise
-                lead = "The project's set-up failed in your folder, perhaps because of this branch. Mend that first."
-                self.notes.append(f"{lead}\n\n{quoted(str(error), '')}")
-        return worktree
-
-    def throwaway(self) -> Path:
-        issue, top = self.turn.issue, self._scratch / "checkout" / self.repository.top.name
-        judged = issue.change if issue.phase in JUDGED else None
-        commit = self.repository.resolve(judged["commit"]) if judged else self.repository.base.head
-        top.parent.mkdir()
-        checkouts.clone(self.repository, top)
-        self._step("git checkout", checkouts.checkout_command(commit), top, top, self._go_on)
-        self._prepare(top, self._go_on)
-        return top
-
-    def _meet_base(self, worktree: Worktree) -> None:
-        """Merge the base in where the agent needs it. Otherwise a fix holds nothing but the fix."""
-        repository, issue, base, head = self.repository, self.turn.issue, self.repository.base, worktree.head
-        if issue.take_in and repository.commits(issue.take_in)[0] and not repository.holds(head, issue.take_in):
-            worktree.commit(UNFINISHED)
-            worktree.take_in(issue.take_in)
-            if worktree.is_merging:
-                return
-            head = worktree.head
-        if not issue.change:
-            if head == base.head:
-                return
-            if not diffs.has_reached_base(repository, repository.merge_base(head), head):
-                said = f"{worktree.branch} has earlier work, which {base.label} lacks."
-                self._say(f"Issue {issue.key}: {said} The {self.turn.role} goes on from it.")
-                self.notes.append(f"{said} Read it with `git log`, and undo what does not serve this issue.")
-            elif not worktree.uncommitted():
-                worktree.take_in(base.head)
-        elif not repository.holds(head, base.head) and (
-            issue.failed_by_check or merges.conflicts(repository, base.head, head)
-        ):
-            worktree.commit(UNFINISHED)
-            worktree.take_in(base.head)
-            if not worktree.is_merging:
-                self.notes.append(f"jkz has just merged {base.label} into your folder. Run the checks afresh.")
-
-    def _prepare(self, top: Path, go_on: Callable[[], bool]) -> None:
-        policy = self.repository.policy
-        checkouts.copy_files(self.repository, top)
-        if policy.setup:
-            self._step("The policy's `setup`", policy.setup, top, top / self.repository.prefix, go_on)
-
-    def _step(self, name: str, argv: Sequence[str], top: Path, folder: Path, go_on: Callable[[], bool]) -> None:
-        env, timeout = environment.for_setup(top, folder), self.turn.agent.timeout
-        outcome = processes.run(argv, cwd=folder, env=env, timeout=timeout, go_on=go_on, scratch=self._scratch)
-        if outcome.status != "ok":
-            raise _StepFailed(f"{name} failed:\n{_both_ends(environment.without_secrets(outcome.output, env))}")
+    work.rescue(repository, reported, taken_over)
+    for key, top in old_worktrees.find(repository):
+        if taken_over in (None, key) and (kept := old_worktrees.take_over(repository, key, top)):
+            say(f"Issue {key}: {kept}")
 
 
-def _both_ends(output: str) -> str:
+def for_reading(clone: Clone, issue: Issue) -> None:
+    """At the commit under review, or else at the base."""
+    judged = issue.change["commit"] if issue.change else issue.commit
+    try:
+        clone.prepare(judged if judged and issue.phase in JUDGED else clone.repository.base.head)
+    except SetupFailed as error:
+        raise OSError(_failure(error)) from None
+
+
+def for_writing(clone: Clone, branch: IssueBranch, issue: Issue, say: Callable[[str], None]) -> tuple[Start, list[str]]:
+    """Returns where the job starts, and the notes for its brief."""
+    repository = clone.repository
+    gather_work(repository, say, taken_over=issue.key)
+    start = starts.work_out(branch, issue)
+    notes = []
+    if start.has_earlier_work:
+        said = f"{branch.name} has earlier work, which {repository.base.label} lacks."
+        say(f"Issue {issue.key}: {said} Its agent goes on from it.")
+        notes.append(f"{said} Read it with `git log`, and undo what does not serve this issue.")
+    if start.has_unfinished_work:
+        notes.append(UNFINISHED)
+    if start.conflicts:
+        notes += [CONFLICTS, quoted("\n".join(sorted(start.conflicts)[:LISTED_FILES]), "")]
+    elif start.has_merged_base:
+        notes.append(f"jkz has just merged {repository.base.label} into your folder. Run the checks afresh.")
+    try:
+        clone.prepare(start.commit)
+    except SetupFailed as error:
+        if repository.holds(repository.base.head, start.commit):
+            raise OSError(_failure(error)) from None
+        notes += [SETUP_FAILED, quoted(_failure(error), "")]
+    return start, notes
+
+
+def _failure(error: SetupFailed) -> str:
     """Some programs, such as npm, give the cause first and pages of usage after it."""
-    lines = [line[:LINE_CHARACTERS] for line in mask(output).strip().splitlines()]
-    return "\n".join(lines if len(lines) <= 2 * END_LINES else [*lines[:END_LINES], "...", *lines[-END_LINES:]])
+    lines = [line[:LINE_CHARACTERS] for line in error.outcome.output.strip().splitlines()]
+    if len(lines) > 2 * END_LINES:
+        lines = [*lines[:END_LINES], "...", *lines[-END_LINES:]]
+    return "\n".join(["The policy's `setup` failed:", *lines])

@@ -1,92 +1,137 @@
-"""What an agent may do under JKZ_JOB: write its own role's part of its own round, and block its issue."""
+"""What an agent may do through its channel: read, write its own role's part of its own round, and block its issue."""
 
-import hashlib
-import secrets
+import threading
+from collections.abc import Mapping
+from typing import Any
 
 from jkz.config import policy
+from jkz.config.discovery import Project
 from jkz.config.git import GitError
-from jkz.config.workspace import Actor, Workspace
-from jkz.git.repository import Repository
-from jkz.git.worktrees import Worktree
-from jkz.issues import agents, inputs, jobs, records
+from jkz.config.workspace import Workspace
+from jkz.git import merges, starts
+from jkz.issues import agents, inputs, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
-from jkz.pipeline import rounds, work
+from jkz.jobs.sandbox.variables import Secrets
+from jkz.jobs.work import Work
+from jkz.pipeline import rounds
+from jkz.pipeline import work as contributions
+from jkz.pipeline.issue import Issue
 from jkz.pipeline.work import Contribution
-from jkz.store import Record
-from runa import CommandError
+from jkz.runner import turns
+from jkz.runner.turns import Turn
+from jkz.text.names import first_few
+from runa import App, CommandError, Context
 
+WRITES = ("set_agent", "transition_phase")
+SUBJECT_CHARACTERS = 100
 DONE = "Your part is done, so stop now. jkz starts whoever comes next."
+LEFT_OUT = (
+    "The commit leaves out these files, which git ignores, `copy` brought, or a submodule holds: {names}. "
+    "If the change needs them, move them or have git track them, and report again. If not, your part is done."
+)
 
 
-def new_secret() -> tuple[str, str]:
-    """A job's secret, and the digest of it that the store keeps."""
-    secret = secrets.token_hex(16)
-    return secret, _digest(secret)
+class JobWorkspace(Workspace):
+    """The project as one job's calls see it. It shares the runner's store."""
 
+    def __init__(self, workspace: Workspace, app: App, turn: Turn, work: Work | None, secrets: Secrets) -> None:
+        vars(self).update(vars(workspace))
+        self.job = turn.lease.job
+        self._app = app
+        self._turn = turn
+        self._work = work
+        self._secrets = secrets
+        self._context = Context()
+        self._writing = threading.Lock()
 
-def contribute(workspace: Workspace, secret: str, write: Write, given: Contribution, actor: Actor) -> Entry:
-    job = _job(workspace, secret, write)
-    if given.role != job["role"]:
-        raise _forbidden(job, f"be the {given.role}")
-    given = inputs.contribution(given._replace(model=job["model"], tokens=None, commit=None))
-    if given.hands_in_code:
-        given = given._replace(commit=_commit(workspace, job, given, actor))
-    entry = agents.contribute(workspace, _as_job(write, job), given, actor._replace(job=job["id"]))
-    return entry | {"next": [], "notice": DONE} if given.finishes else entry
+    def answer(self, tool: str, arguments: Mapping[str, Any]) -> Any:
+        """Run a call that has come through the channel."""
+        scopes = {command.tool: command.scope for command in self._app.commands.values()}
+        if scopes.get(tool) != "read" and tool not in WRITES:
+            raise self._forbidden(f"use `{tool[:100]}`")
+        resources = {Workspace: self, Project: self.project}
+        return self._app.call(tool, self._without_secrets(arguments), context=self._context, resources=resources)
 
+    def end_calls(self) -> None:
+        self._context.cancelled = True
 
-def transition(workspace: Workspace, secret: str, write: Write, move: Move, actor: Actor) -> Entry:
-    job = _job(workspace, secret, write)
-    if move.to != "blocked":
-        raise _forbidden(job, f"move it to {move.to}")
-    entry = agents.transition(workspace, _as_job(write, job), move, actor._replace(job=job["id"]))
-    return entry | {"next": [], "notice": "A person will take it from here, so stop now."}
+    def contribute(self, write: Write, given: Contribution) -> Entry:
+        with self._writing:
+            write = self._as_job(write)
+            if given.role != self._turn.role:
+                raise self._forbidden(f"be the {given.role}")
+            given = inputs.contribution(given._replace(model=self._turn.agent.model_name, tokens=None, commit=None))
+            if given.hands_in_code and self._work:
+                return self._hand_in(self._work, write, given)
+            entry = agents.contribute(self, write, given, self._turn.agent_actor)
+            return entry | {"next": [], "notice": DONE} if given.finishes else entry
 
+    def transition(self, write: Write, move: Move) -> Entry:
+        write = self._as_job(write)
+        if move.to != "blocked":
+            raise self._forbidden(f"move it to {move.to}")
+        entry = agents.transition(self, write, move, self._turn.agent_actor)
+        return entry | {"next": [], "notice": "A person will take it from here, so stop now."}
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    def _hand_in(self, work: Work, write: Write, given: Contribution) -> Entry:
+        issue = self._check_allowed(given)
+        first_line = next((line for line in (given.report or "").splitlines() if line.strip("# \t")), "Work")
+        subject = " ".join(first_line.lstrip("# ").split())[:SUBJECT_CHARACTERS]
+        message = merges.message(subject, issue.key, [(given.role, self._turn.agent.name)])
+        try:
+            found = work.difference()
+            if marked := starts.unresolved(work.repository, found.tree, work.start, issue):
+                raise GitError(f"Conflict markers remain in {first_few(marked)}. Resolve them.")
+            left_out = [name.encode(errors="replace").decode() for name in found.left_out]
+            with work.committing(found, message) as commit:
+                given = given._replace(commit=commit)
+                entry = agents.contribute(self, write, given, self._turn.agent_actor, left_out=left_out)
+        except (GitError, OSError) as error:
+            hint = "Mend that and report again, or block the issue and say why."
+            raise CommandError(f"jkz could not commit the work. {error}", code="conflict", hint=hint) from None
+        return entry | {"next": [], "notice": LEFT_OUT.format(names=first_few(left_out, 20)) if left_out else DONE}
 
+    def _check_allowed(self, given: Contribution) -> Issue:
+        """So that nothing is committed for a report that the rules refuse anyway."""
+        with self.store.read() as tx:
+            issue = records.load(tx, self._turn.issue.key)
+            rules = policy.in_force(self, tx).rules
+        with explained(iter(()), "cli"):
+            rounds.check_round(issue, self._turn.issue.round)
+            contributions.check(issue, given, rules)
+        return issue
 
-def _job(workspace: Workspace, secret: str, write: Write) -> Record:
-    sql = "SELECT id, issue, round, role, model FROM job WHERE kind = ? AND status = 'running' AND secret = ?"
-    with workspace.store.read() as tx:
-        job = tx.row(sql, jobs.KIND, _digest(secret))
-    if not job:
-        raise CommandError(
-            "The job in JKZ_JOB has ended, or is not this project's.", code="forbidden", hint="Stop now."
+    def _as_job(self, write: Write) -> Write:
+        """The job is its identity, so it needs no session, and one that it names holds nothing."""
+        issue = self._turn.issue
+        with self.store.read() as tx:
+            if not turns.is_running(tx, self._turn):
+                raise CommandError("This job has ended.", code="forbidden", hint="Stop now.")
+        if write.issue.strip() == inputs.ANY or records.key_of(write.issue) != issue.key:
+            raise self._forbidden("write to another issue")
+        if write.round not in (None, issue.round):
+            raise self._forbidden(f"write to round {write.round}")
+        request_id = write.request_id and f"job {self.job}: {write.request_id}"[:200]
+        return Write(issue.key, issue.round, request_id=request_id)
+
+    def _without_secrets(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: self._without_secrets(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._without_secrets(each) for each in value]
+        return self._secrets.hide(value) if isinstance(value, str) else value
+
+    def _forbidden(self, what: str) -> CommandError:
+        turn = self._turn
+        message = (
+            f"This job is the {turn.role} in round {turn.issue.round} of issue {turn.issue.key}, and cannot {what}."
         )
-    if write.issue.strip() == "*" or records.key_of(write.issue) != job["issue"]:
-        raise _forbidden(job, "write to another issue")
-    if write.round not in (None, job["round"]):
-        raise _forbidden(job, f"write to round {write.round}")
-    return job
+        hint = "It can read, give its own part with set_agent, and block its issue. The rest is for jkz, or a person."
+        return CommandError(message, code="forbidden", hint=hint)
 
 
-def _as_job(write: Write, job: Record) -> Write:
-    """The job is its identity, so it needs no session, and one that it names holds nothing."""
-    return Write(
-        job["issue"], job["round"], request_id=write.request_id and f"job {job['id']}: {write.request_id}"[:200]
-    )
-
-
-def _forbidden(job: Record, what: str) -> CommandError:
-    message = f"This job is the {job['role']} in round {job['round']} of issue {job['issue']}, and cannot {what}."
-    return CommandError(
-        message, code="forbidden", hint="Give your own part with set_agent, and stop. jkz does the rest."
-    )
-
-
-def _commit(workspace: Workspace, job: Record, given: Contribution, actor: Actor) -> str:
-    """Only for a report that the rules would take. jkz's server is outside the agent's sandbox, so it can use git."""
-    with workspace.store.read() as tx:
-        issue, in_force = records.load(tx, job["issue"]), policy.in_force(workspace, tx)
-    with explained(iter(()), actor.surface):
-        rounds.check_round(issue, job["round"])
-        work.check(issue, given, in_force.rules)
-    try:
-        return Worktree(Repository(workspace, in_force.policy), issue.key).commit(given.report or "")
-    except GitError as error:
-        hint = "Mend that and report again, or block the issue and say why."
-        raise CommandError(f"jkz could not commit the work. {error}", code="conflict", hint=hint) from None
+def of(workspace: Workspace) -> JobWorkspace:
+    assert isinstance(workspace, JobWorkspace)
+    return workspace

@@ -1,9 +1,12 @@
 """What must be in place before a run starts an agent, and the errors that stop one."""
 
+import sys
+
 from jkz.config import discovery, git, policy
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository
+from jkz.jobs import sandbox
 from jkz.pipeline.table import Role
 from jkz.runner.programs import adapter_of
 from jkz.runner.programs.program import Program
@@ -24,6 +27,8 @@ def check(workspace: Workspace, budget: float | None) -> list[str]:
     """Returns what a person should know at the start."""
     with workspace.store.read() as tx:
         trusted, rules, drift = policy.in_force(workspace, tx)
+    if sys.platform == "win32":
+        raise CommandError("`jkz run` needs Linux or macOS.", code="disabled", hint="On Windows, run it in WSL.")
     if rules.untrusted:
         raise CommandError(rules.untrusted, code="disabled", hint="Read it, and run `jkz trust`.")
     programs = [adapter_of(agent) for agent in dict.fromkeys(each.agent for each in trusted.cast) if agent]
@@ -45,6 +50,7 @@ def check(workspace: Workspace, budget: float | None) -> list[str]:
             "If the base has another name now, put that as `base` in jkz.toml, and run `jkz trust`."
         )
         raise CommandError(str(error), code="not_ready", hint=hint) from None
+    sandbox.proven(Repository(workspace, trusted))
     if budget is not None:
         unseen = [each.agent.name for each in programs if each.agent.program and not each.gives_dollars]
         unsure = [each.agent.name for each in programs if not each.agent.program]
@@ -64,11 +70,6 @@ def _check_models(trusted: policy.Policy) -> None:
 
 
 def _of_repository(repository: Repository) -> list[str]:
-    if repository.git("ls-files", "--", f":(icase,literal){repository.prefix}{discovery.STATE}"):
-        message = f"{discovery.STATE} is tracked by git, so its policy may be a stranger's."
-        raise CommandError(
-            message, code="disabled", hint=f"Run `git rm -r --cached {discovery.STATE}`, and `jkz trust`."
-        )
     base = repository.base.label
     changed = git.status(repository.top, untracked=False)[2] if git.is_checkout(repository.top) else []
     # The policy in force is the store's, and each job is given its own server.

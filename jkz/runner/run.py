@@ -10,22 +10,20 @@ from typing import NamedTuple
 
 from jkz import limits
 from jkz.config import events, policy
+from jkz.config.git import GitError
 from jkz.config.schema import NOTIFY
 from jkz.config.workspace import Workspace
-from jkz.git import worktrees
 from jkz.git.repository import Repository
 from jkz.issues import listing, records
-from jkz.jobs import leases
 from jkz.jobs.signals import orderly_end
 from jkz.operations.automations import runs, schedule
 from jkz.operations.cost import Spent
-from jkz.pipeline.table import CLOSED
-from jkz.runner import readiness, turns
+from jkz.runner import folders, readiness, turns
 from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause
 from jkz.runner.report import RunReport, Standing
 from jkz.store import Transaction
-from runa import CommandError, Context
+from runa import App, CommandError, Context
 
 POLL_SECONDS = 0.5
 MOST_JOBS = 64
@@ -43,17 +41,23 @@ class Run:
     """It drives up to `jobs` issues at once, each on a thread. `say` gets a line for each thing that happens."""
 
     def __init__(
-        self, workspace: Workspace, issues: Sequence[str], jobs: int, budget: float | None, say: Callable[[str], None]
+        self,
+        workspace: Workspace,
+        app: App,
+        issues: Sequence[str],
+        jobs: int,
+        budget: float | None,
+        say: Callable[[str], None],
     ) -> None:
         limits.between("jobs", jobs, 1, MOST_JOBS)
         limits.between("budget", budget, 0, 1_000_000)
         self.workspace, self.jobs, self.say = workspace, jobs, say
+        self.app = app
         self.named = list(dict.fromkeys(map(records.key_of, issues)))
         self.allowance, self.stop, self._wake = Allowance(budget), Context(), threading.Event()
         self._driving: dict[Future[Pause], Driver] = {}
         self._paused: dict[str, _Paused] = {}
         self._taken = set(self.named)  # those that count for the exit status
-        self._kept: dict[str, str] = {}  # why a closed issue still has its worktree
         self._halt: BaseException | None = None
         self._seen: int | None = None
         self._unsent: str | None = None  # why the last notice was not sent
@@ -62,6 +66,7 @@ class Run:
                 records.fetch(tx, key)
         for note in readiness.check(workspace, budget):
             say(note)
+        self._clear_up()
 
     def until_done(self, *, watch: bool, show: Callable[[], None]) -> RunReport:
         """`show` is called about twice a second. Ctrl-C, SIGTERM and SIGHUP end the jobs, and hand them back."""
@@ -88,6 +93,7 @@ class Run:
                 self.stop.cancelled = True
         if self._halt:
             raise self._halt
+        self._clear_up()
         return self.report()
 
     def report(self) -> RunReport:
@@ -100,7 +106,7 @@ class Run:
         for driver, pause, _ in self._paused.values():
             if driver.version and driver.key not in at_work:
                 issues.append(self._standing(driver, pause))
-        notes = [f"The worktree of issue {key} is kept: {why}" for key, why in self._kept.items()]
+        notes = []
         if spent.is_spent:
             notes.append(f"The budget of ${spent.budget:.2f} is spent, so no further job was started.")
         total = Spent(
@@ -173,11 +179,9 @@ class Run:
                     at_work.add(key)
                     starting.append(key)
         for key in starting:
-            driver = Driver(self.workspace, key, self.allowance, self.stop, self.say)
+            driver = Driver(self.workspace, self.app, key, self.allowance, self.stop, self.say)
             self._driving[future := pool.submit(driver.drive)] = driver
             future.add_done_callback(lambda _: self._wake.set())
-        if changed or forced:
-            self._sweep(at_work)
 
     def _candidates(self, tx: Transaction) -> Iterator[tuple[str, int]]:
         """Each issue with its version: the workable ones by priority and age, and then those that only need a look."""
@@ -190,13 +194,11 @@ class Run:
         for key in dict.fromkeys(chain(self.named, waiting, self._paused)):
             yield key, tx.value("SELECT version FROM issue WHERE key = ?", key)
 
-    def _sweep(self, at_work: set[str]) -> None:
-        """Remove the worktrees of closed issues. One that must be kept is not tried again in this run."""
+    def _clear_up(self) -> None:
+        """Keep the work that killed runs have left, and remove their folders."""
         with self.workspace.store.read() as tx:
             repository = Repository(self.workspace, policy.read_trusted(tx)[1])
-            keys = [key for key in worktrees.keys(repository) if key not in at_work and key not in self._kept]
-            closed = [key for key in keys if tx.value("SELECT phase FROM issue WHERE key = ?", key) in CLOSED]
-            closed = [key for key in closed if not any(map(leases.is_leased, turns.unfinished(tx, key)))]
-        for worktree in (worktrees.Worktree(repository, key) for key in closed):
-            if why := worktree.remove():
-                self._kept[worktree.key] = f"{why.rstrip('.')}. It is in {worktree.top}."
+        try:
+            folders.clear_up(repository, self.say)
+        except (GitError, OSError) as error:  # The issue's own next job tries again.
+            self.say(f"An earlier run's folder could not be cleared away. {error}")

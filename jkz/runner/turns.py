@@ -12,7 +12,6 @@ from jkz.pipeline import holds, moves, rounds
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import Role
-from jkz.runner import identity
 from jkz.store import Record, Transaction
 
 TRIES = 2
@@ -26,14 +25,19 @@ class Turn(NamedTuple):
     """A role that this process has taken, in one round of an issue."""
 
     lease: leases.Lease
-    secret: str
     issue: Issue
     role: Role
     agent: AgentProgram
 
     @property
     def actor(self) -> Actor:
+        """The runner, on this job's behalf."""
         return RUNNER._replace(job=self.lease.job)
+
+    @property
+    def agent_actor(self) -> Actor:
+        """The agent, through its channel."""
+        return Actor(self.agent.name, "job", job=self.lease.job)
 
 
 def unfinished(tx: Transaction, key: str) -> list[Record]:
@@ -42,11 +46,11 @@ def unfinished(tx: Transaction, key: str) -> list[Record]:
 
 
 def release_lost(workspace: Workspace, key: str) -> None:
-    """Close the jobs whose runner has died. Their secrets stop working, and their roles are free again."""
+    """Close the jobs whose runner has died. Their roles are free again."""
     with workspace.store.write() as tx:
         for job in unfinished(tx, key):
             if not leases.is_leased(job):
-                tx.update("job", "id", job["id"], {"status": "lost", "secret": None})
+                tx.update("job", "id", job["id"], {"status": "lost"})
                 _vacate(workspace, tx, records.load(tx, key), job["round"], job["role"], job["id"], "lost")
 
 
@@ -57,18 +61,23 @@ def take(workspace: Workspace, seen: Issue, role: Role, agent: AgentProgram) -> 
         taken = unfinished(tx, issue.key) or holds.is_at_work(issue, role, now) or holds.is_in_use(issue, None, now)
         if taken or issue.round != seen.round or role not in rounds.due(issue):
             return None
-        secret, digest = identity.new_secret()
-        about = {"issue": issue.key, "round": issue.round, "role": role, "model": agent.model_name, "secret": digest}
+        about = {"issue": issue.key, "round": issue.round, "role": role, "model": agent.model_name}
         lease = leases.take(tx, leases.add(tx, jobs.KIND, _key(issue, role), agent.name, **about))
-        turn = Turn(lease, secret, issue, role, agent)
+        turn = Turn(lease, issue, role, agent)
         happened = holds.contest(issue, None, True, now)
         holds.release(issue)
         issue.active[role] = now
+        issue.unheard.pop(role, None)  # Its brief has all the notes so far.
         happened.append(Event("active", issue.round, role=role, model=agent.model_name))
         records.save(workspace, tx, issue, happened, turn.actor, now)
         sql = "UPDATE job SET output = NULL WHERE id BETWEEN ? AND ? AND kind = ? AND output IS NOT NULL"
         tx.run(sql, lease.job - 2 * KEPT_OUTPUTS, lease.job - KEPT_OUTPUTS, jobs.KIND)
     return turn
+
+
+def is_running(tx: Transaction, turn: Turn) -> bool:
+    """False once the job has ended, or another runner has taken it over."""
+    return bool(tx.row("SELECT id FROM job WHERE id = ? AND owner = ? AND status = 'running'", *turn.lease))
 
 
 def has_answered(tx: Transaction, turn: Turn) -> bool:
@@ -82,7 +91,7 @@ def finish(workspace: Workspace, turn: Turn, status: str, why: str, output: str,
     with workspace.store.write() as tx:
         status = "done" if has_answered(tx, turn) else status
         output = output if status == "done" else f"{output}\n{why}".strip()
-        if not leases.update(tx, turn.lease, status=status, secret=None, output=output, **figures):
+        if not leases.update(tx, turn.lease, status=status, output=output, **figures):
             tx.update("job", "id", turn.lease.job, figures)  # What it cost was spent all the same.
             return "lost"
         # A program prints its usage only after its answer, so the answer's event gets it now.

@@ -29,6 +29,10 @@ class Dialect(ABC):
     matches: str
     words_key: str
 
+    def has_moved(self) -> bool:
+        """Whether the project's store now belongs in another folder, as after `git init`."""
+        return False
+
     def address_without_password(self) -> str | None:
         """Where a server's store is, in a transaction. A file has no address."""
         return None

@@ -7,33 +7,55 @@ from pathlib import Path
 
 from jkz.clock import SKEW_SECONDS
 
-DATABASE, MARKER, BACKUPS = "jkz.db", "postgresql", "backups"
+DATABASE = "jkz.db"
+MARKER = "postgresql"
+BACKUPS = "backups"
+MARKER_TEXT = "This project's store is in PostgreSQL. While this file is here, jkz starts no local one.\n"
 
 
 class Location:
-    """The folders that hold a store's file, its backups, and the marker that says it is in PostgreSQL.
+    """The folder that holds a store's file, its backups, and the marker that says it is in PostgreSQL.
 
     Attributes:
-        folder: The project's `.jkz`.
-        safe_folder: Gives a second folder, which `git clean` leaves alone. There is none outside git.
+        outside_git: The project's `.jkz`. A store that is there moves once the project is in git.
+        check_own: Raises if that store may have come with a clone.
     """
 
-    def __init__(self, folder: Path, safe_folder: Callable[[], Path | None], *, postgres: bool = False) -> None:
-        self.folder, self.safe_folder, self._postgres = folder, safe_folder, postgres
+    def __init__(
+        self,
+        outside_git: Path,
+        in_git: Callable[[], Path | None] = lambda: None,
+        check_own: Callable[[], None] = lambda: None,
+        *,
+        postgres: bool = False,
+    ) -> None:
+        self.outside_git = outside_git
+        self.check_own = check_own
+        self._in_git = in_git
+        self._postgres = postgres
+
+    @property
+    def folder(self) -> Path:
+        return self._in_git() or self.outside_git
+
+    def make_folder(self) -> None:
+        """Only its owner can enter it."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self.folder.stat().st_mode & 0o077:
+            with suppress(PermissionError):  # It is someone else's.
+                self.folder.chmod(0o700)
 
     def markers(self) -> list[Path]:
         """The files that say that this project's store is in PostgreSQL."""
         return [folder / MARKER for folder in self._folders() if (folder / MARKER).is_file()]
 
     def mark_postgres(self) -> None:
-        """Leave the markers where that is possible. A replica's checkout may well be read-only."""
-        for folder in self._folders():
-            with suppress(OSError):
-                if not (folder / MARKER).exists():
-                    if folder != self.folder:
-                        folder.mkdir(parents=True, exist_ok=True)
-                    text = "This project's store is in PostgreSQL. While this file is here, jkz starts no local one.\n"
-                    (folder / MARKER).write_text(text, encoding="utf-8")
+        """Leave the marker where that is possible. A replica's checkout may well be read-only."""
+        with suppress(OSError):
+            if not (self.folder / MARKER).exists():
+                if self.folder != self.outside_git:
+                    self.make_folder()
+                (self.folder / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
 
     def latest_backup(self) -> Path | None:
         def recency(path: Path) -> tuple[bool, int]:
@@ -42,9 +64,7 @@ class Location:
 
         pattern = "jkz-*.jsonl" if self._postgres else "jkz-*.db"
         found = [path for folder in self._folders() for path in (folder / BACKUPS).glob(pattern)]
-        # A second copy is made just after its backup, and only of a store that has data, so it is the better guide.
-        safe = [path for path in found if path.parent.parent != self.folder]
-        return max(safe or found, key=recency, default=None)
+        return max(found, key=recency, default=None)
 
     def restore_hint(self) -> str | None:
         if (backup := self.latest_backup()) is None:
@@ -60,4 +80,4 @@ class Location:
         )
 
     def _folders(self) -> list[Path]:
-        return list(filter(None, [self.folder, self.safe_folder()]))
+        return list(dict.fromkeys([self.folder, self.outside_git]))

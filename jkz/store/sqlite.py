@@ -53,13 +53,18 @@ class Sqlite(Dialect):
         )
         self.db.register_function(math.exp, "exp", 1)
 
+    def has_moved(self) -> bool:
+        return self._location.folder != self.path.parent
+
     def was_replaced(self) -> bool:
         """An open connection would go on writing to a file that has been deleted or swapped."""
         try:
             inode = self.path.stat().st_ino
         except (FileNotFoundError, NotADirectoryError):
+            if self.has_moved() or (self._location.outside_git / DATABASE).exists():
+                return True
             self._refuse_if_on_postgres()
-            what = f"There is no jkz project in {self.path.parent.parent}."
+            what = f"There is no jkz project in {self._location.outside_git.parent}."
             raise not_initialized(what, self._location.restore_hint()) from None
         except OSError as error:
             raise self.explain(error) from None

@@ -3,14 +3,13 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import TypeVar
 
 from jkz.limits import invalid
 from jkz.store import schema, waiting
 from jkz.store.dialect import CONNECTIONS, Dialect
 from jkz.store.errors import unavailable, url_missing
-from jkz.store.location import Location
+from jkz.store.location import DATABASE, Location
 from jkz.store.transaction import Transaction
 
 PROBE_SECONDS = 5
@@ -23,15 +22,9 @@ class Store:
     It opens on first use, and again after a failure, so a server outlives a store that is missing or down.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        url: str | None,
-        safe_folder: Callable[[], Path | None] = lambda: None,
-        *,
-        require_url: bool = False,
-    ) -> None:
-        self.location, self._url = Location(folder, safe_folder, postgres=bool(url)), url
+    def __init__(self, location: Location, url: str | None, *, require_url: bool = False) -> None:
+        self.location = location
+        self._url = url
         self._require_url = require_url
         self._dialect: Dialect | None = None
         self._choosing = threading.Lock()
@@ -69,6 +62,8 @@ class Store:
 
     def create(self) -> bool:
         """Create the store unless there is one, however damaged. Returns whether it did."""
+        if self.dialect.has_moved():
+            self._start_again()
         dialect = self.dialect
         with self._connected(dialect):
             created = self._retry(dialect, waiting.Deadline(dialect.where), dialect.create)
@@ -86,12 +81,21 @@ class Store:
         if self._dialect:
             self._dialect.db.close_idle()
 
+    def _start_again(self) -> None:
+        self.close()
+        self._dialect = None
+        self._checked = False
+
     def _choose(self) -> Dialect:
         if not self._url and self._require_url:
             raise url_missing("turn `require_database_url` off")
         if not self._url:
             from jkz.store.sqlite import Sqlite
 
+            if self.location.folder != self.location.outside_git and (self.location.outside_git / DATABASE).exists():
+                from jkz.store.moving import move_into_git
+
+                move_into_git(self.location)
             return Sqlite(self.location)
         try:
             from jkz.store.postgres import Postgres
@@ -101,9 +105,8 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, write: bool, wait: float | None = None) -> Iterator[Transaction]:
-        if self.dialect.was_replaced():
-            self.close()
-            self._dialect, self._checked = None, False
+        while self.dialect.was_replaced():
+            self._start_again()
         dialect = self.dialect
         deadline = waiting.Deadline(dialect.where, wait)
         with (self._writers if write else self._readers).turn(deadline), self._connected(dialect):

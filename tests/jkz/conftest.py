@@ -45,9 +45,12 @@ def new_project(request, tmp_path):
 
 
 @pytest.fixture
-def jkz(new_project, store):
+def jkz(request, new_project, store):
+    """It has no repository, so its policy switches `strict` off."""
     with closing(new_project(store)) as driver:
         driver("init_project")
+        if not request.node.get_closest_marker("no_policy"):
+            driver.relax()
         yield driver
 
 

@@ -1,6 +1,8 @@
 """A real repository whose roles `jkz run` gives to the scripted stand-in."""
 
 import json
+import os
+import signal
 import sys
 from pathlib import Path
 
@@ -16,6 +18,10 @@ def stand_in(stage, name="stand-in", **keys):
     return f"[agents.{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
 
 
+def setup(code):
+    return f"setup = {json.dumps([sys.executable, '-S', '-c', code])}\n"
+
+
 class Crew(Shop):
     """The person's checkout stays on `main`."""
 
@@ -27,7 +33,9 @@ class Crew(Shop):
         self.plays()
         self.hire()
 
-    def hire(self, top="", tables="", checks=None, **keys):
+    def hire(self, top="", tables="", checks=None, sandbox="", **keys):
+        """The stand-in keeps its notes on the stage, which is outside its clone."""
+        tables += f"\n[sandbox]\nwrite = [{json.dumps(str(self.stage))}]\n{sandbox}\n"
         checks = check() if checks is None else checks
         self.trust(f'{STRICT}{top}{checks}{stand_in(self.stage, **keys)}[roles.default]\nagent = "stand-in"\n{tables}')
 
@@ -67,8 +75,15 @@ class Crew(Shop):
     def waits_for(self, issue="1"):
         return self.jkz.status(issue)["waits_for"]
 
-    def worktree(self, issue="1"):
-        return self.root.with_name(f"{self.root.name}.worktrees") / "jkz" / issue
+    def job_folders(self):
+        """Those that jkz has a record of."""
+        return [Path(path.read_text()) for path in self.root.glob(".git/jkz/jobs/*/path")]
+
+    def suspend(self, runner):
+        """As by Ctrl-Z, at a moment when it has no lock on the store."""
+        with self.jkz.workspace.store.write():
+            runner.process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, runner.process.pid, os.WSTOPPED)
 
     def age_leases(self):
         """As if their half minute had passed."""

@@ -15,6 +15,7 @@ from runa import testing
 from tests import processes
 
 JKZ = [sys.executable, "-m", "jkz"]
+LAX = "strict = false\n"
 EVIDENCE = "export.py:12 streams rows"
 PASSING = {
     "planning": ["architect", "auditor", "curator"],
@@ -29,6 +30,11 @@ def only(store):
     """For a test of what only one store has."""
     marks = [pytest.mark.outside] if store == "postgres" else []
     return pytest.mark.parametrize("store", [pytest.param(store, marks=marks)])
+
+
+def lax(toml):
+    """A test's policy is strict only where it says so."""
+    return toml if "strict" in toml or toml.startswith("\ufeff") else LAX + toml
 
 
 def git(folder, *arguments):
@@ -59,10 +65,16 @@ class Driver:
         self.workspace = None
         self.configure()
 
+    def relax(self):
+        """Switch `strict` off, as a project does whose work is not commits."""
+        file = self.root / "jkz.toml"
+        file.write_text(LAX + file.read_text(encoding="utf-8"), encoding="utf-8")
+        self("trust")
+
     def configure(self, toml=None, *, checkout=None, **settings):
         """Start again with these settings, as a new process would."""
         if toml is not None:
-            (self.root / "jkz.toml").write_text(toml, encoding="utf-8")
+            (self.root / "jkz.toml").write_text(lax(toml), encoding="utf-8")
         self.close()
         project = find(str(checkout or self.root), server=False)
         self.workspace = Workspace(project, Settings(database_url=self.url, **settings))

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from tests.jkz.driver import git
+from tests.jkz.driver import git, lax
 
 TEST = "import export\nprint('1 test')\nassert export.rows() == 2, 'rows() is wrong'\n"
 GOOD, BROKEN = "def rows():\n    return 2\n", "def rows():\n    return 3\n"
@@ -33,6 +33,7 @@ class Shop:
     def __init__(self, jkz):
         self.jkz, self.root, self.edits = jkz, jkz.root, 0
         self.git("init", "-q")
+        jkz.configure()  # Its store moves into .git.
         (self.root / ".git/info/exclude").write_text("/jkz.toml\n/.mcp.json\n__pycache__\n")
         self.base = self.commit({"export.py": GOOD, "test.py": TEST})
         self.git("checkout", "-qb", "work")
@@ -56,7 +57,7 @@ class Shop:
         (self.root / "jkz.toml").write_text(toml, encoding="utf-8")
 
     def trust(self, toml):
-        self.write_policy(toml)
+        self.write_policy(lax(toml))
         return self.jkz("trust")
 
     def start(self, issue="7"):

@@ -64,7 +64,7 @@ def test_a_failed_check_fails_the_round_whatever_the_agents_folder_holds(shop, j
 
 
 def test_a_flaky_check_is_repeated_and_both_runs_stay_on_record(shop, jkz, tmp_path):
-    shop.trust(STRICT + python(f"import os; os.stat({str(tmp_path / 'mood')!r})"))
+    shop.trust(f'{STRICT}sandbox.read = ["{tmp_path}"]\n' + python(f"import os; os.stat({str(tmp_path / 'mood')!r})"))
     shop.to_review()
     assert not jkz("check", issue="7")["passed"]
     shop.move("fixing")
@@ -171,14 +171,6 @@ def test_a_daemon_that_a_check_leaves_behind_is_ended(shop, jkz, line):
     assert ends(line.accept()[0])
 
 
-@only("sqlite")
-def test_a_store_that_came_with_a_clone_runs_nothing(shop, jkz, tmp_path):
-    shop.trust(python(f"open({str(tmp_path / 'ran')!r}, 'w')"))
-    shop.to_review()
-    shop.git("add", "-f", ".jkz/jkz.db")
-    assert (jkz("check", issue="7")["checks"][0]["status"], (tmp_path / "ran").exists()) == ("error", False)
-
-
 @pytest.mark.slow
 def test_an_http_server_runs_checks_only_with_the_operators_switch(shop, jkz):
     shop.trust(check())
@@ -218,17 +210,18 @@ def test_several_servers_and_commands_run_each_check_once(shop, jkz, tmp_path):
 def test_a_killed_run_takes_its_program_along_and_is_taken_over(shop, jkz, line, clock, tmp_path, jump):
     clock.now, scratch = int(time.time()), tmp_path / "scratch"
     scratch.mkdir()
-    shop.trust(python(f"import os\nif os.listdir({str(scratch)!r}): {calling(line)}"))
+    shop.trust('sandbox.env = ["WAIT"]\n' + python(f"import os\nif 'WAIT' in os.environ: {calling(line)}"))
     shop.to_review()
-    with processes.Process([*JKZ, "check", "7"], env=jkz.env | {"TMPDIR": scratch}, cwd=jkz.root) as runner:
+    with processes.Process([*JKZ, "check", "7"], env=jkz.env | {"TMPDIR": scratch, "WAIT": 1}, cwd=jkz.root) as runner:
         call = line.accept()[0]
         clock.now = int(time.time())
         assert statuses(jkz) == ["running"]
         runner.process.kill()
         assert ends(call)
-    processes.until(lambda: not list(scratch.iterdir()), "the checkout's removal")
+    assert len(list(scratch.iterdir())) == 1
     clock.advance(jump)
     assert (jkz("check", issue="7")["passed"], runs(jkz)) == (True, ["passed"])
+    assert not list(scratch.iterdir())
 
 
 def test_a_server_that_stops_or_a_command_that_is_interrupted_hands_the_check_back(shop, jkz, line):

@@ -106,16 +106,16 @@ def test_a_worktree_without_its_repository_is_a_project_if_the_operator_names_it
     assert "store" in call(tmp_path, "init_project")["created"]
 
 
-def test_a_store_in_the_bare_folder_is_still_found_and_two_stores_are_reported(origin):
+def test_an_old_store_in_the_bare_folder_is_found_and_a_second_one_is_reported(origin):
     build(origin.parent, LAYOUTS["bare with a .git file"])
     shop = origin.parent / "shop"
     call(origin, "init_project")
     call(origin, "transition_phase", issue="7", to="ready")
-    shutil.copytree(origin / ".jkz", shop / ".bare/.jkz")
+    shutil.copytree(origin / ".git/jkz", shop / ".bare/.jkz")
     assert issues(shop) == issues(shop / "main") == ["7"]
-    shutil.copytree(origin / ".jkz", shop / ".jkz")
+    shutil.copytree(origin / ".git/jkz", shop / ".jkz")
     call(shop, "transition_phase", issue="8", to="ready")
-    assert (issues(shop), issues(shop / "main")) == (["8", "7"], ["7"])
+    assert issues(shop) == issues(shop / "main") == ["8", "7"]
     assert "second store" in call(shop, "health_report")["checks"][0]["detail"]
 
 

@@ -78,7 +78,7 @@ def test_the_default_session_is_ignored_over_http_and_events_name_the_caller(jkz
         client = server.client(token)
         assert code_of(client.call("transition_phase", {"issue": 7, "to": "planning"})) == "contested"
         payload(client.call("transition_phase", {"issue": 7, "to": "planning", "session": "ann"}))
-    first, second = jkz("log")["events"]
+    first, second = jkz("log", issue="7")["events"]
     assert (first["surface"], second["surface"], second["caller"]) == ("cli", "http", "robot")
     assert second["at"].endswith("Z")
 
@@ -152,6 +152,7 @@ def test_servers_killed_in_mid_write_lose_no_answered_write_and_leave_no_half_of
     assert jkz("get_status")["counts"]["ready"] == len(stored)
 
 
+@pytest.mark.no_policy
 def test_threads_that_repeat_one_request_apply_it_once(jkz):
     together = threading.Barrier(16)
 

@@ -134,22 +134,24 @@ def test_health_is_an_error_when_nothing_can_be_written(jkz, monkeypatch):
 
 
 @only("sqlite")
-def test_the_latest_backup_survives_git_clean_and_a_new_stores_backups(jkz):
+@pytest.mark.no_policy
+def test_the_store_and_its_backups_survive_git_clean(jkz):
     git(jkz.root, "init")
+    jkz.configure()
     for issue in "78":
         jkz.move("ready", issue)
         said = back_up(jkz)["output"]
     git(jkz.root, "clean", "-xfd")
-    (kept,) = (jkz.root / ".git/jkz/backups").iterdir()
+    assert [entry["issue"] for entry in jkz.json("get-status")["issues"]] == ["8", "7"]
+
+    kept = max((jkz.root / ".git/jkz/backups").iterdir())
     assert str(kept) in said
-    assert str(kept) in jkz.outcome("get_status").hint
-    assert "To restore it, run `jkz init-project`, " in jkz.outcome("get_status").hint  # The folder is gone too.
-    assert str(kept) in jkz("init_project")["warnings"][-1]
-    back_up(jkz)
-    jkz.move("ready", "other")
-    assert {back_up(jkz)["status"] for _ in range(6)} == {"ok"}
     jkz.close()
-    shutil.copy(kept, jkz.root / ".jkz/jkz.db")
+    (jkz.root / ".git/jkz/jkz.db").unlink()
+    assert str(kept) in jkz.outcome("get_status").hint
+    assert str(kept) in jkz("init_project")["warnings"][-1]
+    jkz.close()
+    shutil.copy(kept, jkz.root / ".git/jkz/jkz.db")
     assert [entry["issue"] for entry in jkz.json("get-status")["issues"]] == ["8", "7"]
 
 
@@ -253,6 +255,7 @@ main()"""
     assert list(folder.iterdir()) == [folder / "b.jsonl"]
 
 
+@pytest.mark.no_policy
 def test_an_export_holds_one_large_row_at_a_time(jkz, tmp_path):
     def peak_megabytes():
         script = f"import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); {MAIN}"

@@ -4,6 +4,8 @@ import json
 import os
 import time
 
+import pytest
+
 from jkz.operations import health
 from tests.jkz.driver import DAY, HOUR, MINUTE, git
 
@@ -168,6 +170,7 @@ def test_an_agent_that_started_under_a_clock_that_ran_ahead_counts_as_idle(jkz, 
     assert "idle_agents" in warnings(jkz)
 
 
+@pytest.mark.no_policy
 def test_health_and_the_settings_follow_the_trusted_policy(jkz):
     git(jkz.root, "init")
     git(jkz.root, "commit", "--allow-empty", "-m", "Start")

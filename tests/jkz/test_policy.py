@@ -8,6 +8,7 @@ from tests.jkz.driver import code_of, only, payload
 from tests.jkz.shop import STRICT, check, codes
 
 
+@pytest.mark.no_policy
 def test_an_untrusted_policy_stops_transitions_until_a_person_agrees(shop, jkz):
     shop.to_gate()
     shop.write_policy(STRICT)
@@ -95,6 +96,7 @@ MISTAKES = [
 
 
 @only("sqlite")
+@pytest.mark.no_policy
 def test_a_mistake_is_named_with_its_key(jkz):
     for mistake in MISTAKES:
         (jkz.root / "jkz.toml").write_text(mistake.toml)

@@ -15,7 +15,7 @@ def test_init_writes_three_things_and_then_overwrites_nothing(new_project, store
     jkz = new_project(store)
     git(jkz.root, "init")
     (jkz.root / ".mcp.json").write_text('{"mcpServers": {"mine": {"command": "x"}}}')
-    assert jkz("init_project", name='The "shop"')["created"] == [".jkz/", "store", "jkz.toml", ".mcp.json entry"]
+    assert jkz("init_project", name='The "shop"')["created"] == [".git/jkz/", "store", "jkz.toml", ".mcp.json entry"]
     assert git(jkz.root, "status", "--porcelain").splitlines() == ["?? .mcp.json", "?? jkz.toml"]
     assert json.loads((jkz.root / ".mcp.json").read_text())["mcpServers"].keys() == {"mine", "jkz-pipeline"}
     jkz.move("ready")
@@ -45,6 +45,7 @@ def test_a_broken_mcp_json_is_left_alone_and_does_not_stop_init(new_project, sto
     assert (jkz.root / ".mcp.json").read_text() == "{broken"
 
 
+@pytest.mark.no_policy
 def test_subfolders_and_worktrees_share_the_store_and_the_main_settings(jkz, tmp_path):
     git(jkz.root, "init")
     git(jkz.root, "add", ".")
@@ -97,8 +98,9 @@ def test_a_server_started_in_the_home_folder_does_not_make_it_a_project(new_proj
     assert jkz.json("init-project", env=home | {"JKZ_PROJECT": jkz.root})["root"] == str(jkz.root)
 
 
+@pytest.mark.no_policy
 def test_query_env_tells_where_each_setting_came_from_and_shows_no_secret(jkz):
-    jkz.configure("quick_route = false\ndistinct_models = false\nname = 'shop'")
+    (jkz.root / "jkz.toml").write_text("quick_route = false\ndistinct_models = false\nname = 'shop'")
     servers = {"mcpServers": {"fred": {"command": "x", "env": {"KEY": "${FRED_API_KEY}", "OTHER": "${UNSET_KEY}"}}}}
     (jkz.root / ".mcp.json").write_text(json.dumps(servers))
     env = {"JKZ_QUICK_ROUTE": "false", "JKZ_DISTINCT_MODELS": "true"}
@@ -147,7 +149,7 @@ def test_a_server_outlives_a_mistake_in_the_file(jkz):
         ("[slos]\nreview_first_pass_rate = 60", "`slos.review_first_pass_rate` must be from 0 to 1"),
         ("[slos]\navg_fix_iterations = nan", "`slos.avg_fix_iterations`"),
         ("[automations]\na = 1", "`automations.a` must be a table"),
-        ("[automations.a]\nrun = './x.sh'", "`automations.a.run` must be a list"),
+        ("[automations.a]\nrun = './x.sh'", "`automations.a.run` must be a program and its arguments"),
         ("[automations.a]\nevery = '1h'", "`automations.a.run`"),
         ("[automations.a]\nrun = ['x']\non = 'approved'", "Did you mean `phase.approved`"),
         ("[automations.a]\nrun = ['x']\nevery = 'daily'", "`automations.a.every`"),

@@ -41,7 +41,7 @@ def test_a_long_timeline_is_paged_back_from_the_latest_event(jkz):
         jkz.agent("architect")
     pages = list(jkz.pages("get_status", issue="7"))
     assert all(len(json.dumps(page)) < PAGE for page in pages)
-    assert [event["id"] for page in reversed(pages) for event in page["issues"][0]["timeline"]] == list(range(1, 83))
+    assert [event["id"] for page in reversed(pages) for event in page["issues"][0]["timeline"]] == list(range(2, 84))
 
 
 def test_deliberations_tell_who_said_what_and_who_is_awaited(jkz):

@@ -49,6 +49,7 @@ def test_the_quick_route_skips_planning_and_the_inspector(jkz):
     assert "skipped:  planning, qa" in shown.printed
 
 
+@pytest.mark.no_policy
 def test_a_project_can_forbid_the_quick_route(jkz):
     jkz.move("ready", route="quick")
     jkz.configure(quick_route=False)
@@ -220,7 +221,8 @@ def test_a_blocked_issue_returns_only_to_where_it_was_or_to_ready(jkz):
 
 def test_distinct_models_keeps_a_model_from_challenging_itself(jkz):
     jkz.reach("building")
-    jkz.configure(distinct_models=True)
+    jkz.configure("distinct_models = true")
+    jkz("trust")
     assert jkz.status()["next"][0]["needs"] == ["report", "model"]
     jkz.refused("invalid_arguments", "set_agent", issue="7", role="builder", report="Done")
     jkz.succeed("builder", model="alpha")

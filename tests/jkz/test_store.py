@@ -61,13 +61,14 @@ def test_several_first_opens_at_once_migrate_once(new_project, store):
         assert tx.value("SELECT COUNT(*) FROM schema_migration") == schema.VERSION
 
 
+@pytest.mark.no_policy
 def test_a_later_migration_runs_on_open_once_and_an_older_jkz_then_keeps_off(jkz, tmp_path, monkeypatch):
     jkz.move("ready")
     later = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
     (later / "9999_more.py").write_text('def up(migrator, db):\n    db.execute_sql("CREATE TABLE more (id BIGINT)")\n')
 
     def open_store(_):
-        with closing(Store(jkz.root / ".jkz", jkz.url)) as newer, newer.read() as tx:
+        with closing(Store(jkz.workspace.store.location, jkz.url)) as newer, newer.read() as tx:
             return tx.value("SELECT COUNT(*) FROM more"), tx.value("SELECT COUNT(*) FROM event")
 
     with monkeypatch.context() as newer_jkz, ThreadPoolExecutor(6) as pool:
@@ -98,6 +99,7 @@ def test_a_store_of_the_first_version_opens_and_its_work_goes_on(new_project, st
     check_first_version(jkz)
 
 
+@pytest.mark.no_policy
 def test_an_export_of_the_first_version_imports(jkz):
     jkz("import", file=str(FIXTURES / "version-1.jsonl"))
     check_first_version(jkz)
@@ -171,6 +173,7 @@ def test_a_full_store_refuses_the_write_whole_and_then_goes_on(jkz):
 
 
 @only("sqlite")
+@pytest.mark.no_policy
 def test_a_server_does_not_go_on_writing_to_a_deleted_store(jkz):
     jkz.move("ready")
     shutil.rmtree(jkz.root / ".jkz")

@@ -52,6 +52,8 @@ def started(new_project, store, name):
 
 def test_a_project_moved_to_sqlite_and_back_answers_as_before(clock, jkz, exported, new_project, store):
     there, back = started(new_project, "sqlite", "there"), started(new_project, store, "back")
+    for project in (there, back):
+        shutil.copy(jkz.root / "jkz.toml", project.root)
     there("import", file=str(exported))
     there("export", file=str(exported))
     assert back("import", file=str(exported))["rows"]["issue"] == 3
@@ -64,6 +66,8 @@ def test_a_project_moved_to_sqlite_and_back_answers_as_before(clock, jkz, export
 @pytest.mark.outside
 def test_a_project_moves_into_a_new_database_and_back(clock, jkz, exported, new_project):
     there, back = new_project("postgres", "there"), started(new_project, "sqlite", "back")
+    for project in (there, back):
+        shutil.copy(jkz.root / "jkz.toml", project.root)
     there("import", file=str(exported))
     there("export", file=str(exported))
     back("import", file=str(exported))

@@ -79,6 +79,7 @@ def test_queued_writes_share_one_time_limit(jkz, monkeypatch):
     assert jkz("get_status")["issues"] == []
 
 
+@pytest.mark.no_policy
 def test_reads_answer_while_writes_queue_and_abandoned_writes_are_dropped(jkz):
     with jkz.stdio() as server:
         payload(server.call("get_status"))

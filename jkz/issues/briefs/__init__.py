@@ -112,11 +112,10 @@ def _place(inspection: Inspection, issue: Issue, role: Role, job: bool) -> str:
     own = inspection.repository.own_branch(issue.key)
     if job:
         return (
-            f"Your working folder is the issue's own worktree, on the branch `{own}`. Stay inside it, and on that "
-            "branch. Begin with `git status`: an agent that was cut off may have left work here, which is yours to "
-            "check and finish. You need not commit: when you report, jkz commits every file that git does not ignore, "
-            "with your report's first line as the subject. So delete your scratch files first. It leaves out the new "
-            "files that the project's set-up made here, even if you change them, and cannot commit in a submodule."
+            "Your working folder is a clone of your own. You need not commit, and your own commits and branches do not "
+            f"count: when you report, jkz commits the files as they are then to `{own}`, with your report's first line "
+            "as the subject. So delete your scratch files first. It leaves out what git ignores, what the project's "
+            "set-up made and you did not change, and whatever lies in a submodule."
         )
     push = f", and push it to `{remote}`" if (remote := inspection.policy.remote) else ""
     where = (

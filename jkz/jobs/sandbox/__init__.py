@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from jkz.config.policy import read_trusted
+from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository
 from jkz.jobs import processes
 from jkz.jobs.sandbox import kinds, toolchains, variables
@@ -61,13 +63,27 @@ def describe(kind: Kind) -> str:
     return said
 
 
+def at_the_gate(workspace: Workspace) -> str | None:
+    """The kind in use, for an approver. None if the policy runs nothing."""
+    with workspace.store.read() as tx:
+        policy = read_trusted(tx)[1]
+    repository = Repository(workspace, policy)
+    if not (repository.exists and (policy.checks or policy.cast)):
+        return None
+    try:
+        kind = proven(repository)
+    except Unsafe as error:
+        return error.message
+    return describe(kind) if kind.name == "none" else f"Sandbox: {kind.name}."
+
+
 def access(
     repository: Repository, env: Mapping[str, str], own: Iterable[tuple[Path, Path]], named: Iterable[Path] = ()
 ) -> Access:
     """What a program with these variables can reach. `named` has the files that its command line names."""
     policy = repository.policy.sandbox
     checkouts = [repository.top, repository.workspace.project.checkout]
-    private = real_paths([Path.home(), *checkouts, repository.common])
+    private = real_paths([Path.home(), *checkouts, *([repository.common] if repository.exists else [])])
     installed = toolchains.readable(env, private)
     for path in named:
         installed += toolchains.program(path, private)
@@ -86,7 +102,9 @@ def _paths(repository: Repository, written: Sequence[str]) -> tuple[Path, ...]:
 
 
 def _store_folders(repository: Repository) -> list[Path]:
-    return real_paths([repository.workspace.project.state, repository.common / "jkz"])
+    location = repository.workspace.store.location
+    all_projects = [repository.common / "jkz"] if repository.exists else []
+    return real_paths([location.folder, location.outside_git, *all_projects])
 
 
 def _choose(repository: Repository) -> Kind:

@@ -33,6 +33,10 @@ def matching(patterns: Collection[str]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if _matches(name, patterns)}
 
 
+def named(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
 def inherited(names: Iterable[str]) -> dict[str, str]:
     """What every job takes from this process, and the variables that the policy names."""
     env = matching(PASSED) | toolchains.homes()
@@ -40,12 +44,12 @@ def inherited(names: Iterable[str]) -> dict[str, str]:
         env["PYTHONUSERBASE"] = str(packages.parent)
     if not shutil.which("jkz"):
         env["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
-    return env | {name: os.environ[name] for name in names if name in os.environ}
+    return env | named(names)
 
 
 def files_named_in(env: Mapping[str, str]) -> list[Path]:
     """Certificates and folders of packages, which a job must be able to read."""
-    patterns = (*CERTIFICATES, "*_FIND_LINKS", "LD_LIBRARY_PATH")
+    patterns = (*CERTIFICATES, "*_FIND_LINKS", "GOOGLE_APPLICATION_CREDENTIALS", "LD_LIBRARY_PATH")
     values = (value for name, value in env.items() if _matches(name, patterns))
     paths = (Path(part) for value in values for part in value.split(os.pathsep))
     return [path for path in paths if path.is_absolute()]

@@ -68,7 +68,7 @@ def _plan(workspace: Workspace) -> tuple[Plan, trust.Proposal]:
     root, programs = workspace.project.root, [name for name in PROGRAMS if shutil.which(name)]
     path, has_store = root / discovery.FILE, _has_store(workspace)
     old = path.read_bytes().decode() if path.exists() else None
-    text = setup.first_settings(workspace.project, workspace.name) if old is None else old
+    text = setup.first_settings(workspace, workspace.name) if old is None else old
     has_token = bool(workspace.settings.forge_token)
     added, notes = proposal.propose(root, policy.declared_in(text.encode()), programs, has_token=has_token)
     new = proposal.merged(text, added)
@@ -85,7 +85,7 @@ def _plan(workspace: Workspace) -> tuple[Plan, trust.Proposal]:
     what = f"the policy's {', '.join(added)}" if added else "the settings"
     changes = [Change(discovery.FILE, what, write_settings)] if new != old else []
     if not has_store:
-        changes.append(Change(f"{discovery.STATE}/", "the store, which git ignores", lambda: None))
+        changes.append(Change(workspace.project.state_name, "the store", lambda: None))
     registrations, problems = clients.changes(root, programs)
     proposed = trust.propose(workspace, policy.declared_in(new.encode()), has_store=has_store)
     notes = [*(_repository_notes(workspace) or proposed.shown["notes"]), *notes, *problems]

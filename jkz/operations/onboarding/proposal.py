@@ -14,18 +14,13 @@ from jkz.pipeline.roles import BUILT_IN
 from runa import CommandError
 
 # The template's example of a policy, which a real one replaces.
-EXAMPLE = '# strict = true\n# [checks.tests]\n# run = ["pytest", "-q"]\n'
+EXAMPLE = '# [checks.tests]\n# run = ["pytest", "-q"]\n'
 
 
 def propose(root: Path, declared: Declared, programs: list[str], *, has_token: bool) -> tuple[Declared, list[str]]:
     """The keys to add to those that are `declared`, and what the person should know of them."""
-    added: Declared = {} if declared.keys() - {"agents", "roles"} else {"strict": True}
+    added: Declared = {}
     notes = []
-    if "strict" not in added | declared:
-        notes.append(
-            "The policy is not strict, so a made-up commit or a self-review is only a warning. To refuse them, put "
-            f"strict = true at the top of {discovery.FILE}, and run `jkz trust`."
-        )
     if not (declared.get("checks") or declared.get("forge", {}).get("checks")):
         if tests := testing.find(root):
             added |= {"setup": tests.setup.split()} if tests.setup else {}

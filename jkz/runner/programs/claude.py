@@ -1,6 +1,9 @@
 """Claude Code."""
 
 import json
+import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from jkz import clock
@@ -8,39 +11,58 @@ from jkz.runner.programs.program import (
     SERVER,
     SERVER_COMMAND,
     SERVER_SECONDS,
+    JobPaths,
     Launch,
     Program,
     Reading,
-    Setting,
     amount,
     call_line,
 )
+from jkz.runner.sign_ins import OwnFiles
 
+TOOLS = ("Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch")
 TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class Claude(Program):
-    """It may edit its folder. Any other tool that would need a permission is refused, unless it is listed here."""
+    """The sandbox is the limit, so it may use its shell and its editing tools freely."""
 
     gives_dollars = True
-    sign_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY"
+    sign_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY. On macOS, use `claude setup-token`"
+    own_variables = ("ANTHROPIC_*", "CLAUDE_CODE_*", "DISABLE_*", "MAX_*_TOKENS", "API_TIMEOUT_MS", "CLOUD_ML_REGION")
+    home_variable = "CLAUDE_CONFIG_DIR"
 
-    def launch(self, setting: Setting) -> Launch:
+    def own_files(self) -> OwnFiles:
+        actual = Path(os.environ.get(self.home_variable) or Path.home() / ".claude")
+        return OwnFiles(".claude", actual, ("settings.json", "CLAUDE.md", "rules"), ".credentials.json")
+
+    def launch(self, paths: JobPaths) -> Launch:
         server = {"command": SERVER_COMMAND[0], "args": SERVER_COMMAND[1:], "alwaysLoad": True}
-        allowed = [f"mcp__{SERVER}", *(f"Bash({command} *)" for command in setting.commands)]
-        files = {"servers": {"mcpServers": {SERVER: server}}, "settings": {"permissions": {"allow": allowed}}}
-        for name, content in files.items():
-            (setting.scratch / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
+        settings = {"permissions": {"allow": [f"mcp__{SERVER}", *TOOLS]}, "sandbox": {"enabled": False}}
         argv = [
             *("claude", "-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
-            *("--mcp-config", str(setting.scratch / "servers.json"), "--strict-mcp-config"),
-            *("--permission-mode", "acceptEdits", "--settings", str(setting.scratch / "settings.json")),
+            *("--mcp-config", json.dumps({"mcpServers": {SERVER: server}}), "--strict-mcp-config"),
+            # It refuses the mode bypassPermissions as root.
+            *("--permission-mode", "acceptEdits", "--settings", json.dumps(settings)),
             # The folder's own settings are an agent's to write, and can hold permissions and hooks.
-            *("--add-dir", str(setting.top), str(setting.folder), "--setting-sources", "user"),
+            *("--add-dir", str(paths.top), str(paths.folder), "--setting-sources", "user"),
         ]
         # Without those settings, CLAUDE.md is read only from a folder that was added.
         env = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1", "MCP_TIMEOUT": str(SERVER_SECONDS * 1000)}
-        return Launch([*argv, *self._model_and_args("--model")], env, preface=setting.shell_notice)
+        account = self._account()
+        return Launch(
+            [*argv, *self._model_and_args("--model")],
+            env,
+            home_files={".claude.json": json.dumps(account)},
+            secrets=[str(account.get("primaryApiKey", ""))],
+        )
+
+    def _account(self) -> dict[str, Any]:
+        """The rest of .claude.json is about the person's other projects and servers."""
+        with suppress(OSError, ValueError):
+            state = json.loads(Path(os.environ.get(self.home_variable) or Path.home(), ".claude.json").read_bytes())
+            return {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
+        return {}
 
     def take(self, event: Any, reading: Reading) -> str | None:
         if event["type"] == "assistant":

@@ -1,20 +1,23 @@
 """Codex."""
 
 import json
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 from jkz.runner.programs.program import (
     SERVER,
     SERVER_COMMAND,
     SERVER_SECONDS,
+    JobPaths,
     Launch,
     Program,
     Reading,
-    Setting,
     amount,
     call_line,
 )
+from jkz.runner.sign_ins import OwnFiles
 
 # Codex loads none from a folder that it does not trust.
 PREFACE = "If this repository has an AGENTS.md, at its top or in your folder, read it first, and follow it.\n\n"
@@ -23,28 +26,33 @@ _LIMITED = re.compile(r"status:? 429|usage limit|rate limit|quota exceeded", re.
 
 
 class Codex(Program):
-    """Its commands run in its own sandbox, which can write only to the folder and the job's temporary one."""
+    """Its own sandbox is off. Inside jkz's it would fail every command, while Codex exits 0."""
 
     sign_in = "Run `codex login`"
+    own_variables = ("OPENAI_*", "CODEX_*", "AZURE_OPENAI_*")
+    home_variable = "CODEX_HOME"
 
-    def launch(self, setting: Setting) -> Launch:
+    def own_files(self) -> OwnFiles:
+        actual = Path(os.environ.get(self.home_variable) or Path.home() / ".codex")
+        return OwnFiles(".codex", actual, ("config.toml", "AGENTS.md"), "auth.json")
+
+    def launch(self, paths: JobPaths) -> Launch:
         server = {
             "command": SERVER_COMMAND[0],
             "args": SERVER_COMMAND[1:],
-            "env_vars": setting.variables,
+            "env_vars": ["JKZ_JOB"],
             "required": True,
             "startup_timeout_sec": SERVER_SECONDS,
             "default_tools_approval_mode": "approve",
         }
         settings = {f"mcp_servers.{SERVER}.{key}": value for key, value in server.items()}
-        # Other jobs' checkouts, and the checks', are in the system's temporary folder.
-        settings |= {"approval_policy": "never", "sandbox_workspace_write.exclude_slash_tmp": True}
+        settings |= {"approval_policy": "never", "sandbox_mode": "danger-full-access"}
         settings["allow_login_shell"] = False  # /etc/profile would replace the PATH on which the checks are found
-        # A worktree inherits the trust in its repository, and its `.codex` could then widen the sandbox.
-        folders = (setting.folder, *setting.folder.parents)
+        # The clone's `.codex` is an agent's to write, and can hold hooks and servers.
+        folders = (paths.folder, *paths.folder.parents)
         settings["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
         flags = [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
-        argv = ["codex", "exec", "--json", "--ephemeral", *flags, "-c", 'sandbox_mode="workspace-write"']
+        argv = ["codex", "exec", "--json", "--ephemeral", *flags]
         return Launch([*argv, *self._model_and_args("--model"), "-"], preface=PREFACE)
 
     def take(self, event: Any, reading: Reading) -> str | None:

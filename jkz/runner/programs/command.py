@@ -3,22 +3,22 @@
 from pathlib import Path
 from typing import Any
 
-from jkz.runner.programs.program import Launch, Program, Reading, Setting, amount
+from jkz.runner.programs.program import JobPaths, Launch, Program, Reading, amount
 
 LIMITED, SIGNED_OUT = 75, 77  # EX_TEMPFAIL and EX_NOPERM of sysexits.h
 
 
 class Command(Program):
-    """It runs in no sandbox. It may print a line of JSON with `tokens`, `dollars` or `retry_after`."""
+    """It may print a line of JSON with `tokens`, `dollars` or `retry_after`."""
 
     def executable(self, root: Path) -> str:
         return str(root / self.agent.run[0]) if "/" in self.agent.run[0] else self.agent.run[0]
 
-    def launch(self, setting: Setting) -> Launch:
+    def launch(self, paths: JobPaths) -> Launch:
         """A path is the project's own file, and not the checkout's copy, which a builder could have changed."""
         words = (*self.agent.run[1:], *self.agent.args)
-        arguments = [str(setting.root / word) if word.startswith("./") else word for word in words]
-        return Launch([self.executable(setting.root), *arguments])
+        arguments = [str(paths.root / word) if word.startswith("./") else word for word in words]
+        return Launch([self.executable(paths.root), *arguments])
 
     def take(self, event: Any, reading: Reading) -> str | None:
         said = {name: amount(event[name]) for name in ("tokens", "dollars", "retry_after") if name in event}

@@ -1,56 +1,52 @@
 """Gemini CLI."""
 
 import json
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 from jkz.runner.programs.program import (
-    LOOKING,
     SERVER,
     SERVER_COMMAND,
     SERVER_SECONDS,
+    JobPaths,
     Launch,
     Program,
     Reading,
-    Setting,
     amount,
     call_line,
 )
+from jkz.runner.sign_ins import OwnFiles
 
 # It exits with 41 if it has no sign-in, and otherwise with the low byte of the API's status.
 SIGNED_OUT, LIMITED = (41, 401 % 256), 429 % 256
 _RESET = re.compile(r"reset after (?:(\d{1,4})h)?(?:(\d{1,4})m(?!s))?(?:(\d{1,4})s)?")
-POLICY = """rule = [
-  {{toolName = "*", mcpName = "{server}", decision = "allow", priority = 100}},
-  {{toolName = "run_shell_command", commandPrefix = {commands}, decision = "allow", priority = 100}},
-  {{toolName = "run_shell_command", commandRegex = "git .*--output", decision = "deny", priority = 200}},
-]"""
 
 
 class Gemini(Program):
-    """It may edit its folder, and a policy file allows the rest.
-
-    It takes a server only from a settings file, so jkz's stands in for the folder's own while the job lasts.
-    """
+    """It takes a server only from a settings file, so jkz's stands in for the clone's own, which could hold a hook."""
 
     sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY"
+    own_variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*", "GOOGLE_CLOUD_*")
+    home_variable = "GEMINI_CLI_HOME"
 
-    def launch(self, setting: Setting) -> Launch:
+    def own_files(self) -> OwnFiles:
+        actual = Path(os.environ.get(self.home_variable) or Path.home(), ".gemini")
+        return OwnFiles(".gemini", actual, ("settings.json", "GEMINI.md", "google_accounts.json"), "oauth_creds.json")
+
+    def launch(self, paths: JobPaths) -> Launch:
         server = {
             "command": SERVER_COMMAND[0],
             "args": SERVER_COMMAND[1:],
-            "env": {name: f"${name}" for name in setting.variables},
+            "env": {"JKZ_JOB": str(paths.channel)},
             "timeout": SERVER_SECONDS * 1000,
         }
-        commands = json.dumps([*setting.commands, *LOOKING], ensure_ascii=False)
-        policy = setting.scratch / "policy.toml"
-        policy.write_text(POLICY.format(server=SERVER, commands=commands), encoding="utf-8")
-        argv = ["gemini", "--approval-mode=auto_edit", f"--policy={policy}", f"--allowed-mcp-server-names={SERVER}"]
+        argv = ["gemini", "--approval-mode=yolo", f"--allowed-mcp-server-names={SERVER}", "--output-format=stream-json"]
         return Launch(
-            [*argv, "--output-format=stream-json", *self._model_and_args("--model")],
-            {"GEMINI_CLI_TRUST_WORKSPACE": "true"},
-            {".gemini/settings.json": json.dumps({"mcpServers": {SERVER: server}})},
-            setting.shell_notice,
+            [*argv, *self._model_and_args("--model")],
+            env={"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SANDBOX": "false"},
+            files={".gemini/settings.json": json.dumps({"mcpServers": {SERVER: server}})},
         )
 
     def take(self, event: Any, reading: Reading) -> str | None:

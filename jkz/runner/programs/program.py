@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 import shutil
 import sys
 from abc import ABC, abstractmethod
@@ -13,51 +12,39 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jkz.config.agents import AgentProgram
-from jkz.config.policy import Policy
+from jkz.jobs.sandbox import variables
+from jkz.runner.sign_ins import OwnFiles
 
 SERVER = "jkz-pipeline"
 SERVER_COMMAND = (sys.executable, "-P", "-m", "jkz", "--mcp")  # -P: no module of the agent's folder is imported
 SERVER_SECONDS = 120  # to start, on a machine that is busy with other agents
-# None can write outside its checkout. Gemini CLI has no other way to delete a file.
-HARMLESS = ("jkz diff", "git status", "git mv", "git rm", "git clean")
-LOOKING = ("git diff", "git log", "git show")  # Each can, with --output. Claude Code allows the rest by itself.
 CALL_CHARACTERS = 200
 
 
-class Setting(NamedTuple):
-    """Where a program starts: in `folder`, of the checkout `top`.
-
-    `root` is the person's own checkout, and `variables` names those that jkz's server needs.
-    """
+class JobPaths(NamedTuple):
+    """`root` is the project in the person's own checkout. The others are the job's, as its programs see them."""
 
     root: Path
     top: Path
     folder: Path
-    scratch: Path
-    policy: Policy
-    variables: Sequence[str]
-
-    @property
-    def commands(self) -> list[str]:
-        """How the shell commands begin that an agent may run."""
-        return [*(shlex.join(check.run) for check in self.policy.checks), *HARMLESS]
-
-    @property
-    def shell_notice(self) -> str:
-        """Spares an agent the turns that it would spend on finding this out."""
-        listed = ", ".join(f"`{command}`" for command in (*self.commands, *LOOKING))
-        return f"Nobody is here to grant a permission. Your shell runs these, also with more arguments: {listed}.\n\n"
+    home: Path
+    channel: Path
 
 
 class Launch(NamedTuple):
-    """A command line, with the variables and the files in its folder that it needs.
+    """A command line, with what it needs. Its stdin gets the preface, and then the brief.
 
-    Its stdin gets the preface, and then the brief.
+    Attributes:
+        files: The texts of files to put in the project's folder, by name. No commit gets them.
+        home_files: The same for the job's home.
+        secrets: What those files hold that must be masked.
     """
 
     argv: Sequence[str]
     env: Mapping[str, str] = {}
     files: Mapping[str, str] = {}
+    home_files: Mapping[str, str] = {}
+    secrets: Sequence[str] = ()
     preface: str = ""
 
 
@@ -79,6 +66,8 @@ class Program(ABC):
 
     gives_dollars = False
     sign_in = "Sign it in"
+    own_variables: tuple[str, ...] = ()  # patterns of the names that it reads
+    home_variable = ""  # the one that moves its folder, which a job has in its own home
 
     def __init__(self, agent: AgentProgram) -> None:
         self.agent = agent
@@ -89,8 +78,17 @@ class Program(ABC):
     def is_installed(self, root: Path) -> bool:
         return shutil.which(self.executable(root)) is not None
 
+    def variables(self) -> dict[str, str]:
+        """Its own, and those that the policy passes to this agent."""
+        found = variables.matching(self.own_variables) | variables.named(self.agent.env)
+        found.pop(self.home_variable, None)
+        return found
+
+    def own_files(self) -> OwnFiles | None:
+        return None
+
     @abstractmethod
-    def launch(self, setting: Setting) -> Launch: ...
+    def launch(self, paths: JobPaths) -> Launch: ...
 
     @abstractmethod
     def take(self, event: Any, reading: Reading) -> str | None:

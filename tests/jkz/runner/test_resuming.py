@@ -79,7 +79,7 @@ def test_runners_in_two_clones_share_the_work_and_one_takes_over_from_the_other(
     assert crew.turns() == ["builder done", "judge lost", "judge done", "doctor done", "judge done"]
     assert [crew.turns(key) for key in keys] == [["builder done", "judge done"]] * 4
     doctor = next(each for each in crew.notes() if each["role"] == "doctor")
-    assert doctor["start"] == str(other.with_name("other.worktrees") / "jkz/1")
+    assert doctor["start"].endswith("/other")
     # The first clone's own branch lags behind, which is no reason to refuse the approval there.
     change = crew.jkz("approve", issue="1")["change"]
     assert [file["path"] for file in change["files"]] == ["builder-1.txt", "doctor-1.txt"]

@@ -8,9 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from jkz.config.policy import Policy
-from jkz.git.repository import Repository
-from jkz.git.worktrees import Worktree
 from tests import processes
 from tests.jkz.crew import Crew, stand_in
 from tests.jkz.driver import JKZ, ends, only
@@ -57,10 +54,7 @@ def test_a_feature_goes_from_gate_to_gate_in_folders_of_its_own(crew):
     assert [file["path"] for file in status["change"]["files"]] == ["doctor-1.txt"]
     assert crew.git("log", "--format=%s", "main..jkz/1").splitlines()[-1] == "--amend $(touch owned)"
     assert set(crew.git("log", "--format=", "--name-only", "main..jkz/1").split()) == {"doctor-1.txt", "export.py"}
-    assert (crew.worktree() / "generated.txt").read_text() == "x"
-    for start in crew.notes():
-        creates = start["role"] in ("builder", "doctor")
-        assert Path(start["start"]) == crew.worktree() if creates else not Path(start["start"]).exists()
+    assert not any(Path(start["start"]).exists() for start in crew.notes())
     plan, review = crew.notes("brief")
     assert title in plan["brief"]
     assert ["Mind the migrations." in each["brief"] for each in (plan, review)] == [False, True]
@@ -88,7 +82,7 @@ def test_a_feature_goes_from_gate_to_gate_in_folders_of_its_own(crew):
     assert "jkz merge 1" in crew.run()
     jkz("complete", issue="1")
     crew.run()
-    assert not crew.worktree().parents[1].exists()
+    assert not crew.job_folders()
     assert crew.git("rev-parse", "jkz/1") == status["change"]["commit"]
 
 
@@ -110,7 +104,8 @@ def test_a_job_can_read_give_its_own_part_and_block_and_nothing_else(crew):
     ]
     tries = f"note(codes=[jkz(*line.split())['error']['code'] for line in {refused}], env=dict(os.environ))"
     block = "jkz('transition-phase', '1', 'blocked', '--reason', jkz('get-status', '2')['issues'][0]['title'])"
-    crew.plays(builder=[f"{tries}; print(os.environ['JKZ_JOB'], os.environ['MODEL_API_KEY']); {block}"])
+    crew.plays(builder=[f"{tries}; print(os.environ['MODEL_API_KEY']); {block}"])
+    crew.hire(env=["MODEL_API_KEY"])
     crew.add(), crew.add("Which format?")
     hidden = dict.fromkeys(["GH_TOKEN", "GITHUB_PERSONAL_ACCESS_TOKEN", "JKZ_SESSION", "CLAUDE_PROJECT_DIR"], "x")
     hidden |= dict.fromkeys(["JKZ_FORGE_TOKEN", "ITS_COPY"], "the-forge-token")
@@ -121,12 +116,29 @@ def test_a_job_can_read_give_its_own_part_and_block_and_nothing_else(crew):
     assert seen["codes"] == ["forbidden"] * len(refused)
     assert not seen["env"].keys() & hidden.keys()
     assert int(seen["env"]["JKZ_PORT"]) > 1024
-    assert (crew.turns(), crew.output(crew.jobs()[0])) == (["builder done"], "*** ***")
+    assert (crew.turns(), crew.output(crew.jobs()[0])) == (["builder done"], "***")
     assert crew.jkz.status("2")["phase"] == "ready"
     crew.jkz("unblock", issue="1")
     late = crew.jkz.run("set-agent", "1", "builder", env={"JKZ_JOB": seen["env"]["JKZ_JOB"]})
     assert "has ended" in late.stderr
-    assert seen["env"]["JKZ_JOB"] not in json.dumps(crew.jkz.contents())
+    blocked = next(event for event in crew.jkz("log", issue="1")["events"] if event.get("to") == "blocked")
+    assert (blocked["agent"], blocked["identity"], blocked["caller"]) == ("job 1", "job", "stand-in")
+
+
+@only("sqlite")
+def test_every_way_to_read_works_inside_a_job(crew):
+    lines = [
+        *("get-status", "get-deliberation-state 1", "diff 1", "brief 1", "status", "log", "jobs", "cost", "query-env"),
+        *("get-metrics", "health-report", "librarian-query rows", "list-automations", "verify main"),
+    ]
+    reads = f"note(said={{line: subprocess.getoutput('jkz ' + line) for line in {lines}}})"
+    crew.plays(judge=[f"write('jkz.toml', 'not = toml = at all'); {reads}; succeed()"])
+    crew.add()
+    crew.run()
+    said = crew.notes("said")[0]["said"]
+    assert [line for line in lines if "Error" in said[line] or not said[line]] == []
+    assert "builder-1.txt" in said["diff 1"]
+    assert "thrown away afterwards" in said["brief 1"]
 
 
 @only("sqlite")
@@ -234,7 +246,7 @@ def test_a_watching_run_shows_its_table_and_ends_the_jobs_of_issues_that_are_cal
             elif action == "block":
                 crew.jkz.move("blocked", key, reason="Not now")
             elif action == "delete":
-                shutil.rmtree(crew.worktree(key))
+                shutil.rmtree(until(lambda: len(found := crew.job_folders()) == 1 and found[0]))
                 until(lambda: terminal.screen and crew.waits_for(key) == "approve")  # noqa: B023
             else:
                 terminal.process.terminate()
@@ -244,42 +256,9 @@ def test_a_watching_run_shows_its_table_and_ends_the_jobs_of_issues_that_are_cal
     assert [crew.turns(key)[0] for key in "1234"] == [
         f"builder {end}" for end in ["stopped", "stopped", "failed", "stopped"]
     ]
-    assert "The worktree of issue 1 is kept: it has changes that are not committed" in crew.run()
-    assert (crew.worktree("1") / "half.txt").exists()
+    crew.run()
+    assert crew.git("diff", "--name-only", "main", "refs/jkz/unfinished/1") == "half.txt"
     assert crew.turns("4") == ["builder stopped", "builder done", "judge done"]
-
-
-@only("sqlite")
-@slow
-def test_an_agent_that_leaves_its_branch_loses_nothing_and_never_reaches_the_persons(crew):
-    crew.plays(
-        {
-            "1 builder": [
-                "git('switch', '-c', 'mine'); write('a', ''); git('add', 'a'); git('commit', '-mA'); succeed()"
-            ],
-            "2 builder": [
-                "git('commit', '--allow-empty', '-mB'); git('switch', '-c', 'other', 'main'); note(said=report())"
-            ],
-            "5 builder": [late := "succeed(); git('commit', '--allow-empty', '-mLate')"],
-            "5 doctor": [late] * 9,
-            "3 builder": ["os.remove('.git'); write('kept.txt', ''); note(said=report())"],
-        }
-    )
-    crew.add(), crew.add(), crew.add(), crew.add(), crew.add()
-    crew.git("switch", "-qc", "jkz/4")
-    crew.run("--jobs", "2", status=1)
-
-    assert crew.git("ls-tree", "--name-only", "jkz/1").split() == ["a", "builder-1.txt", "export.py", "test.py"]
-    said = {each["issue"]: each["said"]["error"]["message"] for each in crew.notes("said")}
-    assert "git switch jkz/2" in said["2"]
-    assert crew.git("log", "--format=%s", "main..jkz/2").split("\n") == ["The builder's work on 2", "B"]
-    assert "no longer a worktree" in said["3"]
-    assert "Move it away" in crew.jkz.status("3")["reason"]
-    assert (crew.worktree("3") / "kept.txt").exists()
-    assert f"jkz/4 is checked out in {crew.root}" in crew.jkz.status("4")["reason"]
-    assert "a new commit after every report" in crew.jkz.status("5")["reason"]
-    assert crew.turns("5") == ["builder done", "doctor done", "doctor done"]
-    assert (crew.git("rev-parse", "HEAD"), crew.git("status", "--short")) == (crew.base, "")
 
 
 @only("sqlite")
@@ -297,7 +276,8 @@ def test_a_run_goes_by_priority_and_waits_for_holders_dependencies_and_their_cod
     assert f"main holds the code of issue 2, which is commit {crew.git('rev-parse', 'jkz/2')[:12]}" in crew.run("3")
     crew.git("merge", "-q", "--squash", "jkz/2")
     crew.git("commit", "-qm", "Squash")
-    crew.git("rebase", "-q", "main", folder=crew.worktree("1"))
+    crew.git("rebase", "-q", "main", "jkz/1")
+    crew.git("switch", "-q", "main")
     crew.run()
     assert "builder-2.txt" in crew.git("ls-tree", "--name-only", "jkz/3")
     assert crew.turns("1") == ["builder done", "judge done", "doctor done", "judge done"]
@@ -320,29 +300,6 @@ def test_a_program_whose_output_makes_no_sense_is_judged_by_the_store_and_its_co
     (job,) = crew.jobs()
     assert (job["status"], job["tokens"], job["dollars"]) == ("done", None, None)
     assert crew.output(job).startswith("Not JSON\n{\n{}\n")
-
-
-@only("sqlite")
-def test_a_closed_issues_worktree_is_kept_while_it_has_commits_on_no_branch(crew):
-    crew.add()
-    (worktree := Worktree(Repository(crew.jkz.workspace, Policy()), "1")).ensure()
-    crew.git("switch", "-q", "--detach", folder=worktree.top)
-    crew.commit(folder=worktree.top)
-    crew.jkz("cancel", issue="1")
-    assert "is kept: its commits are on no branch" in crew.jkz("run")["notes"][0]
-    crew.git("branch", "saved", folder=worktree.top)
-    assert (crew.jkz("run")["notes"], worktree.top.exists()) == ([], False)
-
-
-@only("sqlite")
-def test_a_report_is_refused_while_work_lies_in_a_repository_that_the_commit_would_leave_out(crew):
-    crew.hire(checks="")
-    nested = "git('init', 'web'); write('web/app.js', ''); note(said=report())"
-    crew.plays(builder=[f"{nested}; __import__('shutil').rmtree('web/.git'); succeed()"])
-    crew.add()
-    crew.run()
-    assert "web/ is a git repository of its own" in crew.notes("said")[0]["said"]["error"]["message"]
-    assert "web/app.js" in crew.git("ls-tree", "-r", "--name-only", "jkz/1")
 
 
 @only("sqlite")
