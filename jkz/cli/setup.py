@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 from pathlib import Path
 
 from jkz.cli.lazy import lazy_imports
@@ -16,19 +17,25 @@ with lazy_imports():
     from jkz.views.operations import format_exported, format_imported, format_initialized
 
 
-@command("setup", mcp=False, view=format_set_up)
+@command("setup", mcp=False, view=format_set_up, exit_code=lambda result: int(not result["ready"]))
 def set_up(workspace: Workspace, ctx: Context) -> onboarding.SetUp:
     """Get a project ready for its first run.
 
-    It finds the tests and the agent programs, shows a plan, asks, and trusts its policy.
+    It finds the tests and the agent programs, shows a plan and asks. It then runs the tests on the base, in the
+    sandbox, and trusts the policy. Exits 1 if it finds no command that runs them.
     """
+    started = time.monotonic()
 
     def agree(plan: onboarding.Plan) -> None:
         print(format_plan(plan), end="\n\n")
         sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
-        ctx.confirm("Go ahead, and trust this policy? jkz runs its checks and agent programs as you.")
+        ctx.confirm("Go ahead, and trust this policy? jkz will run its checks and agent programs.")
 
-    return onboarding.run(workspace, actor(ctx), agree, asked=not ctx.assume_yes)
+    def go_on(doing: str) -> bool:
+        ctx.progress(round(time.monotonic() - started, 1), None, doing)
+        return not ctx.cancelled
+
+    return onboarding.run(workspace, actor(ctx), agree, asked=not ctx.assume_yes, go_on=go_on)
 
 
 @command(scope="write", destructive=False, open_world=False, idempotent=True, view=format_initialized)

@@ -17,7 +17,7 @@ from jkz.git.repository import HASH, Repository
 from jkz.issues import changes, records
 from jkz.issues.changes import ShownChange
 from jkz.store import Record
-from jkz.store.merges import is_own_merge
+from jkz.store.merges import is_own_merge, was_asked
 from runa import CommandError
 
 WHOLE = Room(total=1024 * 1024, generated_file=1024 * 1024)  # for `jkz diff`
@@ -40,12 +40,17 @@ class Diff(TypedDict):
 
 
 class Verification(TypedDict):
-    """Whether a commit is approved, and how. For jkz's own merge, `merge_of` is the approved commit."""
+    """Whether a commit is approved, and how.
+
+    `approval` is "person" or "automatic", and `asked` is false for one that was given with --yes. For jkz's own
+    merge, `merge_of` is the approved commit.
+    """
 
     commit: str
     approved: bool
     issue: str | None
     approval: str | None
+    asked: NotRequired[bool]
     merge_of: NotRequired[str]
 
 
@@ -106,6 +111,9 @@ def verify(workspace: Workspace, commit: str, *, local: bool) -> Verification:
         return Verification(commit=name, approved=False, issue=None, approval=None)
     row = rows[0]
     found = Verification(commit=name, approved=bool(row["approval"]), issue=row["issue"], approval=row["approval"])
+    if found["approved"]:
+        with workspace.store.read() as tx:
+            found["asked"] = was_asked(tx, row["issue"], row["commit_hash"])
     if row["commit_hash"] != name:
         found["merge_of"] = row["commit_hash"]
     return found

@@ -15,3 +15,10 @@ def reports_since(tx: Transaction, key: str, first_round: int) -> list[Record]:
 def is_own_merge(tx: Transaction, key: str, commit: str) -> bool:
     sql = "SELECT 1 FROM event WHERE issue = ? AND kind = 'complete' AND commit_hash = ?"
     return bool(tx.value(sql, key, commit))
+
+
+def was_asked(tx: Transaction, key: str, commit: str) -> bool:
+    """Whether anybody was asked for the commit's latest approval. Nobody is, under `--yes`."""
+    sql = """SELECT asked FROM event WHERE issue = ? AND commit_hash = ? AND target = 'approved'
+        AND approval IS NOT NULL ORDER BY id DESC LIMIT 1"""
+    return bool(tx.value(sql, key, commit))

@@ -129,16 +129,17 @@ def format_diff(result: Diff) -> str:
 
 
 def format_verification(found: Verification) -> str:
+    subject = f"Commit {found['commit']}"
     if "merge_of" in found:
-        merged = Verification(
-            commit=found["merge_of"], approved=found["approved"], issue=found["issue"], approval=found["approval"]
-        )
-        return f"Commit {found['commit']} is jkz's merge of {merged['commit'][:12]}.\n{format_verification(merged)}"
-    if found["approved"]:
-        how = "automatically" if found["approval"] == "automatic" else "by a person"
-        return f"Commit {found['commit']} is approved {how}, in issue {found['issue']}."
-    why = f"It was handed in for issue {found['issue']}." if found["issue"] else "No issue has it."
-    return f"Commit {found['commit']} is not approved. {why}"
+        subject += f" is jkz's merge of {found['merge_of'][:12]}, which"
+    if not found["approved"]:
+        why = f"It was handed in for issue {found['issue']}." if found["issue"] else "No issue has it."
+        return f"{subject} is not approved. {why}"
+    if found["approval"] == "automatic":
+        return f"{subject} is approved automatically, in issue {found['issue']}."
+    if not found.get("asked"):
+        return f"{subject} is approved, in issue {found['issue']}. That was given with --yes, so nobody was asked."
+    return f"{subject} is approved by a person, in issue {found['issue']}."
 
 
 def format_proposal(shown: Trusted) -> str:

@@ -5,7 +5,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -135,17 +134,15 @@ def test_a_check_that_nobody_takes_is_an_error_until_it_is_tried_again(shop, jkz
 def test_a_check_gets_its_setup_its_copies_and_a_port_but_no_secret(shop, jkz):
     (shop.root / ".env.test").write_text("copied")
     code = "import os; print([k for k in os.environ if 'JKZ' in k or 'PGP' in k or 'GH_' in k], "
-    code += "open('.env.test').read(), open('made').read(), os.getcwd())"
+    code += "open('.env.test').read(), open('made').read())"
     setup = f"setup = ['{sys.executable}', '-c', 'open(\"made\", \"w\").write(\"set-up\")']\n"
     shop.trust(f"{setup}copy = ['.env.test']\n" + python(code))
     shop.to_review()
     secrets = {"JKZ_TOKEN": "x", "JKZ_STATE_KEY": "k" * 40, "JKZ_SESSION": "me", "PGPASSWORD": "x", "GH_TOKEN": "x"}
-    *shown, folder = jkz.json("check", "7", env=secrets)["checks"][0]["output"].split()
-    assert (shown, Path(folder).exists(), (shop.root / "made").exists()) == (
-        ["['JKZ_PORT']", "copied", "set-up"],
-        False,
-        False,
-    )
+    shown = jkz.json("check", "7", env=secrets)["checks"][0]["output"].split()
+    assert shown == ["['JKZ_PORT']", "copied", "set-up"]
+    assert not (shop.root / "made").exists()
+    assert not list(shop.root.glob(".git/jkz/jobs/*"))
 
 
 @only("sqlite")

@@ -50,7 +50,7 @@ def test_agents_that_are_led_by_hand_complete_a_feature_over_three_surfaces(tmp_
         "approval_required",
         "200: in qa",
         "403: insufficient_scope",
-        "is approved by a person",
+        "given with --yes",
         "approved planning -> building",
         "approved qa -> approved",
         "completed approved -> completed",

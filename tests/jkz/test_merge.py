@@ -350,3 +350,13 @@ def test_moving_a_change_marks_its_conflicts_and_leaves_the_bases_side_of_the_re
     assert shop.git("diff", "--name-only", kept, moved.commit).split() == ["a.txt", "b.txt"]
     assert "old\n=======\nmine" in shop.git("show", f"{moved.commit}:a.txt")
     assert rebasing.off_dropped_commits(repository, "7", moved.commit, change) is None
+
+
+def test_verify_does_not_call_yes_a_person(shop):
+    commit = shop.to_gate()
+    assert shop.jkz.run("approve", "7", "--yes").returncode == 0
+    done = shop.jkz.run("verify", commit)
+    assert (done.returncode, "given with --yes" in done.stdout, "by a person" in done.stdout) == (0, True, False)
+    shop.jkz("reject", issue="7", reason="Again.")
+    again = approve(shop, {"b.txt": "b"}, "8")
+    assert "by a person" in shop.jkz.run("verify", again).stdout

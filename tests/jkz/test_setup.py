@@ -1,6 +1,5 @@
 """`jkz setup` in real repositories. Stand-ins are on the PATH in place of the agent programs."""
 
-import json
 import os
 import shutil
 import sys
@@ -12,16 +11,16 @@ import pytest
 from jkz.config.workspace import Actor
 from jkz.issues import briefs
 from jkz.operations import onboarding
-from jkz.operations.onboarding import testing
 from runa import CommandError
 from tests import processes
 from tests.jkz.driver import JKZ, git, only
 
-PYTEST = {
-    "shop.py": "PRICE = 3\n",
-    "tests/test_shop.py": "import shop\ndef test_price():\n    assert shop.PRICE == 3\n",
-}
-UNITTEST = "import unittest\nclass Shop(unittest.TestCase):\n    def test_price(self):\n        pass\n"
+UNITTEST = """import unittest, shop
+class Shop(unittest.TestCase):
+    def test_price(self):
+        self.assertEqual(shop.PRICE, 3)
+"""
+SHOP = {"shop.py": "PRICE = 3\n", "test_shop.py": UNITTEST}
 NPM = '{"scripts": {"test": "vitest run"}, "devDependencies": {}}'
 # Stands in for an agent program, and knows only its brief: it fills in the last command there, and runs it.
 STAND_IN = f"""#!{sys.executable} -S
@@ -42,7 +41,7 @@ def write(root, files):
 
 def files_in(root):
     paths = (path for path in root.rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in paths if not {".git", ".jkz"} & {*path.parts}}
+    return {path: path.read_bytes() for path in paths if ".git" not in path.parts}
 
 
 def settings(jkz):
@@ -51,9 +50,11 @@ def settings(jkz):
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Leaves only git and this Python on the PATH, and gives a function that adds programs."""
+    """Leaves only a few tools and this Python on the PATH, and gives a function that adds programs."""
     (folder := tmp_path / "bin").mkdir()
-    (folder / "git").symlink_to(shutil.which("git"))
+    for name in ("git", "sh", "make", "bwrap"):
+        if found := shutil.which(name):
+            (folder / name).symlink_to(found)
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), str(Path(sys.executable).parent)]))
     monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")  # The remotes here are only names.
     return lambda *names: [(folder / name).touch(0o755) for name in names]
@@ -63,7 +64,7 @@ def install(tmp_path, monkeypatch):
 def fresh(new_project, store, install):
     """A small repository from GitHub, which jkz has not seen."""
     jkz = new_project(store)
-    write(jkz.root, PYTEST)
+    write(jkz.root, SHOP)
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
         git(jkz.root, *words)
     git(jkz.root, "remote", "add", "origin", "git@github.com:acme/shop.git")
@@ -74,19 +75,19 @@ def fresh(new_project, store, install):
 def test_setup_shows_its_plan_writes_nothing_until_agreed_and_is_safe_to_repeat(fresh, install):
     install("claude", "codex")
     before, asked = files_in(fresh.root), fresh.outcome("setup", confirm=False)
-    assert (asked.code, files_in(fresh.root), (fresh.root / ".jkz").exists()) == ("declined", before, False)
-    assert '+ checks.tests.run = ["python3", "-m", "pytest", "-q"]' in asked.printed
+    assert (asked.code, files_in(fresh.root), (fresh.root / ".git/jkz").exists()) == ("declined", before, False)
+    assert '+ checks.tests.run = ["python3", "-m", "unittest", "discover"]' in asked.printed
     assert "set JKZ_FORGE_TOKEN" in " ".join(asked.printed.split())
 
     done = fresh("setup")
     written = {path.relative_to(fresh.root).as_posix() for path in files_in(fresh.root).keys() - before.keys()}
-    assert written == {*done["changed"]} - {".jkz/"}
+    assert written == {*done["changed"]} - {".git/jkz/"}
     assert all(f"  {name} " in asked.printed for name in done["changed"])
     assert all(f"+ {line}\n" in asked.printed for line in done["policy"])
     assert (fresh.root / "jkz.toml").stat().st_mode == (fresh.root / "shop.py").stat().st_mode
     for folder in (".claude", ".agents"):
         assert (fresh.root / folder / "skills/jkz/SKILL.md").read_text().strip() == briefs.text_of("SKILL")
-    assert (settings(fresh)["strict"], fresh("trust")["changed"]) == (True, False)
+    assert not fresh("trust")["changed"]
     assert fresh("add", title="Export orders as CSV")["issue"] == "1"
 
     before = files_in(fresh.root), fresh.contents()
@@ -111,7 +112,7 @@ def test_five_commands_take_a_feature_into_main_with_no_token_and_setups_files_u
             assert done.returncode == 0, (done.stderr, entry)
         done = fresh.run("merge", "1")
     assert (done.returncode, fresh.status("1")["phase"]) == (0, "completed"), done.stderr
-    assert git(fresh.root, "diff", "--name-only", "HEAD~2") == "shop.py"
+    assert git(fresh.root, "diff", "--name-only", "HEAD~") == "shop.py"
     assert (fresh.root / "shop.py").read_text() == "PRICE = 3  # doctor\n"  # The builder's failed setup's check.
 
 
@@ -166,25 +167,17 @@ def test_what_a_person_wrote_is_kept(fresh, install, bom, newline):
     assert {name: (fresh.root / name).read_text() for name in own} == own
     assert (fresh.root / ".codex/config.toml").read_text().startswith('# Ours\nmodel = "o"\n')
     text = (fresh.root / "jkz.toml").read_bytes().decode()
-    assert text.startswith(f"{bom}strict = true{newline * 2}{toml.removeprefix(bom)}{newline}")
+    assert text.startswith(toml + newline)
     assert text.count("\n") == text.count(newline)
 
 
 @only("sqlite")
-def test_a_policy_of_ones_own_is_not_made_strict_or_given_other_checks(fresh, install):
+def test_a_policy_of_ones_own_is_not_given_other_checks(fresh, install):
     install("claude")
     write(fresh.root, {"jkz.toml": '[checks.lint]\nrun = ["ruff"]\n[roles.judge]\ninstructions = "Be kind."\n'})
     before = settings(fresh)
     assert "No role has an agent" in " ".join(fresh("setup")["notes"])
     assert settings(fresh) == before | {"agents": {"claude": {"program": "claude"}}}
-    assert "The policy is not strict" in " ".join(fresh("setup")["notes"])
-
-
-@only("sqlite")
-def test_a_file_that_only_names_agents_gets_the_strict_policy(fresh):
-    write(fresh.root, {"jkz.toml": '[agents.mine]\nrun = ["./mine"]\n[roles.default]\nagent = "mine"\n'})
-    assert "not strict" not in " ".join(fresh("setup")["notes"])
-    assert settings(fresh)["strict"] is True
 
 
 @only("sqlite")
@@ -193,7 +186,7 @@ def test_a_file_that_is_saved_during_the_question_is_neither_overwritten_nor_tru
         onboarding.run(
             fresh.workspace, Actor("ann", "cli"), lambda _: write(fresh.root, {"jkz.toml": "attempts = 9"}), asked=True
         )
-    assert (settings(fresh), (fresh.root / ".jkz").exists()) == ({"attempts": 9}, False)
+    assert (settings(fresh), (fresh.root / ".git/jkz").exists()) == ({"attempts": 9}, False)
 
 
 def test_a_bare_folder_is_set_up_and_told_what_it_lacks(new_project, install):
@@ -202,38 +195,67 @@ def test_a_bare_folder_is_set_up_and_told_what_it_lacks(new_project, install):
     assert all(lack in notes for lack in ("git commit", "not valid JSON", "No test command", "No agent program"))
 
 
-@pytest.mark.parametrize(
-    ("files", "found"),
-    [
-        ({"package.json": NPM, "package-lock.json": ""}, ("npm test", "npm ci")),
-        ({"package.json": "\ufeff" + NPM, "pnpm-lock.yaml": ""}, ("pnpm test", "pnpm install --frozen-lockfile")),
-        ({"package.json": NPM}, ("npm test", "npm install --no-package-lock")),
-        ({"package.json": json.dumps({"scripts": {"test": 'echo "Error: no test specified"'}})}, None),
-        ({"package.json": "[1", "go.mod": ""}, ("go test ./...", "")),
-        ({"Cargo.toml": ""}, ("cargo test", "")),
-        ({"Makefile": "all:\r\ntest: all\r\n", **PYTEST}, ("make test", "")),
-        ({"Makefile": "test := 1\n"}, None),
-        ({"uv.lock": 'name = "pytest"', **PYTEST}, ("uv run python -m pytest -q", "")),
-        ({"Gemfile": "", "spec/a_spec.rb": ""}, ("bundle exec rspec", "bundle install")),
-    ],
-)
-def test_the_test_command_is_told_from_the_projects_files(tmp_path, files, found):
-    write(tmp_path, files)
-    assert testing.find(tmp_path) == found
+def commit(jkz, files):
+    write(jkz.root, files)
+    git(jkz.root, "add", *files)
+    git(jkz.root, "commit", "-qm", "More")
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"test_shop.py": UNITTEST},
-        {"tests/test_shop.py": UNITTEST},
-        {"tests/test_shop.py": UNITTEST, "tests/__init__.py": ""},
-        pytest.param(
-            {"src/shop.py": "PRICE = 3\n", "tests/test_shop.py": PYTEST["tests/test_shop.py"]}, marks=pytest.mark.slow
-        ),
-    ],
-)
-def test_a_python_projects_command_finds_its_test(tmp_path, install, files):
-    write(tmp_path, files)
-    done = processes.run(testing.find(tmp_path).run.split(), cwd=tmp_path)
-    assert (done.returncode, "Ran 1 test" in done.stderr or "1 passed" in done.stdout) == (0, True)
+@only("sqlite")
+def test_the_guess_runs_on_the_base_and_a_red_one_is_kept_and_named(fresh):
+    commit(fresh, {"test_more.py": UNITTEST.replace("3", "4")})
+    write(fresh.root, {"test_more.py": UNITTEST, "test_uncommitted.py": UNITTEST})
+    done = fresh.run("setup", "--yes", env={"PIP_NO_INDEX": "1"})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "1 passed, 1 failed, 0 skipped (kept)" in done.stdout
+    assert "fails: test_more.Shop.test_price" in done.stdout
+    assert "Agents and checks run under" in done.stdout
+    assert settings(fresh)["checks"] == {"tests": {"run": ["python3", "-m", "unittest", "discover"]}}
+
+
+@only("sqlite")
+def test_the_next_guess_is_tried_and_one_that_never_works_leaves_the_project_not_ready(fresh):
+    git(fresh.root, "rm", "-q", "test_shop.py")
+    commit(fresh, {"Cargo.toml": "", "Makefile": "test:\n\t@echo No luck; exit 2\n"})
+    for _ in range(2):
+        done = fresh.run("setup", "--yes")
+        assert done.returncode == 1
+        assert all(text in done.stdout for text in ("| No luck", "not ready", "[checks.tests]")), done.stdout
+        assert "checks" not in settings(fresh)
+    commit(fresh, {"Makefile": "test:\n\t@echo '# tests 3'\n"})
+    done = fresh("setup")
+    assert [(trial["run"], trial["outcome"]) for trial in done["trials"]] == [
+        ("cargo test", "broken"),
+        ("make test", "passed"),
+    ]
+    assert (done["ready"], done["trusted"]) == (True, True)
+    assert settings(fresh)["checks"] == {"tests": {"run": ["make", "test"]}}
+
+
+@only("sqlite")
+def test_a_runner_that_finds_none_of_the_tests_does_not_work(fresh):
+    commit(fresh, {"test_shop.py": UNITTEST.replace("test_price", "price")})
+    done = fresh.json("setup", "--yes", env={"PIP_NO_INDEX": "1"})
+    assert (done["ready"], done["trials"][0]["outcome"]) == (False, "empty")
+
+
+@only("sqlite")
+def test_a_project_with_no_tests_gets_no_check_and_is_offered_its_pre_commit(fresh, tmp_path):
+    git(fresh.root, "rm", "-q", "test_shop.py")
+    commit(fresh, {".pre-commit-config.yaml": "repos: []\n"})
+    done = fresh("setup")
+    assert done["ready"] and "checks" not in settings(fresh)
+    assert all(text in " ".join(done["notes"]) for text in ("no tests", "[checks.pre-commit]"))
+    stand_in = tmp_path / "bin/pre-commit"
+    for status, checks in ((1, None), (0, ["pre-commit"])):
+        stand_in.write_text(f"#!/bin/sh\nexit {status}\n")
+        stand_in.chmod(0o755)
+        assert fresh("setup")["ready"]
+        assert (settings(fresh).get("checks") and [*settings(fresh)["checks"]]) == checks
+
+
+@only("postgres")
+def test_on_postgresql_a_file_that_was_there_gets_require_database_url(fresh):
+    write(fresh.root, {"jkz.toml": 'name = "shop"\n'})
+    fresh("setup")
+    assert settings(fresh)["require_database_url"] is True

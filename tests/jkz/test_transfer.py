@@ -18,7 +18,6 @@ READS = [
     ("list_automations", {}),
     ("list_vault", {}),
     ("query_governed_patterns", {}),
-    ("log", {}),
 ]
 
 
@@ -52,13 +51,15 @@ def started(new_project, store, name):
 
 def test_a_project_moved_to_sqlite_and_back_answers_as_before(clock, jkz, exported, new_project, store):
     there, back = started(new_project, "sqlite", "there"), started(new_project, store, "back")
-    for project in (there, back):
-        shutil.copy(jkz.root / "jkz.toml", project.root)
     there("import", file=str(exported))
     there("export", file=str(exported))
     assert back("import", file=str(exported))["rows"]["issue"] == 3
+    assert jkz("log") == there("log") == back("log")
+    there.relax()  # An export carries no trust.
+    back.relax()
     assert answers(jkz) == answers(there) == answers(back)
-    assert back.move("planning", "9", session="ann")["version"] == jkz.move("planning", "9", session="ann")["version"]
+    moved = [project.move("planning", "9", session="ann") for project in (there, back)]
+    assert moved[0]["version"] == moved[1]["version"] == jkz.move("planning", "9", session="ann")["version"] + 1
     assert "already has data" in back.refused("conflict", "import", file=str(exported))
 
 
@@ -66,13 +67,14 @@ def test_a_project_moved_to_sqlite_and_back_answers_as_before(clock, jkz, export
 @pytest.mark.outside
 def test_a_project_moves_into_a_new_database_and_back(clock, jkz, exported, new_project):
     there, back = new_project("postgres", "there"), started(new_project, "sqlite", "back")
-    for project in (there, back):
-        shutil.copy(jkz.root / "jkz.toml", project.root)
     there("import", file=str(exported))
     there("export", file=str(exported))
     back("import", file=str(exported))
-    assert answers(jkz) == answers(there) == answers(back)
     assert back.contents() == jkz.contents()
+    assert jkz("log") == there("log") == back("log")
+    there.relax()  # An export carries no trust.
+    back.relax()
+    assert answers(jkz) == answers(there) == answers(back)
 
 
 def test_an_export_that_an_editor_saved_again_imports_the_same(jkz, exported, new_project, store):

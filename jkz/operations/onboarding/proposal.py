@@ -9,7 +9,6 @@ from typing import Any
 
 from jkz.config import discovery, forge
 from jkz.config.policy import Declared
-from jkz.operations.onboarding import testing
 from jkz.pipeline.roles import BUILT_IN
 from runa import CommandError
 
@@ -21,17 +20,6 @@ def propose(root: Path, declared: Declared, programs: list[str], *, has_token: b
     """The keys to add to those that are `declared`, and what the person should know of them."""
     added: Declared = {}
     notes = []
-    if not (declared.get("checks") or declared.get("forge", {}).get("checks")):
-        if tests := testing.find(root):
-            added |= {"setup": tests.setup.split()} if tests.setup else {}
-            added["checks"] = {"tests": {"run": tests.run.split()}}
-            if lacking := testing.missing(tests):
-                notes.append(f"The tests need {lacking}, which is not installed. Install it, or change [checks.tests].")
-        else:
-            notes.append(
-                f"{testing.why_none(root)}No test command was found, so jkz checks no commit. Add [checks.tests] to "
-                f'{discovery.FILE}, with run = ["./your-tests"], and run `jkz trust`.'
-            )
     if "agents" not in declared:
         if programs:
             added |= {"agents": {name: {"program": name} for name in programs}, "roles": _roles(programs)}
@@ -69,13 +57,15 @@ def merged(text: str, added: Declared) -> str:
     """The file's text with the keys in it. Plain keys must come before its first table, and tables go last."""
     if not added:
         return text
-    bom, newline = "\ufeff" * text.startswith("\ufeff"), "\r\n" if "\r\n" in text else "\n"
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
+    newline = "\r\n" if "\r\n" in text else "\n"
     text = text.removeprefix(bom)
     keys = _lines({key: value for key, value in added.items() if not isinstance(value, dict)})
     tables = "".join(_tables(key, value) for key, value in added.items() if isinstance(value, dict))
     keys, tables, example = (part.replace("\n", newline) for part in (keys, tables, EXAMPLE))
-    ending = newline * (not text.endswith("\n")) + tables
-    for candidate in (text.replace(example, keys, 1), keys + newline * bool(keys) + text):
+    ending = tables if text.endswith("\n") else newline + tables
+    keys_first = keys + newline + text if keys else text
+    for candidate in (text.replace(example, keys, 1), keys_first):
         with suppress(tomllib.TOMLDecodeError):
             if tomllib.loads(candidate + ending) == tomllib.loads(text) | added:
                 return bom + candidate + ending

@@ -68,7 +68,8 @@ def test_a_report_is_one_commit_of_the_files_that_the_agent_changed(crew):
         {".gitignore": ".env\ncache/\n", "a.lock": "old", "b.lock": "old", "gone.txt": "", "folder/inner.txt": ""}
     )
     (crew.root / ".env").write_text("KEY=1\n")
-    making = "import os; os.makedirs('cache', exist_ok=True); [open(n, 'w').write('new') for n in ('cache/made', 'a.lock', 'b.lock')]"
+    making = "import os; os.makedirs('cache', exist_ok=True)"
+    making += "; [open(n, 'w').write('new') for n in ('cache/made', 'a.lock', 'b.lock')]"
     crew.hire(f'copy = [".env"]\n{setup(making)}', checks="")
     crew.plays(builder=[ODD_WORK])
     crew.add()
