@@ -1,74 +1,103 @@
-"""What an approver's forms do. Each sends back `seen`, and counts only if what it was shown with still stands."""
+"""What the forms of an issue's page do. Each sends back `seen`, and counts only if what it was shown with stands."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, get_args
+from typing import get_args
 
 from jkz import limits
 from jkz.config.workspace import Actor, Workspace
-from jkz.dashboard.pages import issues, number
+from jkz.dashboard import merges
+from jkz.dashboard.fields import Form, Question, choice, seen_in
 from jkz.forge import afresh
-from jkz.issues import backlog, commits, people, records
-from jkz.issues.inputs import Fields
+from jkz.issues import check_runner, commits, notes, people, status
 from jkz.issues.status import Entry
-from jkz.pipeline.table import Action, IssueType
+from jkz.pipeline import proofs
+from jkz.pipeline.table import Action
+from jkz.pipeline.work import Finding
 from jkz.text.digests import digest
-from runa import CommandError
 
-Form = Mapping[str, str]
-Handler = Callable[[Workspace, Form, Actor], Entry]
+COMMENT = "comment "  # A comment's field is named "comment COMMIT LOCATION".
+ACTIONS = (*get_args(Action), "tell", "accept_base", "merge", "revert")
 
 
 def act(workspace: Workspace, form: Form, actor: Actor) -> Entry:
-    action = _choice(form, "action", Action)
-    if action is None:
-        raise limits.invalid("The form names no action.")
-    seen = _seen(form)
-    if action == "complete" and not form.get("anyway") and (unmerged := commits.unmerged(workspace, form["issue"])):
-        raise CommandError(unmerged, code="confirmation_required")
+    action = choice(form, "action", ACTIONS)
+    key = form["issue"]
+    seen = seen_in(form)
+    match action:
+        case None:
+            raise limits.invalid("The form names no action.")
+        case "tell":  # It holds whatever the agents have done meanwhile.
+            text = form.get("reason", "")
+            return notes.tell(workspace, key, text, actor, request_id=digest([seen, actor, text]))
+        case "accept_base":
+            _accept_failing_base(workspace, form, actor)
+        case "merge":
+            merges.merge(workspace, form, actor)
+        case "revert":
+            merges.revert(workspace, form, actor)
+        case _:
+            return _decide(workspace, action, form, actor)
+    return status.one(workspace, key)["issues"][0]
+
+
+def _decide(workspace: Workspace, action: Action, form: Form, actor: Actor) -> Entry:
+    key = form["issue"]
+    starts_again = action == "unblock" and form.get("to") == "ready"
+    if starts_again and not form.get("anyway"):
+        people.check_seen(workspace, key, seen_in(form))
+        raise Question(
+            title="Start again?",
+            text=f"Issue {key} goes back to ready. Its plan, its commit and their verdicts no longer count.",
+            agreement="Set its work aside",
+            button="Start again",
+        )
+    if action == "complete" and not form.get("anyway") and (unmerged := commits.unmerged(workspace, key)):
+        raise Question(
+            title="Complete it without its commit?",
+            text=unmerged,
+            agreement="Close the issue without that commit",
+            button="Complete anyway",
+        )
     if action == "approve":
-        afresh.before_approval(workspace, form["issue"])
+        afresh.before_approval(workspace, key)
     return people.act(
         workspace,
         action,
-        form["issue"],
+        key,
         actor,
         round=None,
         reason=form.get("reason"),
-        to="ready" if form.get("to") == "ready" else None,
-        seen=seen,
+        to="ready" if starts_again else None,
+        seen=seen_in(form),
+        accept=[code for code in proofs.MUST_BE_READ if form.get(f"accept_{code}")],
+        comments=_comments(form),
     )
 
 
-def save(workspace: Workspace, form: Form, actor: Actor) -> Entry:
-    """Edit an issue, or with none, add one."""
-    if "issue" not in form:
-        fields = _fields(form)
-        return backlog.add(workspace, fields, actor, request_id=digest([_seen(form), fields]))
-    with workspace.store.read() as tx:
-        shown = issues.as_texts(backlog.fields_in(records.fetch(tx, records.key_of(form["issue"]))))
-    touched = {name: form[name] for name, text in shown.items() if form.get(name, text) != text}
-    return backlog.edit(workspace, form["issue"], _fields(touched), actor, seen=_seen(form))
+def _accept_failing_base(workspace: Workspace, form: Form, actor: Actor) -> None:
+    issue = people.check_seen(workspace, form["issue"], seen_in(form))
+    if not (issue.change and proofs.waits_on_failing_base(issue)):
+        raise limits.invalid(f"Issue {issue.key} does not wait on a base that fails.")
+    check_runner.accept_base(workspace, issue.key, issue.change["tree"], actor)
 
 
-def _fields(form: Form) -> Fields:
-    return Fields(
-        title=form.get("title"),
-        description=form.get("description"),
-        issue_type=_choice(form, "issue_type", IssueType),
-        route=form.get("route"),
-        priority=number(form, "priority"),
-        depends_on=form["depends_on"].replace(",", " ").split() if "depends_on" in form else None,
-        labels=form["labels"].split(",") if "labels" in form else None,
-    )
+def _comments(form: Form) -> list[Finding]:
+    """The form's `commit` is the one that is rejected. A comment on another says so, since its line may have moved."""
+    found = []
+    for name, text in form.items():
+        if not (name.startswith(COMMENT) and text.strip()):
+            continue
+        commit, _, location = name.removeprefix(COMMENT).partition(" ")
+        if commit != form.get("commit"):
+            location += f" (of commit {commit[:12]})"
+        limits.at_most("comment", len(text.strip()), limits.NOTE, "characters")
+        limits.at_most("location", len(location), limits.TITLE, "characters")
+        found.append(Finding(summary=text.strip(), location=location))
+    limits.at_most("comments", len(found), limits.FINDINGS, "comments")
+    return found
 
 
-def _seen(form: Form) -> str:
-    if not form.get("seen"):
-        raise limits.invalid("The form does not say what it was shown with.")
-    return form["seen"]
-
-
-def _choice(form: Form, name: str, kind: Any) -> Any:
-    if form.get(name) not in (None, *get_args(kind)):
-        raise limits.invalid(f"`{name}` must be one of: {', '.join(get_args(kind))}.")
-    return form.get(name)
+def written(form: Form) -> str:
+    """All that a person typed into a form, to show where the form itself cannot be shown again."""
+    texts = [form.get(name, "") for name in ("title", "description", "reason")]
+    texts += [f"{name.split(' ', 2)[-1]}: {text}" for name, text in form.items() if name.startswith(COMMENT)]
+    return "\n\n".join(filter(None, texts))

@@ -10,9 +10,11 @@ from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String
 
 from jkz.git.patches import Hunk, Line
-from jkz.views.layout import visible
+from jkz.text.quoting import visible
 
-LONGEST_LINE, MOST_LINES = 1000, 5000  # Past these, a lexer would take too long, and the text stays plain.
+# Past these, a lexer would take too long, and the text stays plain.
+LONGEST_LINE = 1000
+MOST_LINES = 5000
 _STYLES = {
     Comment: "comment",
     Keyword: "keyword",
@@ -37,7 +39,7 @@ def rows(path: str, hunks: Sequence[Hunk]) -> Markup:
         coloured |= _coloured([line for line in hunk.lines if line.new], lexer)
         for line in hunk.lines:
             text = coloured.get(line) or escape(_shown(line.text))
-            ending = '<span class="quiet">␍</span>' * line.text.endswith("\r")
+            ending = '<span class="quiet">␍</span>' if line.text.endswith("\r") else ""
             numbers = f"<td>{line.old or ''}</td><td>{line.new or ''}</td>"
             html.append(f'<tr class="{_ROWS[line.sign]}">{numbers}<td><b>{line.sign}</b>{text}{ending}</td></tr>')
     return Markup("".join(html))

@@ -1,17 +1,19 @@
 """Templates and their filters. Whatever an agent wrote stays text."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
 from jkz import limits
 from jkz.config.events import Logged
 from jkz.dashboard import figures, prose
 from jkz.dashboard.pages.lists import MOST_COUNTED
+from jkz.text.quoting import visible
 from jkz.views.deliberations import author
 from jkz.views.issues import happened, who
 from jkz.views.operations import span
@@ -43,10 +45,24 @@ def _headline(event: Logged) -> str:
 
 def _sentence(text: str) -> Markup:
     """One of jkz's own messages, in which backticks mark a name."""
-    parts = enumerate(prose.spelled_out(text).split("`"))
+    text = prose.spelled_out(text)
     if text.count("`") % 2:
-        return Markup("{}").format(prose.spelled_out(text))
-    return Markup().join(Markup("<code>{}</code>").format(part) if odd % 2 else part for odd, part in parts)
+        return escape(text)
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+
+
+def _words_and_output(summary: str) -> tuple[str, str]:
+    """A finding of jkz's own may end with what a check printed."""
+    words, mark, output = summary.partition(" output ends:\n")
+    return (words + mark).rstrip(), output
+
+
+def _capped(count: int) -> str:
+    return str(count) if count < MOST_COUNTED else f"{MOST_COUNTED - 1}+"
+
+
+def _finalize(value: object) -> object:
+    return prose.spelled_out(value) if type(value) is str else value
 
 
 # The filter `e` makes Markup, which is not spelled out: a field of a form must hold its text exactly.
@@ -54,7 +70,7 @@ _templates = Environment(
     loader=FileSystemLoader(FOLDER / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
-    finalize=lambda value: prose.spelled_out(value) if type(value) is str else value,
+    finalize=_finalize,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
@@ -70,7 +86,10 @@ _templates.filters |= {
     "spent": figures.spent,
     "dollars": figures.dollars,
     "duration": lambda seconds: span(seconds / 3600),
-    "capped": lambda count: count if count < MOST_COUNTED else f"{MOST_COUNTED - 1}+",
+    "capped": _capped,
+    "counted": figures.counted,
+    "exact": visible,
+    "words_and_output": _words_and_output,
     "phase": lambda name: "QA" if name == "qa" else name.capitalize(),
 }
 

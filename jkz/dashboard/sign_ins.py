@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from jkz import clock
 from jkz.config.workspace import Workspace, actor
+from jkz.store import sign_ins as stored
 from jkz.store.tokens import StoredTokens
 from runa import Context, Token
 
-SECONDS = 14 * 86_400
+DAYS = 14
+SECONDS = DAYS * 86_400
 
 
 class Person(NamedTuple):
@@ -48,29 +50,45 @@ class SignIns:
         """Trade a token for a cookie's secret."""
         if not (token := _valid(workspace, Token.digest_of(token_secret.strip()))):
             return None
-        secret, now = secrets.token_urlsafe(32), clock.now()
+        secret = secrets.token_urlsafe(32)
         with workspace.store.write() as tx:
-            tx.run("DELETE FROM sign_in WHERE until <= ?", now)
-            tx.insert("sign_in", {"digest": Token.digest_of(secret), "token": token.digest, "until": now + SECONDS})
+            stored.remove_expired(tx, clock.now())
+            stored.add(tx, Token.digest_of(secret), token.digest, until=clock.now() + SECONDS)
         return secret
 
     def end(self, workspace: Workspace, secret: str) -> None:
         self._operators.discard(Token.digest_of(secret))
         with workspace.store.write() as tx:
-            tx.run("DELETE FROM sign_in WHERE digest = ?", Token.digest_of(secret))
+            stored.remove(tx, Token.digest_of(secret))
 
     def person(self, workspace: Workspace, secret: str) -> Person | None:
-        digest, form_key = Token.digest_of(secret), Token.digest_of(f"form {secret}")
+        digest = Token.digest_of(secret)
+        form_key = Token.digest_of(f"form {secret}")
         if digest in self._operators:
             return Person(actor(Context()).caller, True, form_key)
         with workspace.store.read() as tx:
-            found = tx.row("SELECT token, until FROM sign_in WHERE digest = ?", digest)
-        if not found or clock.has_passed(found["until"] - SECONDS, SECONDS):
+            found = stored.find(tx, digest)
+        if not found or _has_run_out(found["until"]):
             return None
         if not (token := _valid(workspace, found["token"])):
             return None
         # An agent may hold `admin` for its snapshots, so the scope alone is not enough.
         return Person(token.name, token.scope == "admin" and token.name in workspace.settings.approver_names, form_key)
+
+    def why_ended(self, workspace: Workspace, secret: str) -> str:
+        with workspace.store.read() as tx:
+            found = stored.find(tx, Token.digest_of(secret))
+        if not found:
+            return f"One by link ends when its dashboard stops, and one by token after {DAYS} days."
+        if _has_run_out(found["until"]):
+            return f"It has lasted its {DAYS} days."
+        if StoredTokens(workspace.store).find(found["token"]):
+            return "Its token has expired."
+        return "Its token was revoked."
+
+
+def _has_run_out(until: int) -> bool:
+    return clock.has_passed(until - SECONDS, SECONDS)
 
 
 def _valid(workspace: Workspace, digest: str) -> Token | None:

@@ -2,21 +2,26 @@
 
 import secrets
 from collections.abc import Callable
-from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from functools import partial
+from urllib.parse import urlsplit
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 
 from jkz import clock
 from jkz.config.workspace import Actor, Workspace
-from jkz.dashboard import forms, sign_ins
-from jkz.dashboard.pages import Page, Query, Values, charts, diffs, issues, lists
+from jkz.dashboard import editing, forms, sign_ins
+from jkz.dashboard.fields import Form, Question
+from jkz.dashboard.pages import Page, Query, charts, diffs, digests, issues, lists
 from jkz.dashboard.rendering import FOLDER, HEADERS, issue_url, link, render
 from jkz.dashboard.sign_ins import Person, SignIns
+from jkz.dashboard.visits import Visit, error_page, for_people, status_of
 from jkz.issues import jobs, records, status
+from jkz.issues.status import Entry
 from jkz.text.digests import digest
 from runa import CommandError, Route
+
+Handler = Callable[[Workspace, Form, Actor], Entry]
 
 PAGES: dict[str, Page] = {
     "/": lists.board,
@@ -26,47 +31,18 @@ PAGES: dict[str, Page] = {
     "/issues/{issue:path}": issues.issue,
     "/diff/{issue:path}": diffs.diff,
     "/jobs/{job}": issues.job,
-    "/new": issues.edit,
-    "/edit/{issue:path}": issues.edit,
+    "/new": editing.edit,
+    "/edit/{issue:path}": editing.edit,
+    "/digest": digests.digest,
     "/charts": charts.charts,
 }
-FORMS: dict[str, forms.Handler] = {
+FORMS: dict[str, Handler] = {
     "/issues/{issue:path}": forms.act,
-    "/new": forms.save,
-    "/edit/{issue:path}": forms.save,
+    "/new": editing.save,
+    "/edit/{issue:path}": editing.save,
 }
-STATUS = {
-    "invalid_arguments": 400,
-    "forbidden": 403,
-    "not_found": 404,
-    "store_unavailable": 503,
-    "not_initialized": 503,
-}
-# The hints of other errors are advice for agents, or for a terminal.
-HINTS_FOR_PEOPLE = ("forbidden", "unproven", "store_unavailable", "not_initialized")
 REFRESH_SECONDS = 15  # Holds end, agents go idle and branches move, and none of these makes an event.
-
-
-class Visit:
-    """One request."""
-
-    def __init__(self, workspace: Workspace, request: Request, body: bytes) -> None:
-        self.workspace, self.request = workspace, request
-        polling = {"polling": "yes"} if "jkz-seen" in request.headers else {}
-        self.query = {**request.query_params, **request.path_params, **polling}
-        # A browser sends each line break as two characters.
-        sent = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
-        self.form = {name: text.replace("\r\n", "\n") for name, text in sent} | request.path_params
-        # Browsers share cookies between ports, and two projects' dashboards may be open at once.
-        self.cookie = f"jkz_{request.url.port or ''}"
-        self.secret = request.cookies.get(self.cookie, "")
-        self.person: Person | None = None
-        self.address = quote(request.scope["path"]) + (f"?{request.url.query}" if request.url.query else "")
-
-    def frame(self) -> Values:
-        """What every page shows around its content."""
-        waiting = lists.waiting_count(self.workspace) if self.person else 0
-        return {"project": self.workspace.name, "person": self.person, "waiting": waiting, "address": self.address}
+OUTPUT_SECONDS = 2  # Nor does a running job's output.
 
 
 class Site:
@@ -77,31 +53,22 @@ class Site:
 
     def routes(self) -> list[Route]:
         return [
-            *(self._route("GET", path, self._show, page) for path, page in PAGES.items()),
-            *(self._route("POST", path, self._submit, handler) for path, handler in FORMS.items()),
-            self._route("GET", "/sign-in", _sign_in_page),
-            self._route("POST", "/sign-in", self._sign_in),
-            self._route("POST", "/sign-out", self._sign_out),
-            self._route("GET", "/enter", self._enter),
+            *(_route("GET", path, partial(self._show, page)) for path, page in PAGES.items()),
+            *(_route("POST", path, partial(self._submit, handler)) for path, handler in FORMS.items()),
+            _route("GET", "/sign-in", self._sign_in_page),
+            _route("POST", "/sign-in", self._sign_in),
+            _route("POST", "/sign-out", self._sign_out),
+            _route("GET", "/enter", self._enter),
             *(_static(file.name) for file in (FOLDER / "static").iterdir()),
-            self._route("GET", "/{rest:path}", self._nothing),
+            _route("GET", "/{rest:path}", self._nothing),
         ]
 
-    def _route(self, method: str, path: str, answer: Callable[..., Response], *more: Any) -> Route:
-        def handler(workspace: Workspace, request: Request, body: bytes) -> Response:
-            visit = Visit(workspace, request, body)
-            try:
-                if method == "POST":
-                    _check_same_origin(visit)
-                return answer(visit, *more)
-            except CommandError as error:
-                return _error_page(visit, error)
-
-        return Route(path, handler, "self", [method])
-
-    def _show(self, visit: Visit, page: Page) -> Response:
+    def _identify(self, visit: Visit) -> Person | None:
         visit.person = self.sign_ins.person(visit.workspace, visit.secret)
-        if visit.person is None:
+        return visit.person
+
+    def _show(self, page: Page, visit: Visit) -> Response:
+        if not self._identify(visit):
             return RedirectResponse(link("/sign-in", next=visit.address), 303)
         frame = visit.frame()
         # This is read first, so that a change meanwhile shows at the next poll.
@@ -112,29 +79,35 @@ class Site:
             page = issues.one_round
         return render(page.__name__, {**frame, "version": version, **page(visit.workspace, visit.query)})
 
-    def _submit(self, visit: Visit, handler: forms.Handler) -> Response:
-        person = self._sender(visit)
+    def _submit(self, handler: Handler, visit: Visit) -> Response:
+        """The next page gets the form's `ticket` back, which tells its script that this draft was taken."""
+        person = self._identify(visit)
+        if not person:
+            raise CommandError("The sign-in that this form belongs to has ended.", code="forbidden")
         if not person.approver:
             hint = "That takes an admin token named in JKZ_APPROVERS."
             raise CommandError(f"{person.name} is not an approver.", code="forbidden", hint=hint)
         try:
+            _check_key(visit, person)
             entry = handler(visit.workspace, visit.form, Actor(person.name, "dashboard"))
+        except Question as question:
+            values = {"question": question, "form": visit.form, "issue": visit.query["issue"]}
+            return render("question", visit.frame() | values)
         except CommandError as error:
-            if handler is not forms.save or error.code == "conflict":
-                raise
-            values = {**visit.frame(), **issues.edit(visit.workspace, visit.query), "form": visit.form}
-            return render("edit", values | {"error": _for_people(error)}, 400)
-        return RedirectResponse(issue_url(entry["issue"], done=entry["round"]), 303)
+            return _refilled(visit, handler, error)
+        told = visit.form.get("action") == "tell"
+        address = issue_url(entry["issue"], done=entry["round"], told=told, ticket=visit.form.get("ticket"))
+        return RedirectResponse(address, 303)
 
     def _nothing(self, visit: Visit) -> Response:
-        visit.person = self.sign_ins.person(visit.workspace, visit.secret)
+        self._identify(visit)
         raise CommandError("There is no such page.", code="not_found")
 
-    def _sender(self, visit: Visit) -> Person:
-        visit.person = person = self.sign_ins.person(visit.workspace, visit.secret)
-        if not (person and secrets.compare_digest(visit.form.get("key", "").encode(), person.form_key.encode())):
-            raise CommandError("The sign-in that this form belongs to has ended.", code="forbidden")
-        return person
+    def _sign_in_page(self, visit: Visit) -> Response:
+        ended = None
+        if visit.secret and not self._identify(visit):
+            ended = self.sign_ins.why_ended(visit.workspace, visit.secret)
+        return _sign_in_form(visit, ended=ended)
 
     def _sign_in(self, visit: Visit) -> Response:
         secret = self.sign_ins.start(visit.workspace, visit.form.get("token", ""))
@@ -145,52 +118,80 @@ class Site:
         return _signed_in(visit, secret, "That link has been used. Start `jkz dashboard` again for another.")
 
     def _sign_out(self, visit: Visit) -> Response:
-        self._sender(visit)
+        """It needs no key, so it also works from a page of an earlier sign-in."""
         self.sign_ins.end(visit.workspace, visit.secret)
-        response = RedirectResponse("/sign-in", 303)
+        response = RedirectResponse("/sign-in?out=yes", 303)
         response.delete_cookie(visit.cookie)
         return response
 
 
+def _route(method: str, path: str, answer: Callable[[Visit], Response]) -> Route:
+    def handler(workspace: Workspace, request: Request, body: bytes) -> Response:
+        visit = Visit(workspace, request, body)
+        try:
+            if method == "POST":
+                _check_same_origin(visit)
+            return answer(visit)
+        except CommandError as error:
+            return error_page(visit, error)
+
+    return Route(path, handler, "self", [method])
+
+
 def _version(workspace: Workspace, query: Query) -> object:
-    """It changes whenever the page may have. A running job's output changes with no event."""
+    """It changes whenever the page may have."""
+    key = records.key_of(query["issue"]) if "issue" in query else None
     with workspace.store.read() as tx:
-        key = records.key_of(query["issue"]) if "issue" in query else None
-        is_live = "job" in query or (key and any(job["issue"] == key for job in jobs.running(tx)))
-    return status.version(workspace, key), clock.now() // (2 if is_live else REFRESH_SECONDS)
+        shows_output = "job" in query or (key and any(job["issue"] == key for job in jobs.running(tx)))
+    seconds = OUTPUT_SECONDS if shows_output else REFRESH_SECONDS
+    return status.version(workspace, key), clock.now() // seconds
 
 
-def _error_page(visit: Visit, error: CommandError) -> Response:
-    """It offers no action, so the second click of a double click finds nothing to land on."""
-    code, is_form = STATUS.get(error.code, 409), visit.request.method == "POST"
-    if code == 503:  # Anyone can see this page, and the store's message says where it is.
-        error.message, error.hint, visit.person = "The store cannot be reached.", "`jkz health-report` says why.", None
-    values = {"error": _for_people(error), "form": visit.form, "is_form": is_form, "issue": visit.query.get("issue")}
-    response = render("error", visit.frame() | values, code)
-    response.headers.update({"Refresh": "5"} if code == 503 and not is_form else {})
-    return response
+def _refilled(visit: Visit, handler: Handler, error: CommandError) -> Response:
+    """The refused form's page, with what was typed. An action on an issue that has changed is not offered again."""
+    if handler is editing.save:
+        template = "edit"
+        values = editing.edit(visit.workspace, visit.query, visit.form)
+    else:
+        template = "issue"
+        values = issues.issue(visit.workspace, visit.query)
+        is_unchanged = values["seen"] == visit.form.get("seen") and visit.form.get("action") in values["offered"]
+        if error.code == "conflict" or not is_unchanged:
+            raise error
+    refusal = {"form": visit.form, "error": for_people(error), "version": "refused"}
+    return render(template, visit.frame() | values | refusal, status_of(error))
 
 
-def _for_people(error: CommandError) -> CommandError:
-    return CommandError(error.message, code=error.code, hint=error.hint if error.code in HINTS_FOR_PEOPLE else None)
-
-
-def _sign_in_page(visit: Visit, refusal: str | None = None) -> Response:
-    values = {"error": refusal and CommandError(refusal), "next": visit.query.get("next", "/")}
+def _sign_in_form(visit: Visit, *, refusal: str | None = None, ended: str | None = None) -> Response:
+    values = {
+        "error": refusal and CommandError(refusal),
+        "ended": ended,
+        "signed_out": "out" in visit.query and not visit.secret,
+        "next": visit.query.get("next", "/"),
+    }
     return render("sign_in", visit.frame() | values, 403 if refusal else 200)
 
 
 def _signed_in(visit: Visit, secret: str | None, refusal: str) -> Response:
     if secret is None:
-        return _sign_in_page(visit, refusal)
+        return _sign_in_form(visit, refusal=refusal)
     wanted = visit.query.get("next", "")
-    is_page = wanted.partition("?")[0] in PAGES or any(
-        wanted.startswith(path.partition("{")[0]) for path in PAGES if "{" in path
-    )
-    response = RedirectResponse(wanted if is_page else "/", 303)
+    response = RedirectResponse(wanted if _is_page(wanted) else "/", 303)
     secure = "https" in (visit.request.url.scheme, visit.request.headers.get("x-forwarded-proto"))
-    response.set_cookie(visit.cookie, secret, sign_ins.SECONDS, secure=secure, httponly=True, samesite="lax")
+    lifetime = 2 * sign_ins.SECONDS  # It outlasts the sign-in, so that the page can say why that ended.
+    response.set_cookie(visit.cookie, secret, lifetime, secure=secure, httponly=True, samesite="lax")
     return response
+
+
+def _is_page(address: str) -> bool:
+    prefixes = tuple(path.partition("{")[0] for path in PAGES if "{" in path)
+    return address.partition("?")[0] in PAGES or address.startswith(prefixes)
+
+
+def _check_key(visit: Visit, person: Person) -> None:
+    if not secrets.compare_digest(visit.form.get("key", "").encode(), person.form_key.encode()):
+        message = f"This form is from an earlier sign-in, and you are now {person.name}."
+        raise CommandError(message, code="forbidden", hint="Nothing was done. Send it again to act under that name.")
 
 
 def _check_same_origin(visit: Visit) -> None:
@@ -206,6 +207,7 @@ def _check_same_origin(visit: Visit) -> None:
 
 
 def _static(name: str) -> Route:
-    return Route(
-        f"/static/{name}", lambda: FileResponse(FOLDER / "static" / name, headers={"Cache-Control": "no-cache"}), "self"
-    )
+    def handler() -> Response:
+        return FileResponse(FOLDER / "static" / name, headers={"Cache-Control": "no-cache"})
+
+    return Route(f"/static/{name}", handler, "self")

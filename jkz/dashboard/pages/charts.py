@@ -6,7 +6,8 @@ from typing import NamedTuple
 from jkz import clock
 from jkz.config.workspace import Workspace
 from jkz.dashboard import figures
-from jkz.dashboard.pages import Query, Values, number
+from jkz.dashboard.fields import number
+from jkz.dashboard.pages import Query, Values
 from jkz.operations import cost, metrics
 from jkz.operations.cost import Spent
 from jkz.operations.metrics import Tally

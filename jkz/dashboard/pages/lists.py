@@ -14,7 +14,7 @@ from jkz.jobs import leases
 from jkz.pipeline import guards, holds, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import OPEN, PHASES
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, pages
 from runa import CommandError
 
 CARDS = 10
@@ -36,7 +36,7 @@ class Card(NamedTuple):
 
 
 class Column(NamedTuple):
-    """The first cards of a phase. Its `waiting`, and under a label its `count`, stop at `MOST_COUNTED`."""
+    """The first cards of a phase. Its `waiting`, and under a label its `total`, stop at `MOST_COUNTED`."""
 
     cards: list[Card]
     total: int
@@ -54,7 +54,8 @@ def board(workspace: Workspace, query: Query) -> Values:
 
 
 def phase(workspace: Workspace, query: Query) -> Values:
-    chosen, label = query["phase"], _label(query)
+    chosen = query["phase"]
+    label = _label(query)
     if chosen not in PHASES:
         raise CommandError("There is no such phase.", code="not_found")
     with workspace.store.read() as tx:
@@ -75,7 +76,8 @@ def waiting(workspace: Workspace, query: Query) -> Values:
 
 
 def search(workspace: Workspace, query: Query) -> Values:
-    words, label = query.get("q", "").strip(), _label(query)
+    words = query.get("q", "").strip()
+    label = _label(query)
     wanted = searching.Filter(label=label, query=words)
     with workspace.store.read() as tx:
         rows = searching.rows(tx, wanted, _cursor(query), clock.now()) if words or label else ()
@@ -83,21 +85,20 @@ def search(workspace: Workspace, query: Query) -> Values:
 
 
 def waiting_count(workspace: Workspace) -> int:
-    sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM issue WHERE waits_for IS NOT NULL LIMIT {MOST_COUNTED}) found"
     with workspace.store.read() as tx:
-        return int(tx.value(sql))
+        return pages.count_waiting(tx, MOST_COUNTED)
 
 
 def cards(tx: Transaction, rows: Iterable[Record]) -> list[Card]:
     if not (rows := list(rows)):
         return []
-    sql = "SELECT issue, role, status, renewed_at, lease FROM job WHERE kind = ? AND status = 'running' ORDER BY id"
-    leased = {(job["issue"], job["role"]): leases.is_leased(job) for job in tx.rows(sql, jobs.KIND)}
+    leased = {(job["issue"], job["role"]): leases.is_leased(job) for job in pages.running_jobs(tx, jobs.KIND)}
     return [_card(row, leased) for row in rows]
 
 
 def _card(row: Record, leased: dict[tuple[str, str], bool]) -> Card:
-    issue, now = records.issue_in(row), clock.now()
+    issue = records.issue_in(row)
+    now = clock.now()
     return Card(
         issue=issue,
         changed_at=clock.stamp(row["changed_at"]),
@@ -117,15 +118,13 @@ def _column(tx: Transaction, phase: str, label: str | None, counts: dict[str, in
 
 
 def _first(tx: Transaction, phase: str, label: str | None, most: int) -> list[Card]:
-    sql = """SELECT state, changed_at, waits_for
-        FROM (SELECT issue, place FROM listing WHERE name = ? ORDER BY place LIMIT ?) shown
-        JOIN issue ON key = shown.issue ORDER BY place"""
-    return cards(tx, tx.rows(sql, listing.of_column(phase, label), most) if most else ())
+    if not most:
+        return []
+    return cards(tx, pages.first_listed(tx, listing.of_column(phase, label), most))
 
 
 def _count(tx: Transaction, phase: str, label: str | None, before: int) -> int:
-    sql = "SELECT COUNT(*) FROM (SELECT 1 FROM listing WHERE name = ? AND place < ? ORDER BY place LIMIT ?) found"
-    return int(tx.value(sql, listing.of_column(phase, label), before, MOST_COUNTED))
+    return pages.count_listed(tx, listing.of_column(phase, label), before, MOST_COUNTED)
 
 
 def _page(tx: Transaction, found: Iterable[Record]) -> Values:

@@ -1,22 +1,34 @@
 // Keeps a page current. The server renders everything; this asks whether it has changed, and updates it in place.
-import { hasTypedText, restoreDrafts } from "./forms.js";
-import { morph } from "./morph.js";
+import { showComments } from "./comments.js";
+import { hasTypedText, showDrafts } from "./drafts.js";
+import { keepingPlace, patch } from "./patch.js";
+import { announceReplacedTexts, hasMovedOn, rememberTexts } from "./reading.js";
 
+const POLL_MS = 1000;
+const SLOW_POLL_MS = 10000;
+const TIMEOUT_MS = 15000;
+const SHORT_PAUSE = 5; // polls
+const LONG_PAUSE = 30;
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 const byId = (id, page = document) => page.getElementById(id);
 const main = byId("main");
-const texts = (element) => element.dataset.texts?.split(" ").filter(Boolean) ?? [];
-const lacks = (element, read) => read.some((text) => !texts(element).includes(text));
 
-let version = main.dataset.version;
-let pending = null; // the latest page, until all of it is shown
-let pointed = null, pressed = false;
+let version = document.body.dataset.version;
+let pending = null; // the latest `main`, until it is shown
+let pausedPolls = 0;
+let pointed = null;
+let isPressed = false;
+let wake = () => {};
+
 addEventListener("pointerover", (event) => (pointed = event.target));
 addEventListener("pointerout", () => (pointed = null));
 for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"]) {
-  addEventListener(type, (event) => (pressed = event.buttons > 0));
+  addEventListener(type, (event) => (isPressed = event.buttons > 0));
 }
+addEventListener("focus", () => wake());
+document.addEventListener("visibilitychange", () => wake());
 
 function showTimes(page) {
   for (const time of page.querySelectorAll("time")) {
@@ -27,87 +39,83 @@ function showTimes(page) {
   }
 }
 
-// Text that was shown is never replaced unasked, and while a decision is offered, nothing that it rests on changes.
-function hasMovedOn(fresh) {
-  const decided = main.dataset.decides && main.dataset.decides !== fresh.dataset.decides;
-  return decided || lacks(fresh, texts(main));
+// A page is updated whole or not at all, so its rows, counts and links always agree.
+function pauseLimit() {
+  const selection = getSelection();
+  const outputs = [...main.querySelectorAll(".output")];
+  const selectsOutput = !selection.isCollapsed && outputs.some((output) => selection.containsNode(output, true));
+  if (isPressed || selectsOutput) return LONG_PAUSE;
+  return pointed?.closest(".cards, .rows, .chips") ? SHORT_PAUSE : 0;
 }
 
-// Back and Forward load the page anew, so its entry in the history holds what was read there.
-function rememberTexts() {
-  if (!main.matches(".withheld") && String(history.state ?? "") !== String(texts(main))) history.replaceState(texts(main), "");
-}
-
-function withholdIfReplaced() {
-  const isBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  if (!isBack || !lacks(main, history.state ?? [])) return;
-  main.classList.add("withheld");
-  byId("still-shown").hidden = true;
-  byId("moved").hidden = false;
-}
-
-const care = {
-  mayChange(node) {
-    if (node instanceof Text) return getSelection().isCollapsed || !getSelection().containsNode(node, true);
-    return !(node.matches("[data-steady]") && node.contains(pointed));
-  },
-  mayRemove: (element) => !element.contains(document.activeElement) && !hasTypedText(element),
-};
-
-// What must stay where it is on the screen: the control under the pointer, or else what is being read.
-function anchor() {
-  const control = pointed?.closest("main :is([data-steady], a, button, summary):not(aside *)");
-  const isOnScreen = (element) => element.getBoundingClientRect().bottom > innerHeight / 4;
-  return control ?? (scrollY ? [...main.querySelectorAll(".column, .record > * > *")].find(isOnScreen) : null);
-}
-
-function update(page) {
-  const fresh = byId("main", page);
-  showTimes(page);
+// The header always names the present sign-in, and the forms go with that one's key.
+function updateFrame(page) {
   document.title = page.title;
-  morph(byId("nav"), byId("nav", page), care);
-  if (hasMovedOn(fresh)) byId("moved").hidden = false;
-  if (!byId("moved").hidden) return false;
-  if ("still" in main.dataset) return true;
-  const fixed = anchor(), top = fixed?.getBoundingClientRect().top;
-  const followed = [...main.querySelectorAll(".output")].filter((log) => log.scrollTop + log.clientHeight >= log.scrollHeight - 2);
-  main.style.minHeight = `${scrollY + innerHeight - main.offsetTop}px`; // A shorter page would pull the scroll up.
-  const whole = morph(main, fresh, care);
-  if (fixed?.isConnected) scrollBy(0, fixed.getBoundingClientRect().top - top);
-  for (const log of followed) log.scrollTop = log.scrollHeight;
-  restoreDrafts();
-  return whole;
+  patch(byId("header"), byId("header", page));
+  const key = byId("header").querySelector("[name=key]").value;
+  for (const field of main.querySelectorAll("[name=key]")) field.value = key;
+}
+
+function updateMain() {
+  showTimes(pending);
+  if (hasMovedOn(pending)) byId("moved").hidden = false;
+  if (!byId("moved").hidden) return;
+  if (pending.innerHTML !== main.innerHTML && pausedPolls++ < pauseLimit()) return;
+  keepingPlace(main, pointed, () => {
+    patch(main, pending);
+    showComments();
+    showDrafts();
+  });
+  pending = null;
+  pausedPolls = 0;
 }
 
 async function refresh() {
-  const response = await fetch(location.href, { headers: { "Jkz-Seen": version }, signal: AbortSignal.timeout(15000) });
+  const response = await fetch(location.href, { headers: { "Jkz-Seen": version }, signal: AbortSignal.timeout(TIMEOUT_MS) });
   byId("signed-out").hidden = !response.redirected;
   if (response.redirected) {
-    if (!hasTypedText(main)) location.assign(response.url);
+    if (!hasTypedText()) location.assign(response.url);
     return "Paused";
   }
-  if (response.status === 409) byId("moved").hidden = false;
-  else if (!response.ok) return "Offline";
-  if (response.status === 200) {
-    pending = new DOMParser().parseFromString(await response.text(), "text/html");
-    version = byId("main", pending).dataset.version;
+  const isReplaced = response.status === 409; // a diff whose commit is no longer the issue's
+  if (!response.ok && !isReplaced) return "Offline";
+  if (response.status !== 204) {
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    version = page.body.dataset.version ?? version;
+    updateFrame(page);
+    if (isReplaced) byId("moved").hidden = false;
+    else if (!("still" in main.dataset)) pending = byId("main", page);
   }
-  if (pending && !pressed && update(pending)) pending = null;
+  if (pending) updateMain();
   return pending || !byId("moved").hidden ? "Paused" : "Live";
 }
 
+function showState(state) {
+  const status = byId("live");
+  if (status.textContent === state) return;
+  status.textContent = state;
+  status.className = state.toLowerCase();
+  byId("not-sent").hidden = true;
+}
+
 async function poll() {
-  const state = await refresh().catch(() => "Offline"), status = byId("live");
-  if (status.textContent !== state) status.className = (status.textContent = state).toLowerCase();
-  showTimes(document);
-  rememberTexts();
-  setTimeout(poll, document.hidden || main.matches(".charts") ? 10000 : 1000);
+  for (;;) {
+    showState(await refresh().catch(() => "Offline"));
+    showTimes(document);
+    rememberTexts();
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, document.hidden || main.matches(".charts, .digest") ? SLOW_POLL_MS : POLL_MS);
+    });
+  }
 }
 
 showTimes(document);
-for (const log of main.querySelectorAll(".output")) log.scrollTop = log.scrollHeight;
+showComments();
+showDrafts();
+for (const output of main.querySelectorAll(".output")) output.scrollTop = output.scrollHeight;
 if (version) {
-  withholdIfReplaced();
+  announceReplacedTexts();
   rememberTexts();
   poll();
 }
