@@ -1,7 +1,10 @@
 """Merging and reverting from a page. Both run checks, so both need a server that may run agents' code."""
 
+from functools import partial
+
 from jkz.config.workspace import Actor, Workspace
 from jkz.dashboard.fields import Form, Question, number, seen_in
+from jkz.forge import reverts
 from jkz.issues import merging, people, records, reverting
 from runa import CommandError, Context
 
@@ -40,19 +43,24 @@ def revert(workspace: Workspace, form: Form, actor: Actor) -> None:
         cautions = [f"Issue {key} is completed, and depends on it." for key in proposal.dependents]
         if proposal.diff["truncated"]:
             cautions.append("The diff is too long to show whole.")
+        if proposal.as_pull_request:
+            outcome = f"opens a pull request into {proposal.base}"
+        else:
+            outcome = f"commits it to {proposal.base} and returns the issue to ready"
         raise Question(
             title=f"Revert issue {issue.key}?",
-            text=f"jkz checks this change, commits it to {proposal.base}, and returns the issue to ready.",
+            text=f"jkz checks this change, and then {outcome}.",
             cautions=cautions,
             output=proposal.diff["diff"],
             fields={"start": start},
-            agreement=f"Commit this to {proposal.base}",
+            agreement="Undo the issue with this change",
             button="Revert",
         )
 
     _check_allowed(workspace)
     issue = people.check_seen(workspace, form["issue"], seen_in(form))
-    reverting.revert(workspace, issue.key, form.get("reason", ""), actor, Context("http"), agree)
+    open_pull = partial(reverts.propose, workspace)
+    reverting.revert(workspace, issue.key, form.get("reason", ""), actor, Context("http"), agree, open_pull)
 
 
 def _check_allowed(workspace: Workspace) -> None:

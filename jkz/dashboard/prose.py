@@ -65,7 +65,7 @@ def render(text: str) -> Markup:
             parts.append(Markup("".join(map(_html, block))))
         else:
             parts.append(_as_written(source))
-    return Markup().join(parts)
+    return Markup("\n").join(parts)
 
 
 def _as_written(text: str) -> Markup:

@@ -159,7 +159,8 @@ def _refilled(visit: Visit, handler: Handler, error: CommandError) -> Response:
         if error.code == "conflict" or not is_unchanged:
             raise error
     refusal = {"form": visit.form, "error": for_people(error), "version": "refused"}
-    return render(template, visit.frame() | values | refusal, status_of(error))
+    http_status = status_of(error) if error.code in ("forbidden", "conflict") else 400
+    return render(template, visit.frame() | values | refusal, http_status)
 
 
 def _sign_in_form(visit: Visit, *, refusal: str | None = None, ended: str | None = None) -> Response:

@@ -6,6 +6,7 @@ from jkz.dashboard import merges
 from jkz.dashboard.fields import number
 from jkz.dashboard.pages import Query, Values, files, lists, reviews
 from jkz.dashboard.pages.files import Span
+from jkz.forge import reverts
 from jkz.issues import changes, deliberations, jobs, listing, notes, people, records, status
 from jkz.issues.inspection import Inspection
 from jkz.issues.people import Story
@@ -57,6 +58,7 @@ def issue(workspace: Workspace, query: Query) -> Values:
             "answered": answered,
             "answered_version": answered and changes.version_in(tx, key, answered),
             "untrusted": inspection.rules.untrusted,
+            "revert": reverts.pending(tx).get(key),
             "receipt": _receipt(found, query),
         }
 
@@ -80,12 +82,13 @@ def _further_actions(inspection: Inspection, issue: Issue) -> list[str]:
         found.append("tell")
     if guards.waits_for(issue) == "check" and proofs.waits_on_failing_base(issue):
         found.append("accept_base")
+    if not (issue.change and merges.are_allowed(inspection.workspace)):
+        return found
     merges_on_forge = inspection.policy.forge and inspection.policy.remote
-    if issue.change and merges.are_allowed(inspection.workspace) and not merges_on_forge:
-        if issue.phase == "approved" and not issue.taken_by:
-            found.append("merge")
-        if issue.phase == "completed":
-            found.append("revert")
+    if issue.phase == "approved" and not (issue.taken_by or merges_on_forge):
+        found.append("merge")
+    if issue.phase == "completed" and issue.key not in reverts.pending(inspection.tx):
+        found.append("revert")
     return found
 
 

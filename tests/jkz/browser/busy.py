@@ -185,6 +185,7 @@ class Busy:
     def pages(self):
         """An address of each kind."""
         lists = ["/", "/?label=billing", "/waiting", "/phases/ready", "/search?q=export", "/charts", "/new", "/nowhere"]
+        lists.append("/digest?since=7d")
         issues = [f"/issues/{key}" for key in (1, self.gate, self.fixing, self.building)]
         others = ["/issues/1?round=2", f"/diff/{self.gate}?since=3", f"/edit/{self.gate}", f"/jobs/{self.job}"]
         return [*lists, *issues, *others]

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.jkz.test_dashboard import serve
+from tests.jkz.dashboard.visitors import serve
 
 QUIET = [
     "--disable-gpu",
@@ -33,8 +33,13 @@ def store():
 
 
 @pytest.fixture
-def server(jkz):
-    with serve(jkz) as server:
+def variables():
+    return {}
+
+
+@pytest.fixture
+def server(jkz, variables):
+    with serve(jkz, **variables) as server:
         yield server
 
 
@@ -46,12 +51,14 @@ def site(server):
 @pytest.fixture
 def visit(browser, jkz, site):
     """Opens a page, and signs a person in on the way, with the keyboard alone."""
-    contexts, faults = [], []
+    contexts = []
+    faults = []
 
     def sign_in(path="/", name="ada", scope="admin", **options):
         contexts.append(browser.new_context(base_url=site, **options))
+        contexts[-1].add_init_script(HURRY)
         page = contexts[-1].new_page()
-        page.add_init_script(HURRY)
+        page.set_default_timeout(15_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "request",

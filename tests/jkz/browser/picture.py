@@ -9,8 +9,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.jkz.browser.busy import Busy
 from tests.jkz.browser.conftest import QUIET
+from tests.jkz.dashboard.visitors import serve
 from tests.jkz.driver import Driver
-from tests.jkz.test_dashboard import serve
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     (root := Path(folder).resolve() / "shop").mkdir()

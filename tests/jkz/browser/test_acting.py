@@ -3,14 +3,10 @@
 import pytest
 
 from jkz import limits
-from tests.jkz.browser.steps import at_the_gate, middle, next_poll, pass_plan, says
+from tests.jkz.browser.steps import at_the_gate, button, middle, next_poll, pass_plan, says
 
 pytestmark = pytest.mark.outside
 GAPS = (0, 50, 300)  # ms between two clicks: from before the first is sent until after its answer is shown
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def double_click(page, name, gap):
@@ -146,6 +142,7 @@ def test_a_rejection_outlives_an_update_and_the_end_of_the_sign_in(jkz, visit):
     assert page.get_by_label("What you wrote").input_value() == "Nobody uses\nXML"
     page.locator("main").get_by_role("link", name="Sign in again").click()
     page.get_by_label("Your token").fill(jkz.token("ada", "admin"))
+    assert "Its token was revoked" in page.locator(".notice").inner_text()
     button(page, "Sign in").click()
     says(page, "Live")
     assert field.input_value() == "Nobody uses\nXML"
@@ -178,8 +175,9 @@ def test_a_text_outlives_its_form_until_it_is_discarded(jkz, visit):
     page.get_by_label("Title", exact=True).fill("My title")
     jkz("edit", issue="7", description="A colleague's")
     page.reload()
-    assert page.get_by_label("Description").input_value() == "A colleague's"
-    assert unsent.input_value() == "My long description"
+    button(page, "Save").click()
+    assert page.get_by_label("Description").input_value() == "My long description"
+    assert page.locator(".clash .text").inner_text() == "A colleague's"
 
 
 def test_a_draft_keeps_its_choices_too(visit):

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.jkz.browser.steps import at_the_gate, says
-from tests.jkz.test_dashboard import serve
+from tests.jkz.browser.steps import at_the_gate, pass_plan, says
+from tests.jkz.dashboard.visitors import serve
 from tests.jkz.test_replicas import nginx
 from tests.processes import until
 
@@ -150,7 +150,32 @@ def test_in_firefox(jkz, site, firefox):
     button("reject").click()
     assert find("#unresolved .text").text == "Too\nlong"
 
+    firefox.get(f"{site}/edit/8")
+    find("[name=labels]").send_keys("mine")
+    find(".brand").click()
+    find(".column.planning .card")
+    jkz("edit", issue="8", priority=0)
+    firefox.back()
+    assert find("[name=labels]").get_property("value") == "mine"
+    find("main .primary").click()
+    find(".receipt")
+    assert [jkz.status("8")[name] for name in ("labels", "priority")] == [["mine"], 0]
+
     firefox.get(f"{site}/issues/8")
+    find(".brand").click()
+    card = find("#issue-7 a")
+    firefox.execute_script("arguments[0].focus()", card)
+    jkz.move("blocked", "7", reason="Stuck")
+    find(".blocked #issue-7")
+    assert firefox.switch_to.active_element == card
+    jkz("reject", issue="8", reason="No")
+    jkz.move("planning", "8")
+    pass_plan(jkz, "Another plan.", "8")
+    firefox.back()
+    fresh = find("#moved:not([hidden]) a")
+    assert not find("#approve").is_displayed() or find("#plan .prose").text == "The plan."
+    fresh.click()
+    assert "has been replaced" in find("#replaced-plan:not([hidden])").text
     ActionChains(firefox).double_click(button("approve")).perform()
     find(".lead .tag.building")
     assert [event["kind"] for event in jkz.status("8")["timeline"]][-2:] == ["verdict", "approve"]

@@ -4,7 +4,7 @@ import pytest
 
 from tests import npm
 from tests.jkz.browser.busy import PLAN, Busy
-from tests.jkz.browser.steps import at_the_gate, middle, pass_plan
+from tests.jkz.browser.steps import at_the_gate, middle, no_news, pass_plan
 
 pytestmark = pytest.mark.outside
 SCOTLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
@@ -21,12 +21,21 @@ def test_a_plan_keeps_its_meaning(jkz, visit):
         "Wait 2*60*1000 ms, then clear build/*/cache/* and src/**/*.py in pkg/__init__.py.",
         "1. First\n4. Fourth\n7. Seventh",
         "- old line\n+ new line",
+        "# install it first\nnpm ci",
         f"{SCOTLAND} שלום\u200f! ภาษา\u200bไทย",
     ]
     at_the_gate(jkz, plan="\n\n".join(["# Steps", *typed, "**Only this** is bold."]))
     plan = visit("/issues/7").locator("#plan .prose")
     assert plan.inner_text().split() == " ".join(["Steps", *typed, "Only this is bold."]).split()
     assert (plan.locator("h4, strong").all_inner_texts(), plan.locator("pre").count()) == (["Steps", "Only this"], 0)
+
+
+def test_a_table_that_would_lose_a_character_is_shown_as_written(jkz, visit):
+    tables = [f"| Step | Command |\n|---|---|\n{row}" for row in (r"| Find | `grep 'A\|B'` |", "| Clean | ls | - |")]
+    at_the_gate(jkz, plan="\n\n".join(tables))
+    page = visit("/issues/7", viewport={"width": 320, "height": 600})
+    assert page.locator("#plan .prose pre").all_inner_texts() == tables
+    assert min(box.bounding_box()["width"] for box in page.locator(".docked textarea").all()) > 170
 
 
 def test_a_long_note_an_earlier_rejection_and_a_question_are_all_within_reach(jkz, visit):
@@ -63,7 +72,7 @@ def test_bars_are_to_scale_however_large_the_figures(jkz, visit):
     for role, millions in {"architect": 200, "auditor": 90, "curator": 40}.items():
         jkz.succeed(role, tokens=millions * 10**6)
     page = visit("/charts")
-    widths = [bar.bounding_box()["width"] for bar in page.locator('[data-key="Tokens by role"] rect').all()]
+    widths = [bar.bounding_box()["width"] for bar in page.locator("#tokens-by-role rect").all()]
     assert [200 * width / widths[0] for width in widths] == pytest.approx([200, 90, 40], abs=1)
     assert "issues per day" in page.locator("main").inner_text()
 
@@ -75,13 +84,22 @@ def test_the_board_needs_no_script_and_breaks_no_key_or_heading(jkz, visit):
     assert page.evaluate(BROKEN, ".key, h2 a, time") == []
     assert page.locator(".card .key").evaluate("key => key.scrollWidth <= key.clientWidth")
 
+    jkz.move("ready", "PLATFORM-INFRASTRUCTURE-12345")
+    page.set_viewport_size({"width": 1000, "height": 700})
+    page.reload()
+    assert page.locator(".jump a").all_inner_texts()[:2] == ["Ready 1", "Planning 0"]
+    page.goto("/phases/ready")
+    box = page.locator(".row .key").bounding_box()
+    text = page.locator(".row .key bdi").bounding_box()
+    assert text["x"] < box["x"]  # Its start is cut, and its number is not.
+    assert text["x"] + text["width"] == pytest.approx(box["x"] + box["width"], abs=1)
+
 
 def test_every_page_fits_its_screen_and_axe_finds_nothing_serious(jkz, visit, tmp_path):
     axe = (npm.install([npm.AXE], tmp_path).parent / "axe-core/axe.min.js").read_text("utf-8")
-    page, found = visit(), []
-    page.context.route(
-        "**/*", lambda route: route.fulfill(status=204) if "jkz-seen" in route.request.headers else route.continue_()
-    )
+    page = visit()
+    found = []
+    page.context.route("**/*", no_news)
 
     def examine(path):
         page.goto(path)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.jkz.browser.steps import middle, next_poll, says
 from tests.jkz.crew import Crew
+from tests.processes import until
 
 pytestmark = pytest.mark.outside
 LONG = "".join(f"Step {number}.\n\n" for number in range(80))
@@ -13,7 +14,8 @@ def test_what_is_being_read_stays_put_and_so_do_the_focus_and_a_selection(jkz, v
     jkz.reach("planning")
     jkz.succeed("architect", report=LONG)
     page = visit("/issues/7")
-    step, link = page.get_by_text("Step 40.", exact=True), page.get_by_role("link", name="Edit")
+    step = page.get_by_text("Step 40.", exact=True)
+    link = page.get_by_role("link", name="Edit")
     link.focus()
     step.evaluate("step => { step.scrollIntoView({block: 'center'}); getSelection().selectAllChildren(step); }")
     for shown, change in {
@@ -25,28 +27,65 @@ def test_what_is_being_read_stays_put_and_so_do_the_focus_and_a_selection(jkz, v
         change()
         page.locator(shown).wait_for()
         assert middle(step) == pytest.approx(place, abs=1)
-        assert link.evaluate("link => link === document.activeElement")
+        assert is_focused(link)
         assert page.evaluate("getSelection().toString().trim()") == "Step 40."
 
 
-def test_the_board_keeps_its_scroll_its_focus_and_the_card_under_the_pointer(jkz, visit):
+def is_focused(locator):
+    return locator.evaluate("element => element === document.activeElement")
+
+
+def test_a_card_shows_once_keeps_its_focus_and_a_resting_pointer_holds_nothing_for_long(jkz, visit):
     for key in range(1, 11):
         jkz.move("ready", str(key), title=f"Wish {key}, which has a title of several lines")
     page = visit(viewport={"width": 1280, "height": 500})
-    card = page.locator('[data-key="8"] a')
+    card = page.locator("#issue-3 a")
     card.focus()
-    page.evaluate("scrollTo(0, 561)")
-    page.mouse.move(*(spot := middle(card)))
-    for key in "12345":
-        jkz.move("planning", key)
-    page.locator('.planning [data-key="5"]').wait_for()
-    says(page, "Paused")
-    assert (middle(card), page.evaluate("scrollY")) == (spot, 561)
-
-    page.mouse.move(1000, 400)
+    page.evaluate("scrollTo(0, 0)")
+    page.evaluate("""() => {
+        window.seen = new Set();
+        const all = (selector) => document.querySelectorAll(selector);
+        new MutationObserver(() => {
+            const [count, cards, twins] = [".column.ready .count", ".ready .card", "#issue-3"].map(all);
+            seen.add([live.textContent, count[0].textContent, cards.length, twins.length].join(" "));
+        }).observe(document.body, {subtree: true, childList: true, characterData: true});
+    }""")
     says(page, "Live")
-    assert (page.locator(".ready .card").count(), page.evaluate("scrollY")) == (5, 561)
-    assert card.evaluate("card => card === document.activeElement")
+    page.mouse.move(*middle(page.locator("#issue-1")))
+    jkz.move("planning", "3")
+    page.locator(".planning #issue-3").wait_for()
+    says(page, "Live")
+    assert set(page.evaluate("[...seen]")) - {"Live 10 10 1"} == {"Paused 10 10 1", "Live 9 9 1"}
+    assert (is_focused(card), page.evaluate("scrollY")) == (True, 0)
+
+
+def test_a_scrolled_list_stays_put_and_its_next_page_follows_the_rows_shown(jkz, visit):
+    for key in range(1, 61):
+        jkz.move("ready", str(key))
+    page = visit("/phases/ready", viewport={"width": 1280, "height": 500})
+    row = page.locator("#issue-30 a")
+    row.evaluate("row => { row.scrollIntoView({block: 'center'}); row.focus(); }")
+    place = middle(row)
+    for key in "123":
+        jkz.move("planning", key)
+    page.locator("#issue-53").wait_for()
+    assert middle(row) == pytest.approx(place, abs=1)
+
+    page.mouse.move(*middle(page.locator("#issue-28")))
+    jkz("edit", issue="28", priority=0)  # The row under the pointer leaves for the top, and drags nothing along.
+    page.locator("li:first-child#issue-28").wait_for()
+    assert middle(row) == pytest.approx(place, abs=1)
+    assert is_focused(row)
+
+    page.get_by_role("link", name="Next page").scroll_into_view_if_needed()
+    page.mouse.move(*middle(page.locator("#issue-52")))
+    jkz.move("planning", "4")
+    shown = "() => [[...document.querySelectorAll('.rows li')].at(-1).id, document.querySelector('.pager a').href]"
+    states = {tuple(page.evaluate(shown))}
+    until(lambda: states.add(state := tuple(page.evaluate(shown))) or state[0] == "issue-54")
+    for last_row, next_page in states:
+        page.goto(next_page)
+        assert page.locator(".rows li").first.get_attribute("id") == f"issue-{int(last_row[6:]) + 1}"
 
 
 def test_no_click_is_lost(jkz, visit):

@@ -1,39 +1,19 @@
 """What the dashboard's pages show, rendered in this process, where a test controls the clock."""
 
-import html
 import os
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from jkz.config.workspace import Actor
-from jkz.dashboard import figures, forms, prose
-from jkz.dashboard.pages import charts, diffs, issues, lists
-from jkz.dashboard.rendering import render
-from jkz.dashboard.sign_ins import Person
+from jkz.dashboard import editing, figures, forms
+from jkz.dashboard.pages import charts, diffs, digests, issues, lists
 from jkz.issues import links
-from jkz.text.quoting import visible
 from jkz.views.operations import span
 from runa import CommandError
+from tests.jkz.dashboard.rendered import ADA, markup, shown, text_of
 from tests.jkz.driver import HOUR, only
 from tests.jkz.shop import check
-
-ADA = Actor("ada", "dashboard")
-
-
-def markup(jkz, page, **query):
-    frame = {"project": "shop", "person": Person("ada", True, "key"), "waiting": 0, "address": "/"}
-    return render(page.__name__, frame | page(jkz.workspace, query)).body.decode().partition("<main")[2]
-
-
-def text_of(markup):
-    return html.unescape(re.sub("<[^>]*>", "", markup))
-
-
-def shown(jkz, page, **query):
-    return " ".join(text_of(markup(jkz, page, **query)).split())
 
 
 def keys(cards):
@@ -100,17 +80,41 @@ def test_a_form_counts_only_for_the_content_that_it_was_shown_with(jkz):
 
 def test_a_new_issue_is_added_once_and_an_edit_overwrites_no_other(jkz):
     def opened(**query):
-        values = issues.edit(jkz.workspace, query)
-        return {**query, **values["fields"], "seen": values["seen"]}
+        values = editing.edit(jkz.workspace, query)
+        was = {f"was_{name}": value for name, value in values["was"].items()}
+        return {**query, **values["fields"], **was, "seen": values["seen"]}
 
     new = opened() | {"title": "Export", "labels": "api, billing"}
-    assert [forms.save(jkz.workspace, new, ADA)["issue"] for _ in range(2)] == ["1", "1"]
-    mine, theirs = opened(issue="1") | {"priority": "0"}, opened(issue="1") | {"title": "Export as CSV"}
+    assert [editing.save(jkz.workspace, new, ADA)["issue"] for _ in range(2)] == ["1", "1"]
+    form = opened(issue="1")
     for _ in range(2):
-        forms.save(jkz.workspace, theirs, ADA)
-    with pytest.raises(CommandError, match="has been edited since"):
-        forms.save(jkz.workspace, mine, ADA)
-    assert [jkz.status("1")[name] for name in ("title", "labels")] == ["Export as CSV", ["api", "billing"]]
+        editing.save(jkz.workspace, form | {"title": "Export as CSV ", "labels": "api,web,"}, Actor("bo", "dashboard"))
+    editing.save(jkz.workspace, form | {"priority": "0"}, ADA)
+    clashing = form | {"title": "Export as XML"}
+    with pytest.raises(CommandError, match="Someone else has changed the same"):
+        editing.save(jkz.workspace, clashing, ADA)
+    assert editing.edit(jkz.workspace, {"issue": "1"}, clashing)["clashes"] == {"title": ("Export as CSV", "bo")}
+    assert [jkz.status("1")[name] for name in ("title", "labels", "priority")] == ["Export as CSV", ["api", "web"], 0]
+
+
+def test_a_search_finds_other_forms_of_a_word(jkz):
+    for title in ("Quieter logging", "The export stopped", "Fill in the settings", "Cancelled orders", "Add a file"):
+        jkz("add", title=title)
+    for word, key in {"log": "1", "stop": "2", "setting": "3", "filled": "3", "cancel": "4", "files": "5"}.items():
+        assert keys(lists.search(jkz.workspace, {"q": word})["cards"]) == [key]
+
+
+def test_the_digest_starts_at_a_period_or_a_time(jkz, clock):
+    jkz.reach("approved", "1", title="Early work")
+    jkz("complete", issue="1")
+    clock.advance(3 * HOUR)
+    jkz.reach("planning", "2", title="Late work")
+    jkz.move("blocked", "2", reason="Which ledger?")
+    assert re.search("Merged 1 1 Early work .* Waiting now 1 2 Late work is blocked", shown(jkz, digests.digest))
+    for since in ("1h", "2027-01-15T10:00", "2027-01-15 12:00+02:00"):
+        page = shown(jkz, digests.digest, since=since)
+        assert "Since 2027-01-15 10:00 UTC" in page
+        assert re.search("Merged 0 .* Failed 1 2 Late work was blocked: Which ledger", page)
 
 
 @only("sqlite")
@@ -195,25 +199,3 @@ def test_rounding_never_contradicts_a_verdict(name, actual, target, status, figu
 
 def test_a_short_time_or_a_small_cost_is_not_zero():
     assert [span(0), span(0.005), span(0.999), figures.dollars(0.001)] == ["under 1 s", "18 s", "1.0 h", "under $0.01"]
-
-
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(st.lists(st.sampled_from([*"ab17*_+-.\\/<>&[]()~!", " ", " ", "\n", "\n\n", "__", "&lt;", "* * * * *"])))
-def test_markdown_keeps_every_mark_in_its_order(pieces):
-    source = "".join(pieces)
-    rendered = prose.render(source)
-    if not re.search("<(strong|hr|h4)>", rendered):  # These three stand for their marks.
-        assert "".join(text_of(rendered).split()) == "".join(source.split())
-    assert re.findall(r"[a-z\d]", text_of(rendered)) == re.findall(r"[a-z\d]", source)
-
-
-def test_a_cron_line_is_no_rule():
-    assert text_of(prose.render("Run it at:\n\n* * * * *")).endswith("* * * * *")
-
-
-def test_only_characters_that_could_hide_something_are_spelled_out():
-    flag = "\U0001f3f4\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
-    for ordinary in (flag, "שלום\u200f!", "ภาษา\u200bไทย"):
-        assert visible(ordinary) == ordinary
-    for hiding in ("\U0001f3f4\U000e0072\U000e006d\U000e007f", "1\u200f-2", "ad\u200bmin", "שלום\u202e"):
-        assert visible(hiding).isprintable()

@@ -1,4 +1,4 @@
-"""The dashboard's guards, over plain HTTP. test_dashboard_in_a_browser.py has what takes a browser."""
+"""The dashboard's guards, over plain HTTP. tests/jkz/browser has what takes a browser."""
 
 import html
 import re
@@ -7,34 +7,22 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.jkz.browser.busy import Busy
+from tests.jkz.dashboard.visitors import Visitor, serve, sign_in
 from tests.jkz.driver import JKZ, only
 from tests.jkz.shop import STRICT, check
-from tests.processes import HttpServer, Terminal, fetch, until
+from tests.processes import Terminal, fetch, until
 
-PAGES = ["/", "/waiting", "/phases/planning", "/charts", "/issues/7", "/issues/7?round=2", "/search?q=csv", "/new"]
-
-
-class Visitor:
-    def __init__(self, port, response):
-        assert response.status == 303, response.text
-        self.port, self.cookie = port, response.headers["Set-Cookie"]
-
-    def get(self, path, **headers):
-        return fetch(self.port, "GET", path, headers={"Cookie": self.cookie.partition(";")[0], **headers})
-
-    def post(self, path, headers=None, **form):
-        form.setdefault("key", re.search(r'name="key" value="(\w+)"', self.get("/").text)[1])
-        return fetch(
-            self.port, "POST", path, urlencode(form), {"Cookie": self.cookie.partition(";")[0], **(headers or {})}
-        )
-
-    def seen(self, path="/issues/7"):
-        """What the page's forms send back, to say what they were shown with."""
-        return re.search(r'name="seen" value="(\w+)"', self.get(path).text)[1]
-
-
-def serve(jkz):
-    return HttpServer([*JKZ, "dashboard"], env=jkz.env | {"JKZ_APPROVERS": "ada, writer"}, cwd=jkz.root)
+PAGES = [
+    "/",
+    "/waiting",
+    "/phases/planning",
+    "/charts",
+    "/issues/7",
+    "/issues/7?round=2",
+    "/search?q=csv",
+    "/new",
+    "/digest",
+]
 
 
 @pytest.fixture
@@ -43,10 +31,6 @@ def site(jkz):
     jkz.finish("planning")
     with serve(jkz) as server:
         yield server
-
-
-def sign_in(jkz, site, name="ada", scope="admin"):
-    return Visitor(site.port, site.fetch("/sign-in", "POST", urlencode({"token": jkz.token(name, scope)})))
 
 
 def test_every_page_needs_a_sign_in_which_ends_with_its_token(jkz, site):
@@ -116,7 +100,7 @@ def test_an_approver_has_every_action_of_a_person(jkz, site):
         "cancelled",
         "ready",
     ]
-    for more, phase in (({"to": "ready"}, "ready"), ({}, "planning")):
+    for more, phase in (({"to": "ready", "anyway": "yes"}, "ready"), ({}, "planning")):
         jkz.move("planning", key)
         jkz.move("blocked", key, reason="Stuck")
         assert act("unblock", **more) == phase
@@ -146,6 +130,7 @@ def test_a_bad_address_or_a_lost_store_gets_a_page_that_says_so(jkz, site):
         "/bord": 404,
         "/diff/7": 404,
         "/jobs/1": 404,
+        "/digest?since=yesterday": 400,
         "/issues/7?round=9": 404,
     }.items():
         assert (ada.get(path).status, 'class="notice error"' in ada.get(path).text) == (status, True)
@@ -240,7 +225,7 @@ def test_pages_show_checks_that_are_pending_or_could_not_run(shop, jkz):
 @only("sqlite")
 def test_a_refused_edit_keeps_what_was_typed_and_a_reader_cannot_edit(jkz, site):
     ada, reader = sign_in(jkz, site), sign_in(jkz, site, "reader", "read")
-    form = {"seen": re.search(r'name="seen" value="(\w+)"', ada.get("/edit/7").text)[1], "description": "My <words>"}
+    form = ada.hidden_fields("/edit/7") | {"description": "My <words>"}
     before = jkz.contents()
     for path in ("/edit/7", "/new"):
         for wrong in ({"depends_on": "99"}, {"priority": "x"}, {"route": "scenic"}, {"labels": "x" * 99}):
