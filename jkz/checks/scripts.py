@@ -115,7 +115,7 @@ def _make_blocks(text: str, targets: list[str]) -> Iterator[str]:
     """The rules that the targets need, the variables that those use, and the lines that bear on every rule."""
     blocks: dict[str, list[str]] = {}
     general = []
-    first_target = []
+    first_target: list[str] = []
     for block in re.split(r"\n(?!\t)", re.sub(r"(?m)^#.*\n|^\s*\n", "", text.replace("\\\n", " "))):
         if assignment := _ASSIGNMENT.match(block):
             names = [assignment[1]]

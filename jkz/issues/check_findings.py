@@ -21,7 +21,7 @@ def _heading(name: str) -> str:
 def shrunk(finding: AnyFinding, issue: Issue) -> AnyFinding:
     """Once the check passes, its old output shrinks to the line of the error. The store keeps it whole."""
     for name, status in issue.checks.items():
-        is_its_finding = finding.get("id", "").startswith("check-") and finding["summary"].startswith(_heading(name))
+        is_its_finding = str(finding.get("id", "")).startswith("check-") and finding["summary"].startswith(_heading(name))
         if status == "passed" and is_its_finding:
             short = finding.copy()
             short["summary"] = f"The check {name} failed: {error_line(finding['summary'].removeprefix(_heading(name)))}"

@@ -130,7 +130,7 @@ def _installs(files: ProjectFiles, python: str, *, needs_pytest: bool) -> Iterat
 
 def _pip_install(python: str, wanted: list[str]) -> Argv:
     pip = (OWN_PYTHON, "-m", "pip", "install", "-q")
-    steps = [(python, "-m", "venv", ".venv")]
+    steps: list[Argv] = [(python, "-m", "venv", ".venv")]
     if "--group" in wanted:
         steps.append((*pip, "pip>=25.1"))  # the first that knows dependency groups
     if wanted:
