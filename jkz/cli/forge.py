@@ -12,7 +12,7 @@ from jkz.config.workspace import Workspace
 from runa import CommandError, Context, command
 
 with lazy_imports():
-    from jkz.forge import afresh, decisions, repeating, reverts
+    from jkz.forge import decisions, refresh, repeating, reverts
     from jkz.forge import sync as syncing
     from jkz.views.forge import format_synced
 
@@ -56,7 +56,7 @@ def reread_checks(workspace: Workspace, issue: str) -> str | None:
     """Before an approval, fetch the branch and read the forge's checks. Returns what the person should know."""
     with workspace.store.read() as tx:
         forge = policy.read_trusted(tx)[1].forge
-    return afresh.before_approval(workspace, issue) if forge else None
+    return refresh.before_approval(workspace, issue) if forge else None
 
 
 def propose_revert(workspace: Workspace, key: str, commit: str, reason: str) -> str:

@@ -18,7 +18,7 @@ from jkz.text.names import choices
 from runa import Context, Param, command
 
 with lazy_imports():
-    from jkz.forge import afresh
+    from jkz.forge import refresh
     from jkz.issues import commits, notes, people
     from jkz.jobs import sandbox
     from jkz.views import deliberations
@@ -120,7 +120,7 @@ def reject(
         from_pr: Make the pull request's review comments findings. Then no reason is needed.
     """
     if from_pr:
-        afresh.comments(workspace, issue)
+        refresh.comments(workspace, issue)
     elif reason is None:
         raise limits.invalid("A rejection needs --reason.", "Say what is wrong, or take that from --from-pr.")
     entry = people.act(workspace, "reject", issue, actor(ctx), round=round, reason=reason, from_pr=from_pr)

@@ -6,7 +6,7 @@ from jkz import limits
 from jkz.config.workspace import Actor, Workspace
 from jkz.dashboard import merges
 from jkz.dashboard.fields import Form, Question, choice, seen_in
-from jkz.forge import afresh
+from jkz.forge import refresh
 from jkz.issues import check_runner, commits, notes, people, status
 from jkz.issues.status import Entry
 from jkz.pipeline import proofs
@@ -58,7 +58,7 @@ def _decide(workspace: Workspace, action: Action, form: Form, actor: Actor) -> E
             button="Complete anyway",
         )
     if action == "approve":
-        afresh.before_approval(workspace, key)
+        refresh.before_approval(workspace, key)
     return people.act(
         workspace,
         action,

@@ -175,8 +175,9 @@ class Api(ABC):
         body = {"context": name, "state": state, "description": description}
         self.client.write("POST", f"/statuses/{commit}", self.needs.statuses, **body)
 
-    def check_runs(self, commit: str) -> list[Run]:
-        return []
+    @abstractmethod
+    def check_runs(self, commit: str, statuses: list[Run]) -> list[Run]:
+        """The commit's runs that these statuses do not show."""
 
     def annotations(self, run: Run) -> list[replies.Annotation]:
         return []

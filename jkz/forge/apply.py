@@ -7,7 +7,7 @@ from typing import Any
 
 from jkz import clock, limits
 from jkz.config import git
-from jkz.forge import intake, observe, reading, statuses, texts
+from jkz.forge import intake, loading, observe, statuses, texts
 from jkz.forge.api import MISSING
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import FORGE, Pass, status_name
@@ -104,7 +104,7 @@ def _take(inspection: Inspection, key: str, step: Take) -> None:
 
 
 def take_result(inspection: Inspection, issue: Issue, step: TakeResult) -> None:
-    job = reading.check_jobs(inspection.tx, inspection.policy, issue)[step.name]
+    job = loading.check_jobs(inspection.tx, inspection.policy, issue)[step.name]
     status = step.result.status
     # While passes renew it, the job counts as attended, and a running one as leased.
     lease = {"renewed_at": inspection.now, "lease": checks.UNATTENDED_SECONDS}
@@ -177,11 +177,11 @@ def _set_status(run: Pass, local: Local, step: SetStatus) -> None:
             _check_version(inspection, local)
             request = {"issue": local.issue.key, "at": clock.now(), "states": ["success"]}
             stored.remember(inspection.tx, links.UNANSWERED, unanswered | {step.commit: request})
-        reading.remember_status(inspection.tx, step.commit, statuses.UNKNOWN)
+        loading.remember_status(inspection.tx, step.commit, statuses.UNKNOWN)
 
     def end(inspection: Inspection) -> None:
         stored.remember(inspection.tx, links.UNANSWERED, unanswered)
-        reading.remember_status(inspection.tx, step.commit, step.status)
+        loading.remember_status(inspection.tx, step.commit, step.status)
 
     run.write(begin)
     try:
@@ -197,7 +197,7 @@ def _open_pull(run: Pass, local: Local, remote: Remote, step: OpenPull) -> Remot
     if not step.branch:
         hint = "Put it on a branch, push that, and hand it in again."
         raise ForgeError(f"Commit {step.commit[:12]} is on no branch, so it has no pull request.", hint)
-    story = reading.story(run, local.issue.key)
+    story = loading.story(run, local.issue.key)
     body = texts.pull_body(story, remote.issue.number if remote.issue else None, status_name(run.workspace))
     _update(run, local, opening_at=local.link.opening_at or run.api.client.time - 1)
     opened = run.api.open_pull(step.branch, step.base, texts.pull_title(story), body)
@@ -211,7 +211,8 @@ def _open_issue(run: Pass, local: Local, remote: Remote, step: OpenIssue) -> Rem
     """If the pass is cut off, the next finds the issue by the marker in its text."""
     key = local.issue.key
     epic = run.api.issue(step.epic)
-    label = next((each for each in epic.labels if each.name.lower() == run.forge.label.lower()), None) if epic else None
+    labels = epic.labels if epic else []
+    label = next((each for each in labels if each.name.lower() == run.forge.label.lower()), None)
     if not label:
         message = f"Its epic, issue {step.epic}, is gone from {run.forge.name} or lacks the label {run.forge.label}."
         raise ForgeError(message, f"Label that one again, or run `jkz cancel {key}`.")
@@ -236,7 +237,9 @@ def _write_comment(run: Pass, local: Local, number: int) -> bool:
         _update(run, local, comment=comment, comment_digest=digest(text))
         return True
     # A new word, or a comment that somebody has copied the old one into could pass for jkz's after a crash.
-    word = link.marker if link.marker and not comment else secrets.token_hex(8)
+    word = link.marker
+    if comment or not word:
+        word = secrets.token_hex(8)
     _update(run, local, marker=word, comment=None, comment_digest=None)
     written = run.api.add_comment(number, f"{texts.marker(word)}\n{text}")
     _update(run, local, comment=written, comment_digest=digest(text))

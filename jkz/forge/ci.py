@@ -47,7 +47,9 @@ def runs_in(statuses: Sequence[replies.Status]) -> list[Run]:
     runs = []
     for status in statuses:
         if not _OWN_STATUS.fullmatch(status.context):
-            state = "skipped" if (status.state, status.description) == ("success", "Has been skipped") else status.state
+            state = status.state
+            if (state, status.description) == ("success", "Has been skipped"):
+                state = "skipped"
             workflow = status.context.partition(" / ")[0] if " / " in status.context else ""
             runs.append(Run(status.context, state, workflow, status.description, status.target_url))
     return runs

@@ -111,7 +111,9 @@ class Client:
         seen = 0
         for _ in range(MOST_PAGES):
             reply = self.request("GET", f"{path}?{params}", needs, cache=cache)
-            items = reply.data.get(key) or [] if key and isinstance(reply.data, dict) else reply.data
+            items = reply.data
+            if key and isinstance(items, dict):
+                items = items.get(key) or []
             if not isinstance(items, list):
                 raise self.unexpected(f"GET {path}")
             yield Page(items, str(params))
@@ -141,7 +143,10 @@ class Client:
             else:
                 reply = self._read(response, content, what, needs)
         except ForgeError as error:
-            self._failures = self._failures + 1 if error.status in (None, 403) or error.status >= 500 else 0
+            if error.status is None or error.status == 403 or error.status >= 500:
+                self._failures += 1
+            else:
+                self._failures = 0
             if self._failures >= MOST_FAILURES:
                 raise Halt(f"{MOST_FAILURES} requests in a row have failed. {error.message}", error.hint) from None
             raise
@@ -262,20 +267,25 @@ class Client:
                 raise ForgeError(message, "Check `url` in [forge], and that any proxy lets the token through.", status)
             message = f"{self.name} redirects {what} to {target}, so the repository was renamed or has moved."
             raise ForgeError(message, "Correct `repo` or `url` in [forge], and run `jkz trust`.", status)
-        said = ""
-        with suppress(ValueError, RecursionError, TypeError, KeyError, AttributeError):
-            data = json.loads(content)
-            details = [
-                each.get("message") or each.get("field") for each in data.get("errors") or () if isinstance(each, dict)
-            ]
-            said = self._plain("; ".join(filter(None, [data["message"], *details])))
+        said = self._plain(_error_message(content))
         hint = f"The token needs {needs}, and its user needs write access." if status in (403, 404) else RETRY
-        raise ForgeError(f"{self.name} answered {what} with {status}{f' ({said})' if said else ''}.", hint, status)
+        answer = f"{status} ({said})" if said else str(status)
+        raise ForgeError(f"{self.name} answered {what} with {answer}.", hint, status)
 
     def _plain(self, text: str) -> str:
         """The forge's words, fit for a message."""
         shown = " ".join(text.replace(self._token, "***").split())[:300]
         return "".join(character for character in shown if character.isprintable())
+
+
+def _error_message(content: bytes) -> str:
+    """What an error's body says. It is empty if the body has another form."""
+    with suppress(ValueError, RecursionError, TypeError, KeyError, AttributeError):
+        data = json.loads(content)
+        errors = [each for each in data.get("errors") or () if isinstance(each, dict)]
+        details = [each.get("message") or each.get("field") for each in errors]
+        return "; ".join(filter(None, [data["message"], *details]))
+    return ""
 
 
 def _whole_characters(data: Any) -> Any:

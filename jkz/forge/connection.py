@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from jkz.config.forge import Forge
 from jkz.config.workspace import Workspace
-from jkz.forge import identity, kinds
+from jkz.forge import kinds, repo_identity
 from jkz.forge.api import Api
 from jkz.forge.client import ForgeError, Halt
 from jkz.forge.passes import token_note
@@ -22,7 +22,7 @@ def opened(workspace: Workspace, forge: Forge) -> Iterator[Api]:
             with workspace.store.read() as tx:
                 api.client.resume_at = stored.recall(tx, token_note(workspace)).get("resume_at", 0)
                 place = stored.recall(tx, "place")
-            identity.check(api, place)
+            repo_identity.check(api, place)
             yield api
     except (ForgeError, Halt) as error:
         raise CommandError(error.message, code="forge_unavailable", hint=error.hint) from None

@@ -7,7 +7,7 @@ from concurrent.futures import wait
 from jkz.config.forge import Forge
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
-from jkz.forge import patience, reading, sync
+from jkz.forge import loading, patience, sync
 from jkz.issues import links
 from runa import CommandError
 
@@ -37,7 +37,7 @@ def send(workspace: Workspace, policy: Policy, forge: Forge, key: str) -> str | 
             doubts = [IN_DOUBT] if key in links.in_doubt(tx) else []
             return " ".join([f"{forge.name} has been told.", *problems, *doubts])
         state = f"{forge.name} is not up to date yet"
-        if reading.is_withdrawal_unsent(tx, policy, forge, key):
+        if loading.is_withdrawal_unsent(tx, policy, forge, key):
             state += ", so the commit that was approved CAN STILL BE MERGED there"
     return " ".join([f"{state}.", *(problems or [SLOW])])
 

@@ -69,7 +69,8 @@ def _take_page(run: Pass, items: Sequence[Any], place: dict[str, Any]) -> None:
     with run.workspace.store.read() as tx:
         news = _compare(run, tx, items)
     if news.new:
-        claim.hold(run, sign=next((name for found in news.new.values() for name in _phase_labels(found)), None))
+        labels = [name for found in news.new.values() for name in _phase_labels(found)]
+        claim.hold(run, sign=next(iter(labels), None))
 
     def store(inspection: Inspection) -> None:
         tx = inspection.tx
@@ -186,7 +187,8 @@ def seen_again(link: Link, last: RemoteIssue, found: replies.Issue | None, issue
     stray = min(set(seen.phase_labels) - {*last.phase_labels, f"jkz:{issue.phase}"}, default=None)
     changed_at = int(found.updated_at.timestamp())
     if stray and changed_at > last.stray_at:
-        times = last.stray_times + 1 if stray == last.stray_label or last.stray_times > 1 else 1
+        has_come_back = stray == last.stray_label or last.stray_times > 1
+        times = last.stray_times + 1 if has_come_back else 1
         seen = replace(seen, stray_label=stray, stray_at=changed_at, stray_times=times)
     return seen
 

@@ -17,6 +17,7 @@ from runa import CommandError
 
 CHECKS = 'the permission "Checks: read" (a GitHub App has it, or a classic token with the scope `repo`)'
 ACTIONS = 'the permission "Actions: read"'
+MOST_TASKS = 100
 
 
 class GitHub(Api):
@@ -59,7 +60,7 @@ class GitHub(Api):
     def _line_comments(self, number: int, reviews: list[Comment]) -> Iterator[Comment]:
         return self._list(Comment, f"/pulls/{number}/comments", self.needs.pulls)
 
-    def check_runs(self, commit: str) -> list[Run]:
+    def check_runs(self, commit: str, statuses: list[Run]) -> list[Run]:
         """GitHub lists only the latest attempt of a job, but every run of a workflow."""
         found = self._list(replies.CheckRun, f"/commits/{commit}/check-runs", CHECKS, "check_runs")
         runs = [
@@ -136,14 +137,44 @@ class Gitea(Api):
         labels = [label for label in self._list(Label, "/labels", self.needs.issues) if label.name.lower() == name]
         return min(labels, key=lambda label: label.id, default=None)
 
+    def check_runs(self, commit: str, statuses: list[Run]) -> list[Run]:
+        """Two workflows of one name share their jobs' statuses, so one job's success can hide another's failure."""
+        of_actions = [status for status in statuses if _run_number(status.url)]
+        passed = [status for status in of_actions if status.name in self.forge.checks and status.status == "passed"]
+        if not passed:
+            return []
+        shown = {(_run_number(status.url), _job_name(status)) for status in of_actions}
+        hidden = [task for task in self._tasks(commit) if (_run_number(task.url), task.name) not in shown]
+        return [
+            Run(status.name, task.conclusion, status.workflow, url=task.url)
+            for status in passed
+            for task in hidden
+            if task.name == _job_name(status)
+        ]
+
+    def _tasks(self, commit: str) -> list[replies.Task]:
+        """The latest attempt of each job. The list cannot be filtered, so only its newest entries are read."""
+        recent = islice(self._list(replies.Task, "/actions/tasks", self.needs.repository, "workflow_runs"), MOST_TASKS)
+        oldest_first = sorted((task for task in recent if task.head_sha == commit), key=lambda task: task.id)
+        return list({(task.workflow_id, task.event, task.name): task for task in oldest_first}.values())
+
     def log(self, commit: str, run: Run) -> str:
         """A status links to its job's page, which has other numbers in its address than the API takes."""
-        if not (page := re.search(r"/actions/runs/\d+/jobs/\d+$", run.url)):
+        if not (number := _run_number(run.url)):
             return ""
         needs = self.needs.repository
-        for workflow in self._list(replies.WorkflowRun, "/actions/runs", needs, "workflow_runs", head_sha=commit):
+        try:
+            workflows = list(self._list(replies.WorkflowRun, "/actions/runs", needs, "workflow_runs", head_sha=commit))
+        except ForgeError as error:
+            if error.status != 403:
+                raise
+            hint = f"Gitea leads only an owner of {self.forge.repo} to a job's log, and the token's account is none."
+            raise ForgeError(error.message, hint, 403) from None
+        for workflow in workflows:
+            if _run_number(workflow.html_url) != number:
+                continue
             for job in self._list(replies.Job, f"/actions/runs/{workflow.id}/jobs", needs, "jobs"):
-                if job.html_url.endswith(page[0]):
+                if job.name == _job_name(run):
                     return self.client.log(f"/actions/jobs/{job.id}/logs", needs)
         return ""
 
@@ -182,6 +213,17 @@ class Gitea(Api):
         if any(team.get("repo.code") not in WRITERS for team in teams):
             return None
         return {user.login for user in self._list(replies.User, "/assignees", self.needs.repository)}
+
+
+def _run_number(url: str) -> str | None:
+    """From the address of a run of Gitea's Actions, or of one of its jobs."""
+    found = re.search(r"/actions/runs/(\d+)(/jobs/\d+)?$", url)
+    return found[1] if found else None
+
+
+def _job_name(status: Run) -> str:
+    """From "WORKFLOW / JOB (EVENT)"."""
+    return status.name.removeprefix(f"{status.workflow} / ").rpartition(" (")[0]
 
 
 def connect(forge: Forge, token: str | None, cached: Mapping[str, Any], cancelled: Callable[[], bool]) -> Api:

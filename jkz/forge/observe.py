@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from jkz import limits
 from jkz.config.git import GitError
-from jkz.forge import ci, intake, reading, replies, statuses
+from jkz.forge import ci, intake, loading, replies, statuses
 from jkz.forge.api import Api
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import Pass, status_name
@@ -46,7 +46,7 @@ def everything(run: Pass, local: Local, errors: list[str]) -> Remote:
 def commits(run: Pass, local: Local, remote: Remote, errors: list[str], *, with_checks: bool) -> Remote:
     """An earlier commit is asked for only if its status is wrong, or a late request may have made it so."""
     with run.workspace.store.read() as tx:
-        known = {commit: reading.last_status(tx, commit) for commit in local.commits}
+        known = {commit: loading.last_status(tx, commit) for commit in local.commits}
         unanswered = stored.recall(tx, links.UNANSWERED)
     missing = set()
     for commit in local.commits:
@@ -79,7 +79,7 @@ def check_results(
     runs = ci.runs_in(found)
     problem = ""
     try:
-        runs += api.check_runs(commit)
+        runs += api.check_runs(commit, runs)
     except ForgeError as error:
         if error.status != 403:  # A check run of the same name may have failed, so nothing has passed for sure.
             runs = [run for run in runs if run.status == "failed"]
@@ -89,8 +89,10 @@ def check_results(
     for name in {run.name for run in runs}:
         decider = ci.deciding(name, runs)
         job = local.checks.get(name)
-        has_just_failed = job and decider.status == "failed" and job.result.status != "failed"
-        results[name] = ci.result(name, decider, _details(api, commit, decider) if has_just_failed else ())
+        details = []
+        if job and decider.status == "failed" and job.result.status != "failed":
+            details = _details(api, commit, decider)
+        results[name] = ci.result(name, decider, details)
     return results, problem
 
 
@@ -127,7 +129,12 @@ def _pull(run: Pass, local: Local) -> RemotePull | None:
             found = _successor(run.api, last, base) or found
     if found:
         return seen_pull(run, local, found)
-    return replace(last, state="deleted", conflicts=False, commit=local.commit if last.state == "open" else last.commit)
+    return replace(last, state="deleted", conflicts=False, commit=_commit_at_end(local, last))
+
+
+def _commit_at_end(local: Local, last: RemotePull) -> str | None:
+    """The issue's commit when its pull request was first seen to have ended."""
+    return local.commit if last.state == "open" else last.commit
 
 
 def _successor(api: Api, last: RemotePull, base: str) -> Pull | None:
@@ -147,7 +154,7 @@ def seen_pull(run: Pass, local: Local, found: Pull) -> RemotePull:
         earlier = [number for number in earlier if number not in (found.number, local.link.merged)]
         last = RemotePull(found.number, branch=found.head.branch, earlier=earlier)
     pull = replace(last, url=found.html_url or None, base=found.base.branch, conflicts=False, is_foreign=False)
-    commit = local.commit if last.state == "open" else last.commit
+    commit = _commit_at_end(local, last)
     if found.merged_at:
         head = last.head if last.state == "merged" and last.head else run.api.merged_head(found)
         return replace(pull, state="merged", head=head, commit=commit)

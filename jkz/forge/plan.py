@@ -200,11 +200,11 @@ def commit_statuses(local: Local, remote: Remote) -> Iterator[Push | SetStatus]:
     for commit in local.commits:
         if commit not in remote.statuses:  # It was handed in after the forge was read.
             continue
-        status = statuses.due(local, remote.pull, commit, remote.statuses[commit])
-        if status and commit not in remote.missing:
-            yield SetStatus(commit, status)
-        elif status and change and commit == change["commit"] and local.issue.phase in JUDGED:
+        if commit in remote.missing:
+            if not (change and commit == change["commit"] and local.issue.phase in JUDGED):
+                continue
             yield Push(commit, change["branch"])
+        if status := statuses.due(local, remote.pull, commit, remote.statuses[commit]):
             yield SetStatus(commit, status)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from jkz import clock
-from jkz.forge import apply, claim, intake, observe, plan, reading
+from jkz.forge import apply, claim, intake, loading, observe, plan
 from jkz.forge.api import MISSING
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import Pass, token_mark
@@ -39,7 +39,7 @@ def _link(tx: Transaction, key: str) -> links.Link:
 def withdraw(run: Pass, key: str) -> None:
     """Only take back the statuses that may let a commit be merged. The issue's own turn reports a failure."""
     with run.workspace.store.read() as tx:
-        local = reading.from_store(tx, run.policy, run.forge, key)
+        local = loading.from_store(tx, run.policy, run.forge, key)
     remote = observe.commits(run, local, Remote(pull=local.link.remote_pull), [], with_checks=False)
     run.write(lambda inspection: _keep_statuses(inspection.tx, remote))
     for step in plan.commit_statuses(local, remote):
@@ -51,7 +51,7 @@ def withdraw(run: Pass, key: str) -> None:
 def reconcile(run: Pass, key: str) -> bool:
     """A request that fails holds up no other. Returns whether all succeeded."""
     errors: list[str] = []
-    local = reading.read(run, key)
+    local = loading.read(run, key)
     remote = observe.everything(run, local, errors)
     if run.is_dry:
         if steps := plan.plan(local, remote):
@@ -72,7 +72,7 @@ def _converge(run: Pass, local: Local, remote: Remote, errors: list[str]) -> int
     observed = local
     failed: list[Outgoing] = []
     if (remote.issue, remote.pull) != (local.link.remote_issue, local.link.remote_pull):
-        local = reading.read(run, local.issue.key)  # Its comment has the warnings.
+        local = loading.read(run, local.issue.key)  # Its comment has the warnings.
     for _ in range(MOST_PLANS):
         if local.commit != observed.commit:
             break
@@ -88,7 +88,7 @@ def _converge(run: Pass, local: Local, remote: Remote, errors: list[str]) -> int
                 remote, is_done = _send_all(run, local, remote, outgoing, failed, errors)
                 if is_done:
                     return local.version
-        local = reading.read(run, local.issue.key)
+        local = loading.read(run, local.issue.key)
     return observed.version
 
 
@@ -137,7 +137,7 @@ def _keep(local: Local, remote: Remote, inspection: Inspection, *, is_whole: boo
         for part in local.issue.split_into:  # A new link puts it in the queue.
             links.update(tx, part)
     _keep_statuses(tx, remote)
-    for job in reading.check_jobs(tx, inspection.policy, local.issue).values():
+    for job in loading.check_jobs(tx, inspection.policy, local.issue).values():
         if job["status"] in leases.UNFINISHED:  # It is not unattended.
             tx.update("job", "id", job["id"], {"renewed_at": inspection.now})
     unanswered = stored.recall(tx, links.UNANSWERED)
@@ -152,7 +152,7 @@ def _is_settled(sent_at: int) -> bool:
 
 def _keep_statuses(tx: Transaction, remote: Remote) -> None:
     for commit, status in remote.statuses.items():
-        reading.remember_status(tx, commit, status)
+        loading.remember_status(tx, commit, status)
 
 
 def _finish(key: str, version: int, errors: list[str], inspection: Inspection) -> None:

@@ -11,7 +11,7 @@ from jkz.config import policy as policies
 from jkz.config.forge import Forge
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
-from jkz.forge import claim, reading, reconcile, sync, turns
+from jkz.forge import claim, loading, lock, reconcile, sync
 from jkz.forge.passes import token_mark, token_note
 from jkz.issues import checks, links
 from jkz.jobs import leases
@@ -71,11 +71,11 @@ def _note_crash(workspace: Workspace) -> None:
 
 def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, moment: Moment) -> sync.Options | None:
     """A command's first pass is made even after failures, since its network may be another."""
-    other_pass = turns.current(tx)
+    other_pass = lock.current(tx)
     if moment == "first":
         return WHOLE
     own = stored.recall(tx, token_note(workspace))
-    if clock.now() < own.get("resume_at", 0) or (other_pass and turns.seems_alive(other_pass)):
+    if clock.now() < own.get("resume_at", 0) or (other_pass and lock.seems_alive(other_pass)):
         return None
     if other_pass:  # It may have died.
         return WHOLE
@@ -89,7 +89,7 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
         pause = HURRIED_SECONDS if _awaits_a_check(tx) else IDLE_SECONDS
     if clock.has_passed(start, pause):
         return WHOLE
-    if clock.has_passed(start, HURRIED_SECONDS) and (links.in_doubt(tx) or reading.withdrawals(tx, policy, forge)):
+    if clock.has_passed(start, HURRIED_SECONDS) and (links.in_doubt(tx) or loading.withdrawals(tx, policy, forge)):
         return WHOLE
     if own.get("failures") or not reconcile.queue(tx, token_mark(workspace)):
         return None

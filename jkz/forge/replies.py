@@ -128,9 +128,10 @@ class CheckRun(BaseModel):
 
 
 class WorkflowRun(BaseModel):
-    """A run of an Actions workflow. Gitea gives only its id."""
+    """A run of an Actions workflow. Gitea gives only its id and its address."""
 
     id: int
+    html_url: Text = ""
     workflow_id: int | None = None
     check_suite_id: int | None = None
     event: Text = ""
@@ -140,7 +141,23 @@ class Job(BaseModel):
     """A job of Gitea's Actions."""
 
     id: int
-    html_url: Text = ""
+    name: Text = ""
+
+
+class Task(BaseModel):
+    """An attempt at a job of Gitea's Actions. `workflow_id` is the workflow's file, and `url` is the run's."""
+
+    id: int
+    name: Text
+    head_sha: Text
+    status: str
+    workflow_id: Text = ""
+    event: Text = ""
+    url: Text = ""
+
+    @property
+    def conclusion(self) -> str | None:
+        return None if self.status in ("waiting", "blocked", "running") else self.status
 
 
 class Annotation(BaseModel):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
-from jkz.forge import apply, connection, observe, reading, statuses, texts
+from jkz.forge import apply, connection, loading, observe, statuses, texts
 from jkz.forge.api import Api
 from jkz.forge.client import ForgeError
 from jkz.forge.passes import FORGE, Pass, status_name
@@ -47,7 +47,7 @@ def _save(tx: Transaction, key: str, revert: Revert | None) -> None:
 def propose(workspace: Workspace, key: str, commit: str, reason: str) -> str:
     """Returns the pull request's address. Once the branch is pushed, a pass finishes whatever fails here."""
     with workspace.store.read() as tx:
-        policy, forge = reading.trusted(workspace, tx)
+        policy, forge = loading.trusted(workspace, tx)
         title = texts.title(f"Revert issue {key}: {records.load(tx, key).title}")
         earlier = pending(tx).get(key)
     if earlier:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from jkz import clock
 from jkz.config.workspace import Workspace
-from jkz.forge import claim, identity, intake, kinds, reading, reconcile, reverts, turns
+from jkz.forge import claim, intake, kinds, loading, lock, reconcile, repo_identity, reverts
 from jkz.forge.client import Halt
 from jkz.forge.passes import Confirm, Line, Pass, token_mark, token_note
 from jkz.issues import links
@@ -55,7 +55,7 @@ def once(
     workspace: Workspace, options: Options, cancelled: Callable[[], bool], progress: Progress = lambda *_: None
 ) -> Synced:
     with workspace.store.read() as tx:
-        policy, forge = reading.trusted(workspace, tx)
+        policy, forge = loading.trusted(workspace, tx)
         cached = stored.recall(tx, "replies")
     api = kinds.connect(forge, workspace.settings.forge_token, cached, cancelled)
     run = Pass(workspace, policy, api, lease=None)
@@ -66,7 +66,7 @@ def once(
 
     with closing(api.client), ExitStack() as stack:
         if not options.dry_run:
-            run.lease = stack.enter_context(turns.taken(workspace.store, cancelled, waiting, patient=options.by_hand))
+            run.lease = stack.enter_context(lock.taken(workspace.store, cancelled, waiting, patient=options.by_hand))
         with workspace.store.read() as tx:
             api.client.resume_at = stored.recall(tx, token_note(workspace)).get("resume_at", 0)
         try:
@@ -84,9 +84,9 @@ def once(
 def _begin(run: Pass, options: Options) -> dict[str, Any]:
     """Withdrawals go first, so that no failure holds them back. Only a sign of the wrong repository does."""
     try:
-        place = identity.settle(run, options.confirm)
+        place = repo_identity.settle(run, options.confirm)
     except Halt as halt:
-        if not (isinstance(halt, identity.AnotherRepository) or identity.has_new_address(run)):
+        if not (isinstance(halt, repo_identity.AnotherRepository) or repo_identity.has_new_address(run)):
             _withdraw(run, options)
         raise
     _withdraw(run, options)
@@ -105,7 +105,7 @@ def _withdraw(run: Pass, options: Options) -> None:
     if run.is_dry:  # The issue's own plan has the same steps.
         return
     with run.workspace.store.read() as tx:
-        keys = reading.withdrawals(tx, run.policy, run.forge)
+        keys = loading.withdrawals(tx, run.policy, run.forge)
     for key in keys:
         if options.only in (None, key):
             reconcile.withdraw(run, key)

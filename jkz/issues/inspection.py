@@ -99,11 +99,9 @@ class Inspection:
 
     def facts(self, issue: Issue) -> Facts:
         facts = self._own_facts(issue)
-        return (
-            facts._replace(of_forge=link_warnings.of_issue(self.tx, self.policy, issue, facts.later_head))
-            if self.policy.forge
-            else facts
-        )
+        if not self.policy.forge:
+            return facts
+        return facts._replace(of_forge=link_warnings.of_issue(self.tx, self.policy, issue, facts.later_head))
 
     def _own_facts(self, issue: Issue) -> Facts:
         if issue.phase in CLOSED:

@@ -58,9 +58,12 @@ def _address(api: Api) -> str:
 
 
 def _another(api: Api, place: dict[str, Any]) -> Halt:
-    moved = f"is another repository than {place['address']}, which this store is linked to"
-    replaced = "is not the repository that this store was linked to under that name"
+    address = _address(api)
+    if address == place["address"]:
+        message = f"{address} is not the repository that this store was linked to under that name."
+    else:
+        message = f"{address} is another repository than {place['address']}, which this store is linked to."
     return AnotherRepository(
-        f"{_address(api)} {replaced if place['address'] == _address(api) else moved}.",
+        message,
         "Correct `repo` or `url` in [forge], and run `jkz trust`. If it is meant, `jkz sync` asks whether to unlink.",
     )

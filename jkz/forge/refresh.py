@@ -1,5 +1,6 @@
 """Reading the forge outside a pass, at the moment of a decision."""
 
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from jkz.config import policy as policies
 from jkz.config.forge import Forge
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
-from jkz.forge import apply, claim, connection, intake, observe, patience, plan, reading
+from jkz.forge import apply, claim, connection, intake, loading, observe, patience, plan
 from jkz.forge.states import Local, Remote
 from jkz.git.repository import Repository
 from jkz.issues import links, records
@@ -43,19 +44,24 @@ def before_approval(workspace: Workspace, issue: str) -> str | None:
         policy = policies.read_trusted(tx)[1]
         if not (forge := policy.forge):
             return None
-        local = reading.from_store(tx, policy, forge, records.key_of(issue))
+        local = loading.from_store(tx, policy, forge, records.key_of(issue))
     if not local.commit:
         return None
     fetching = patience.start(lambda: _fetch(workspace, policy))
     checking = patience.start(lambda: _read_checks(workspace, local))
     patience.ends_within(PATIENCE_SECONDS, forge.name, fetching, checking)
-    silence = f"{forge.name} did not answer within {PATIENCE_SECONDS} seconds."
     doubts = []
-    if problem := checking.result() if checking.done() else silence:
+    if problem := _problem(checking, forge):
         doubts.append(f"{forge.name}'s checks could not be read again, and may have changed. {problem}")
-    if problem := fetching.result() if fetching.done() else silence:
+    if problem := _problem(fetching, forge):
         doubts.append(f"The branch could not be fetched, and may have gone on. {problem}")
     return "\n".join(doubts) or None
+
+
+def _problem(attempt: Future[str | None], forge: Forge) -> str | None:
+    if attempt.done():
+        return attempt.result()
+    return f"{forge.name} did not answer within {PATIENCE_SECONDS} seconds."
 
 
 def _fetch(workspace: Workspace, policy: Policy) -> str | None:
