@@ -8,6 +8,7 @@ from jkz import clock
 from jkz.config.agents import AgentProgram
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
+from jkz.forge import refresh
 from jkz.git import branches, diffs
 from jkz.git.repository import Repository
 from jkz.issues import agents, changes, check_runner, records
@@ -108,7 +109,10 @@ class Driver:
             return None
         if issue.phase in CLOSED:
             return Pause(f"is {issue.phase}")
-        has_moved = rules.strict and facts.later_head and rounds.outcome(issue) != "failed"
+        if why := refresh.reason_to_leave(self.workspace, inspection.policy, issue):
+            return Pause(why, retry=LATER)
+        must_be_redone = facts.conflicts or facts.base_rewritten or (rules.strict and facts.later_head)
+        has_moved = must_be_redone and rounds.outcome(issue) != "failed"
         if not has_moved and (pause := self._for_a_person()):
             return pause
         if facts.lost_commit and rounds.outcome(issue) != "failed":
