@@ -1,8 +1,11 @@
 import pytest
 
 from tests import npm
-from tests.jkz.forges import trust
-from tests.jkz.github import TOKEN, Description, GitHub
+from tests.jkz.forge.description import Description
+from tests.jkz.forge.gitea import Gitea
+from tests.jkz.forge.github import TOKEN, GitHub
+from tests.jkz.forge.steps import trust
+from tests.jkz.forge.team import Team
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +29,14 @@ def github(request, shop, tmp_path):
         trust(shop, stand_in)
         yield stand_in
     assert stand_in.violations == []
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with Gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def team(jkz, gitea):
+    return Team(jkz, gitea)

@@ -11,7 +11,7 @@ from jkz.issues import people
 from jkz.issues.inspection import Inspection
 from tests.jkz.crew import Crew
 from tests.jkz.driver import git, only
-from tests.jkz.forges import health
+from tests.jkz.forge.steps import health
 from tests.jkz.shop import python
 
 TOKEN = "a-token-for-no-forge"
@@ -77,7 +77,8 @@ def test_only_a_trusted_address_is_asked(jkz, shop, table):
 def test_work_goes_on_without_the_token_or_the_forge(jkz, table, token, said):
     crew = Crew(jkz)
     crew.hire(tables=table, checks=python("import os; print(os.environ)"))
-    key, env = crew.add(), {"JKZ_FORGE_TOKEN": token}
+    key = crew.add()
+    env = {"JKZ_FORGE_TOKEN": token}
     shown = crew.run(env=env)
     assert shown.count(said) == 1 and crew.waits_for(key) == "approve"
     assert jkz("approve", issue=key)["phase"] == "approved"

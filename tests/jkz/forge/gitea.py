@@ -3,9 +3,10 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -34,8 +35,6 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 MAX_RESPONSE_ITEMS = 5
 [cron.update_checker]
 ENABLED = false
-[actions]
-ENABLED = false
 [log]
 LEVEL = Warn
 """
@@ -46,9 +45,12 @@ class Gitea:
 
     def __init__(self):
         self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-        self.folder, self.port = Path(tempfile.mkdtemp(prefix="jkz-gitea-")), free_port()
-        self.url, self.tokens, self._names = f"http://127.0.0.1:{self.port}", {}, itertools.count(1)
-        self._http = httpx2.Client(base_url=f"{self.url}/api/v1", timeout=processes.PATIENCE, trust_env=False)
+        self.folder = Path(tempfile.mkdtemp(prefix="jkz-gitea-"))
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.tokens = {}
+        self._names = itertools.count(1)
+        self.http = httpx2.Client(base_url=f"{self.url}/api/v1", timeout=processes.PATIENCE, trust_env=False)
 
     def __enter__(self):
         self._program = shutil.which("gitea") or self._install()
@@ -73,10 +75,19 @@ class Gitea:
         return self
 
     def __exit__(self, *_):
-        self._http.close()
+        self.http.close()
         self._server.kill()
         self._server.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def frozen(self):
+        """It takes connections, and answers none."""
+        self._server.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._server.send_signal(signal.SIGCONT)
 
     @property
     def log(self):
@@ -98,15 +109,15 @@ class Gitea:
     def _answers(self):
         assert self._server.poll() is None, self.log
         with suppress(httpx2.TransportError):
-            return self._http.get("/version").is_success
+            return self.http.get("/version").is_success
 
     def token(self, user, *scopes):
         wanted = {"name": f"token {next(self._names)}", "scopes": scopes}
-        return self._http.post(f"/users/{user}/tokens", json=wanted, auth=(user, PASSWORD)).json()["sha1"]
+        return self.http.post(f"/users/{user}/tokens", json=wanted, auth=(user, PASSWORD)).json()["sha1"]
 
     def request(self, method, path, /, by="ada", **body):
         headers = {"Authorization": f"token {self.tokens[by]}"}
-        return self._http.request(method, path, json=body or None, headers=headers)
+        return self.http.request(method, path, json=body or None, headers=headers)
 
     def call(self, method, path, /, **options):
         response = self.request(method, path, **options)

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from jkz.forge import lock
 from tests import processes
-from tests.jkz.crew import Crew
 from tests.jkz.driver import JKZ, only
-from tests.jkz.forges import health, lines
-from tests.jkz.gitea import Gitea
+from tests.jkz.forge.steps import health
 from tests.jkz.shop import check, codes, python
 
 pytestmark = pytest.mark.outside
@@ -30,83 +29,18 @@ def dying(self, method, path, needs, /, **body):
     die_once(f"after {method} {path} {body.get('labels')}")
     return reply
 
-file, write, Client.write = pathlib.Path(sys.argv[1]), Client.write, dying
+file = pathlib.Path(sys.argv[1])
+write = Client.write
+Client.write = dying
 sys.argv[1:] = ["sync"]
 app()
 """
 
 
-@pytest.fixture(scope="module")
-def gitea():
-    with Gitea() as server:
-        yield server
-
-
-class Team(Crew):
-    """Its repository is on Gitea, where `main` needs jkz's status. jkz is `bot` there, and people are `writer`."""
-
-    def __init__(self, jkz, gitea):
-        super().__init__(jkz)
-        self.gitea, self.repo = gitea, gitea.new_repository()
-        self.env = {"JKZ_FORGE_TOKEN": gitea.tokens["bot"]}
-        jkz.configure(forge_token=gitea.tokens["bot"])
-        self.git("remote", "add", "origin", gitea.remote(self.repo))
-        self.git("push", "-q", "origin", "main")
-        processes.until(lambda: not self.call("GET", "")["empty"], "Gitea's queue, before which it has no pulls")
-        rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["jkz/approved"]}
-        self.call("POST", "/branch_protections", **rule)
-        self.label = self.call("POST", "/labels", name="jkz", color="ededed")["id"]
-        self.link()
-
-    def link(self, more="", checks=""):
-        table = f'[forge]\nkind = "gitea"\nrepo = "{self.repo}"\nurl = "{self.gitea.url}"\n{more}'
-        self.hire('remote = "origin"\n', table, checks)
-
-    def call(self, method, path, /, **body):
-        return self.gitea.call(method, f"/repos/{self.repo}{path}", **body)
-
-    def open_issue(self, title="Export orders"):
-        return str(self.call("POST", "/issues", title=title, body="As CSV.", labels=[self.label])["number"])
-
-    def sync(self):
-        return lines(self.jkz("sync"))
-
-    def hand_in(self, key):
-        """Work by hand goes to review, on the issue's own branch. Returns its commit."""
-        self.sync()
-        self.jkz("edit", issue=key, route="quick")
-        self.move("building", key)
-        self.git("checkout", "-qb", f"jkz/{key}", "main")
-        commit = self.commit()
-        self.do("builder", key)
-        self.move("reviewing", key)
-        return commit
-
-    def labels(self, key):
-        return sorted(label["name"] for label in self.call("GET", f"/issues/{key}")["labels"])
-
-    def states(self, commit):
-        statuses = sorted(self.call("GET", f"/statuses/{commit}"), key=lambda each: each["id"])
-        return [each["status"] for each in statuses if each["context"] == "jkz/approved"]
-
-    def merge(self, pull):
-        """Gitea's refusal, or "merged". It first works out in the background whether the branches conflict."""
-
-        def attempt():
-            reply = self.gitea.request("POST", f"/repos/{self.repo}/pulls/{pull}/merge", by="writer", Do="merge")
-            return "merged" if reply.is_success else "try again later" not in reply.text and reply.json()["message"]
-
-        return processes.until(attempt, "Gitea's answer to the merge")
-
-
-@pytest.fixture
-def team(jkz, gitea):
-    return Team(jkz, gitea)
-
-
 @only("sqlite")
 def test_an_issue_goes_from_the_forge_to_a_merge_that_waits_for_the_approval(jkz, team):
-    token, refused = team.env["JKZ_FORGE_TOKEN"], "required status checks"
+    token = team.env["JKZ_FORGE_TOKEN"]
+    refused = "required status checks"
     team.link(checks=python("import os; print(os.environ)") + check(name="unit"))
     keys = [team.open_issue(f"Issue {number}") for number in range(11)]
     team.call("POST", "/issues", title="Not for jkz")
@@ -195,7 +129,8 @@ def test_passes_that_are_killed_at_each_step_or_run_at_once_make_nothing_twice(j
         assert len(team.call("GET", f"/issues/{key}/comments")) == 1 and team.states(commit) == ["pending"]
         assert len(team.call("GET", "/pulls?state=all")) == pulls and team.labels(key) == ["jkz", "jkz:reviewing"]
 
-    commit, moments = team.hand_in(team.open_issue()), tmp_path / "moments"
+    commit = team.hand_in(team.open_issue())
+    moments = tmp_path / "moments"
     moments.touch()
     while (done := processes.run([sys.executable, "-c", DYING_SYNC, moments], env=team.env, cwd=jkz.root)).returncode:
         assert done.returncode == -9, done.stdout + done.stderr
@@ -208,6 +143,19 @@ def test_passes_that_are_killed_at_each_step_or_run_at_once_make_nothing_twice(j
     with ThreadPoolExecutor() as pool:
         assert [each.returncode for each in pool.map(lambda _: jkz.run("sync", env=team.env), "ab")] == [0, 0]
     assert_once(key, commit, 2)
+
+
+@only("sqlite")
+def test_a_killed_pass_is_followed_before_its_lease_ends(jkz, team, tmp_path, request):
+    commit = team.hand_in(team.open_issue())
+    (tmp_path / "moments").touch()
+    done = processes.run([sys.executable, "-c", DYING_SYNC, tmp_path / "moments"], env=team.env, cwd=jkz.root)
+    assert done.returncode == -9
+    with jkz.workspace.store.read() as tx:
+        renewed_at = lock.current(tx)["renewed_at"]
+    request.getfixturevalue("clock").now = renewed_at  # It stands still, so the lease never ends.
+    team.sync()
+    assert team.states(commit) == ["pending"]
 
 
 @only("sqlite")
@@ -248,7 +196,8 @@ def test_mishaps_are_named(jkz, team, gitea):
         assert done.returncode == 1 and token not in done.stdout + done.stderr
         return " ".join((done.stdout + done.stderr).split())
 
-    key, other = team.open_issue(), team.open_issue()
+    key = team.open_issue()
+    other = team.open_issue()
     team.hand_in(key)
     assert "does not accept the token" in said_with("0" * 40)
     assert "needs the scope write:repository" in said_with(gitea.token("bot", "write:issue", "read:repository"))
@@ -330,7 +279,6 @@ def test_a_pull_request_that_conflicts_goes_to_a_doctor_and_then_merges(jkz, tea
     assert (
         "conflicts with main in a.txt. `jkz run 1` has a doctor" in jkz("merge", issues=[key])["issues"][0]["message"]
     )
-    jkz("reject", issue=key, reason="It conflicts.")
     team.run(key, env=team.env)
     jkz("approve", issue=key)
     [pull] = [each for each in team.call("GET", "/pulls") if each["number"] != theirs["number"]]

@@ -15,10 +15,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from jsonschema import Draft4Validator
-from referencing import Registry
-from referencing.jsonschema import DRAFT4
-
 from jkz import clock
 
 TOKEN = "github_pat_0f_the_stand_in"
@@ -51,65 +47,6 @@ ROUTES = {
     ("GET", "/actions/jobs/{job_id}/logs"): "get_log",
     ("GET", "/collaborators/{username}/permission"): "get_permission",
 }
-PLACEHOLDERS = {"string": "x", "integer": 1, "number": 1, "boolean": False}
-
-
-class Description:
-    """GitHub's OpenAPI 3.0 document, with its schemas turned into JSON Schema."""
-
-    def __init__(self, file):
-        def without_nullable(node):
-            if node.get("nullable") is not True:
-                return node
-            return {"anyOf": [{"type": "null"}, {key: value for key, value in node.items() if key != "nullable"}]}
-
-        self._document = json.loads(file.read_bytes().replace(b'"#/', b'"api#/'), object_hook=without_nullable)
-        self._registry = Registry().with_resource("api", DRAFT4.create_resource(self._document))
-
-    def resolve(self, node):
-        while "$ref" in node:
-            section, name = node["$ref"].split("/")[2:]
-            node = self._document["components"][section][name]
-        return node
-
-    def operation(self, method, path):
-        return self._document["paths"]["/repos/{owner}/{repo}" + path][method.lower()]
-
-    def errors(self, schema, value):
-        return [error.message[:300] for error in Draft4Validator(schema, registry=self._registry).iter_errors(value)]
-
-    def request_errors(self, operation, values, body):
-        known = {each["name"]: each for each in map(self.resolve, operation["parameters"])}
-        errors = [f"{name} is no parameter" for name in values.keys() - known.keys()]
-        for name in values.keys() & known.keys():
-            is_number = known[name]["schema"].get("type") == "integer" and values[name].isdigit()
-            errors += self.errors(known[name]["schema"], int(values[name]) if is_number else values[name])
-        if "requestBody" not in operation:
-            return errors + ["it takes no body"] * (body is not None)
-        schema = operation["requestBody"]["content"]["application/json"]["schema"]
-        fields = {name for option in schema.get("oneOf", [schema]) for name in option.get("properties", ())}
-        return errors + self.errors(schema, body) + [f"{name} is no field" for name in body.keys() - fields]
-
-    def reply_schema(self, operation, status):
-        """An operation does not list the errors that any request can get, so those take the common shape."""
-        listed = operation["responses"].get(str(status))
-        assert listed or status >= 300, f"{operation['operationId']} never answers {status}"
-        content = self.resolve(listed).get("content") if listed else None
-        return content["application/json"]["schema"] if content else {"$ref": "api#/components/schemas/basic-error"}
-
-    def fill(self, schema, given=...):
-        """What is given, with placeholders for all else that the schema requires."""
-        schema = self.resolve(schema)
-        if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-            is_null = given is None or (given is ... and {"type": "null"} in options)
-            return None if is_null else self.fill(options[-1], given)
-        if schema.get("type") == "array":
-            return [] if given is ... else [self.fill(schema["items"], each) for each in given]
-        if schema.get("type") != "object":
-            return schema.get("enum", [PLACEHOLDERS.get(schema.get("type"))])[0] if given is ... else given
-        given, fields = {} if given is ... else given, schema.get("properties", {})
-        assert given.keys() <= fields.keys(), f"the description has no {given.keys() - fields.keys()}"
-        return {name: self.fill(fields[name], given.get(name, ...)) for name in {*schema.get("required", ()), *given}}
 
 
 class Request(NamedTuple):
@@ -122,8 +59,10 @@ class Answer(Exception):
     """An error, as a route or a test's hook gives it. With `cut`, the reply breaks off."""
 
     def __init__(self, status, message="Not Found", headers=None, *, cut=False):
-        self.status, self.body, self.headers, self.cut = status, {"message": message}, headers or {}, cut
-        self.body["documentation_url"] = "https://docs.example.com"
+        self.status = status
+        self.body = {"message": message, "documentation_url": "https://docs.example.com"}
+        self.headers = headers or {}
+        self.cut = cut
 
 
 class GitHub:
@@ -133,9 +72,17 @@ class GitHub:
     """
 
     def __init__(self, description, git):
-        self.description, self.git = description, git
-        self.issues, self.comments, self.pulls, self.statuses, self.check_runs = {}, {}, {}, {}, {}
-        self.requests, self.violations, self.headers, self.writers = [], [], {}, {"ada"}
+        self.description = description
+        self.git = git
+        self.issues = {}
+        self.comments = {}
+        self.pulls = {}
+        self.statuses = {}
+        self.check_runs = {}
+        self.requests = []
+        self.violations = []
+        self.headers = {}
+        self.writers = {"ada"}
         self.tokens = {TOKEN}
         self.labels = {}
         self.annotations = {}
@@ -143,7 +90,10 @@ class GitHub:
         self.logs = {}
         self.downloads = []  # the Authorization header of each request for a log's own address
         self.before = self.after = lambda method, path: None
-        self.repository_id, self._skipped, self._ids, self._lock = 1, 0, itertools.count(1), threading.Lock()
+        self.repository_id = 1
+        self._skipped = 0
+        self._ids = itertools.count(1)
+        self._lock = threading.Lock()
         handler = type("Handler", (_Handler,), {"github": self})
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -201,7 +151,8 @@ class GitHub:
         if address.path.startswith("/logs/"):
             self.downloads.append(headers["Authorization"])
             return 200, {}, self.logs[int(address.path.removeprefix("/logs/"))].encode(), False
-        path, query = address.path.removeprefix(ROOT), dict(parse_qsl(address.query))
+        path = address.path.removeprefix(ROOT)
+        query = dict(parse_qsl(address.query))
         route, values = next(
             (route, {name: unquote(value) for name, value in match.groupdict().items()})
             for route in ROUTES
@@ -220,7 +171,10 @@ class GitHub:
             if ROUTES[route].startswith("list_"):
                 data = self._page(data, path, query, more)
         except Answer as answer:
-            status, data, more, cut = answer.status, answer.body, more | answer.headers, answer.cut
+            status = answer.status
+            data = answer.body
+            more = more | answer.headers
+            cut = answer.cut
         if self.description:
             operation = self.description.operation(*route)
             schema = self.description.reply_schema(operation, status)
@@ -231,18 +185,17 @@ class GitHub:
         if method == "GET" and status == 200:
             more["ETag"] = f'W/"{hashlib.sha256(content).hexdigest()}"'
             if headers["If-None-Match"] == more["ETag"]:
-                status, content = 304, b""
+                status = 304
+                content = b""
         self.violations += [f"{method} {target}: {each}" for each in errors]
         self.requests.append(Request(method, path, status))
         return status, more, content, cut
 
     def _page(self, data, path, query, headers):
         key = None if isinstance(data, list) else next(name for name in data if isinstance(data[name], list))
-        size, page, items = (
-            min(int(query.get("per_page", 30)), 100),
-            int(query.get("page", 1)),
-            data[key] if key else data,
-        )
+        size = min(int(query.get("per_page", 30)), 100)
+        page = int(query.get("page", 1))
+        items = data[key] if key else data
         if len(items) > size * page:
             following = urlencode(query | {"page": page + 1})
             headers["Link"] = f'<{self.url}/api/v3/repositories/1{path}?{following}>; rel="next"'
@@ -265,7 +218,8 @@ class GitHub:
         return pull.get("merged_head") or self._commit(pull["branch"])
 
     def _pull(self, number):
-        pull, issue = self.pulls[number], self.issues[number]
+        pull = self.pulls[number]
+        issue = self.issues[number]
         repo = {"id": self.repository_id, "created_at": None}
         return {name: issue[name] for name in ("number", "state", "title", "html_url")} | {
             "created_at": pull["created_at"],

@@ -1,9 +1,12 @@
 """What the tests of the forge share: reading results, and taking an issue forward beside the stand-in for GitHub."""
 
+import pytest
+
 from jkz.forge import repeating
-from tests.jkz.github import REPO, TOKEN, Answer
+from tests.jkz.forge.github import REPO, TOKEN, Answer
 
 ENV = {"JKZ_FORGE_TOKEN": TOKEN}
+outside = pytest.mark.outside  # The stand-in then checks its traffic against GitHub's description, which is on npm.
 
 
 def lines(result):
@@ -27,14 +30,14 @@ def sync(jkz, github, **options):
     return lines(jkz("sync", **options))
 
 
-def hand_in(shop, github, report="Done."):
+def hand_in(shop, github, report="Done.", files=None):
     """A new issue comes in, and its work goes to review on its own branch. Returns its key and commit."""
     key = str(github.open_issue())
     sync(shop.jkz, github)
     shop.jkz("edit", issue=key, route="quick")
     shop.move("building", key)
     shop.git("checkout", "-qb", f"jkz/{key}", "main")
-    commit = shop.commit()
+    commit = shop.commit(files)
     shop.do("builder", key, report=report)
     shop.move("reviewing", key)
     return key, commit
