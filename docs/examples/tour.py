@@ -1,4 +1,4 @@
-"""A tour of jkz in a scratch git repository: five commands take one feature from an idea to main.
+"""A tour of jkz in a scratch git repository: a feature and a fix go from an idea to main.
 
 The agents are a scripted stand-in, stand_in.py, so no model and no account is used. All else is real.
 """
@@ -23,8 +23,15 @@ PATIENCE = 120  # seconds
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("JKZ_", "CLAUDE_", "GIT_"))}
 ENV |= {"PYTHONUTF8": "1", "GIT_CONFIG_GLOBAL": os.devnull}
 FILES = {
-    ".gitignore": "__pycache__/\n",
-    "orders.py": 'def rows():\n    yield ["tea, green", 2]\n',
+    ".gitignore": "__pycache__/\n.env\n",
+    ".env": "BANK_PIN=1234\n",
+    "orders.py": """def rows():
+    yield ["tea, green", 2]
+
+
+def count_items():
+    return len(list(rows()))
+""",
     "test_orders.py": """import unittest
 
 import orders
@@ -34,10 +41,9 @@ class Orders(unittest.TestCase):
     def test_there_are_some(self):
         self.assertTrue(list(orders.rows()))
 """,
-    "jkz.toml": f"""strict = true
-
-[agents.stand-in]
+    "jkz.toml": f"""[agents.stand-in]
 run = {json.dumps([sys.executable, str(Path(__file__).resolve().with_name("stand_in.py"))])}
+env = ["TOUR_SHOP"]
 
 [roles.default]
 agent = "stand-in"
@@ -49,17 +55,18 @@ def chapter(title: str) -> None:
     print(f"\n=== {title} ===", flush=True)
 
 
-def run(*argv: str) -> str:
+def run(*argv: str, status: int = 0) -> str:
     done = subprocess.run(argv, env=ENV, capture_output=True, encoding="utf-8", timeout=PATIENCE, check=False)
-    if done.returncode:
+    if done.returncode != status:
         sys.exit(done.stdout + done.stderr)
-    return done.stdout.rstrip()
+    return (done.stderr if status else done.stdout).rstrip()
 
 
-def show(line: str) -> None:
+def show(line: str, status: int = 0) -> None:
     program, *words = shlex.split(line)
     print(f"\n$ {line}", flush=True)
-    print(indent(run(*(JKZ if program == "jkz" else [program]), *words), "  "), flush=True)
+    argv = JKZ if program == "jkz" else [program]
+    print(indent(run(*argv, *words, status=status), "  "), flush=True)
 
 
 def ask(*words: str) -> Any:
@@ -70,19 +77,20 @@ def ask(*words: str) -> Any:
 def watching() -> Iterator[None]:
     """As in a second terminal. Its lines appear as the agents work."""
     print("\n$ jkz run --watch", flush=True)
-    with subprocess.Popen([*JKZ, "run", "--watch"], env=ENV, stdout=subprocess.DEVNULL) as runner:
+    env = ENV | {"TOUR_SHOP": str(Path.cwd())}  # The stand-in is told where to try to break in.
+    with subprocess.Popen([*JKZ, "run", "--watch"], env=env, stdout=subprocess.DEVNULL) as runner:
         try:
             yield
         finally:
             runner.send_signal(signal.SIGTERM)
 
 
-def wait_for_the_gate() -> None:
+def wait_for_the_gate(issue: str) -> None:
     deadline = time.monotonic() + PATIENCE
-    while (entry := ask("get-status", "1")["issues"][0])["waits_for"] != "approve":
+    while (entry := ask("get-status", issue)["issues"][0])["waits_for"] != "approve":
         if entry["waits_for"] or time.monotonic() > deadline:
             sys.exit(f"The tour did not expect this:\n{run(*JKZ, 'log')}")
-        ask("get-status", "1", "--wait", "10", "--after", str(entry["version"]))
+        ask("get-status", issue, "--wait", "10", "--after", str(entry["version"]))
 
 
 def tour() -> None:
@@ -98,22 +106,30 @@ def tour() -> None:
 
     chapter("Agents plan, and stop at the first gate")
     with watching():
-        wait_for_the_gate()
+        wait_for_the_gate("1")
         show("jkz approve 1 --yes")
         chapter("Agents build, review and test. The builder says that 541 tests pass, and jkz runs them")
-        wait_for_the_gate()
+        wait_for_the_gate("1")
         show("jkz approve 1 --yes")
         show("jkz merge 1")
-    show("git log --oneline main")
+
+        chapter("A bug. The builder breaks a test and skips it, and the judge does not care")
+        show('jkz add "The count of items is too low" --issue-type bug --route quick')
+        wait_for_the_gate("2")
+        show("jkz approve 2 --yes", status=1)
+        show('jkz reject 2 --reason "Leave the test on."')
+        chapter("The second fix comes with a test that fails without it")
+        wait_for_the_gate("2")
+        show("jkz approve 2 --yes")
+        show("jkz merge 2")
+    show("git log --oneline --first-parent main")
 
     chapter("What else the stand-in tried")
-    for job in reversed(ask("jobs")["jobs"]):
+    for job in reversed(ask("jobs", "--issue", "1")["jobs"]):
         if job["role"] in ("doctor", "judge"):
             show(f"jkz jobs {job['id']}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="jkz-tour-") as folder:
-        (shop := Path(folder, "shop")).mkdir()  # Its worktrees stand beside it.
-        with chdir(shop):
-            tour()
+    with tempfile.TemporaryDirectory(prefix="jkz-tour-") as folder, chdir(folder):
+        tour()

@@ -20,9 +20,10 @@ def _heading(name: str) -> str:
 
 def shrunk(finding: AnyFinding, issue: Issue) -> AnyFinding:
     """Once the check passes, its old output shrinks to the line of the error. The store keeps it whole."""
+    if not str(finding.get("id")).startswith("check-"):
+        return finding
     for name, status in issue.checks.items():
-        is_its_finding = str(finding.get("id", "")).startswith("check-") and finding["summary"].startswith(_heading(name))
-        if status == "passed" and is_its_finding:
+        if status == "passed" and finding["summary"].startswith(_heading(name)):
             short = finding.copy()
             short["summary"] = f"The check {name} failed: {error_line(finding['summary'].removeprefix(_heading(name)))}"
             return short

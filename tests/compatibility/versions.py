@@ -6,7 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.processes import HttpServer, run
+from tests.processes import PATIENCE, HttpServer, run
 
 RELEASE = "a2bc76a"
 """Programs that were written against this commit keep working."""
@@ -40,8 +40,8 @@ class Session:
     def __init__(self, folder, env):
         self.folder, self.env = folder, env
 
-    def run(self, line, **env):
-        return run(shlex.split(line), cwd=self.folder, env=self.env | env)
+    def run(self, line, timeout=PATIENCE, **env):
+        return run(shlex.split(line), cwd=self.folder, env=self.env | env, timeout=timeout)
 
     def text(self, line, **env):
         return succeed(shlex.split(line), cwd=self.folder, env=self.env | env, timeout=300).strip()
