@@ -61,7 +61,8 @@ def next_key(inspection: Inspection) -> str:
 
 
 def fields_in(row: Record) -> Fields:
-    issue, description = records.issue_in(row), row["description"] or ""
+    issue = records.issue_in(row)
+    description = row["description"] or ""
     return Fields(
         issue.title, description, issue.issue_type, issue.route, issue.priority, issue.depends_on, issue.labels
     )
@@ -71,7 +72,8 @@ def edit(workspace: Workspace, issue: str, fields: Fields, actor: Actor, *, seen
     """`seen` is the digest of the fields that the person was shown. With it, no later edit is overwritten."""
     if fields == Fields() and not seen:
         raise limits.invalid("There is nothing to change.", "Give a new value, such as --title or --priority.")
-    key, inspection = records.key_of(issue), Inspection(workspace)
+    key = records.key_of(issue)
+    inspection = Inspection(workspace)
 
     def write() -> Entry:
         is_stale = seen and seen != digest(fields_in(records.fetch(inspection.tx, key)))
@@ -102,7 +104,9 @@ def register(
 
     A part of a split takes its epic's `route`.
     """
-    tx, now, fields = inspection.tx, inspection.now, inputs.fields(fields)
+    tx = inspection.tx
+    now = inspection.now
+    fields = inputs.fields(fields)
     with explained(iter(()), actor.surface):
         kind = fields.issue_type or "feature"
         route = route or _open_route(inspection, fields.route or inspection.rules.default_route)
@@ -121,7 +125,9 @@ def register(
 
 def change(inspection: Inspection, key: str, fields: Fields, actor: Actor) -> list[str]:
     """Set the fields that are not None, in the inspection's transaction. Returns the names of those that differed."""
-    tx, fields, (row, issue) = inspection.tx, inputs.fields(fields), inspection.load(key)
+    tx = inspection.tx
+    fields = inputs.fields(fields)
+    row, issue = inspection.load(key)
     old = {**vars(issue), "description": row["description"] or ""}
     new = {name: value for name, value in fields._asdict().items() if value not in (None, old[name])}
     with explained(iter(()), actor.surface):
@@ -187,7 +193,8 @@ def _depend(tx: Transaction, issue: Issue, keys: list[str]) -> None:
         shown = cycle if len(cycle) < 20 else [*cycle[:9], "…", *cycle[-9:]]
         message = f"That would be a cycle of dependencies, in which no issue can start: {' -> '.join(shown)}."
         raise limits.invalid(message, f"Remove one of them first, with `jkz edit {cycle[-2]} --depends-on ...`.")
-    issue.depends_on, issue.unmet = keys, [key for key in keys if phases[key] != "completed"]
+    issue.depends_on = keys
+    issue.unmet = [key for key in keys if phases[key] != "completed"]
 
 
 def _cycle(tx: Transaction, key: str, wanted: list[str]) -> list[str] | None:

@@ -13,10 +13,7 @@ from jkz.pipeline import roles, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.work import Finding
 from jkz.store import Record, Transaction, to_json
-
-SHORT_COLUMNS = (
-    "id, at, round, phase, role, verdict, model, tokens, caller, surface, session, job, commit_hash, false_positives"
-)
+from jkz.store import deliberations as stored
 
 
 class Deliberation(TypedDict):
@@ -59,7 +56,7 @@ class FailedRound(TypedDict):
 def add(tx: Transaction, issue: Issue, said: Record, actor: Actor, now: int) -> None:
     """A creator's second report in a round hides its first, which stays in the store."""
     if not said["verdict"]:
-        tx.run("UPDATE deliberation SET replaced = 1 WHERE issue = ? AND round = ?", issue.key, issue.round)
+        stored.mark_replaced(tx, issue.key, issue.round)
     lists = {name: to_json(said.get(name, [])) for name in ("findings", "false_positives")}
     where = {"at": now, "issue": issue.key, "round": issue.round, "phase": issue.phase, **actor._asdict()}
     where["commit_hash"] = issue.change["commit"] if issue.change else None
@@ -89,15 +86,12 @@ def show(row: Record) -> Deliberation:
 
 def between(tx: Transaction, key: str, first: int, last: int) -> list[Deliberation]:
     """Every report and verdict of these rounds, in full."""
-    sql = "SELECT * FROM deliberation WHERE issue = ? AND round BETWEEN ? AND ? AND replaced = 0 ORDER BY id"
-    return [show(row) for row in tx.rows(sql, key, first, last)]
+    return [show(row) for row in stored.of_rounds(tx, key, first, last)]
 
 
 def verdicts(tx: Transaction, key: str, round: int) -> list[Deliberation]:
     """A round's verdicts and findings, without the reports and evidence, which can be large."""
-    sql = f"""SELECT {SHORT_COLUMNS}, findings, NULL AS report, NULL AS evidence FROM deliberation
-        WHERE issue = ? AND round = ? AND replaced = 0 AND verdict IS NOT NULL ORDER BY id"""
-    return [show(row) for row in tx.rows(sql, key, round)]
+    return [show(row) for row in stored.verdicts(tx, key, round)]
 
 
 def latest(tx: Transaction, issue: Issue) -> tuple[Deliberation | None, list[Deliberation]]:
@@ -109,20 +103,18 @@ def latest(tx: Transaction, issue: Issue) -> tuple[Deliberation | None, list[Del
 
 def first_build(tx: Transaction, issue: Issue) -> Deliberation | None:
     """The builder's report that the issue's present work began with."""
-    sql = "SELECT * FROM deliberation WHERE issue = ? AND phase = 'building' AND replaced = 0 ORDER BY id DESC LIMIT 1"
-    built = issue.report_round not in (None, issue.plan_round)
-    return show(row) if built and (row := tx.row(sql, issue.key)) else None
+    if issue.report_round in (None, issue.plan_round):
+        return None
+    row = stored.latest_report(tx, issue.key, "building")
+    return show(row) if row else None
 
 
 def failed_rounds(tx: Transaction, issue: Issue) -> list[FailedRound]:
     """The rounds before this one in which a fail stood, oldest first."""
-    sql = "SELECT DISTINCT round, phase FROM deliberation WHERE issue = ? AND verdict = 'fail' AND round < ? ORDER BY 1"
-    answer = """SELECT * FROM deliberation
-        WHERE issue = ? AND round > ? AND verdict IS NULL AND replaced = 0 ORDER BY round LIMIT 1"""
     failed = []
-    for row in tx.rows(sql, issue.key, issue.round):
+    for row in stored.rounds_with_a_fail(tx, issue.key, issue.round):
         if findings := standing(verdicts(tx, issue.key, row["round"])):
-            fix = tx.row(answer, issue.key, row["round"])
+            fix = stored.first_report_after(tx, issue.key, row["round"])
             findings = [check_findings.shrunk(finding, issue) for finding in findings]
             failed.append(
                 FailedRound(round=row["round"], phase=row["phase"], findings=findings, fix=show(fix) if fix else None)
@@ -151,12 +143,12 @@ def unresolved(tx: Transaction, issue: Issue) -> list[Unresolved]:
 
 def diagnosis(tx: Transaction, issue: Issue) -> str:
     """What was tried: each of the last failed rounds, and the report that followed it."""
-    sql = f"""SELECT {SHORT_COLUMNS}, findings, {tx.dialect.head("report", 1000)} AS report,
-        NULL AS evidence FROM deliberation WHERE issue = ? AND replaced = 0 ORDER BY id DESC LIMIT 14"""
-    said = [show(row) for row in reversed(tx.rows(sql, issue.key))]
-    lines = [
-        line for entry in said if (line := _attempt_line(entry, [e for e in said if e["round"] == entry["round"]]))
-    ]
+    said = [show(row) for row in stored.recent(tx, issue.key, 14)]
+    lines = []
+    for entry in said:
+        its_round = [other for other in said if other["round"] == entry["round"]]
+        if line := _attempt_line(entry, its_round):
+            lines.append(line)
     return "\n".join([issue.reason or "", *lines[-8:]])
 
 

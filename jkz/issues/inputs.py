@@ -57,9 +57,10 @@ class Fields(NamedTuple):
 
 
 def write(given: Write) -> Write:
-    session, request_id = limits.short("session", given.session), limits.short("request_id", given.request_id)
     return given._replace(
-        issue=given.issue if given.issue == ANY else key_of(given.issue), session=session, request_id=request_id
+        session=limits.short("session", given.session),
+        request_id=limits.short("request_id", given.request_id),
+        issue=given.issue if given.issue == ANY else key_of(given.issue),
     )
 
 

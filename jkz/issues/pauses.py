@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from jkz.issues import records
-from jkz.pipeline import engine, guards
+from jkz.pipeline import engine, guards, proofs
 from jkz.pipeline.issue import Issue
 from jkz.store import Transaction
 
@@ -32,6 +32,8 @@ def _for_a_person(issue: Issue, command: engine.PersonsCommand) -> Explanation:
             return Explanation("waits for the policy to be trusted", "jkz trust")
         case "hand-back":
             return Explanation(f"was taken by {issue.taken_by}", f"{typed} --report TEXT")
+        case "check" if proofs.waits_on_failing_base(issue):
+            return Explanation("fails only what the base fails too", proofs.command_to_accept(issue.key))
         case "check":
             return Explanation("has a check that could not run", typed)
         case "approve":

@@ -56,7 +56,8 @@ def gate(
     workspace: Workspace, issue: str, actor: Actor, *, round: int | None = None, commit: str | None = None
 ) -> Story:
     """What a person is about to approve. It is refused wherever the approval would be."""
-    key, inspection = records.key_of(issue), Inspection(workspace, fetch=True)
+    key = records.key_of(issue)
+    inspection = Inspection(workspace, fetch=True)
 
     def read() -> Story:
         row, found = inspection.load(key)
@@ -139,11 +140,14 @@ def act(
     `accept` has the codes of the warnings about tests that the person has read.
     None stands for all, if the person was asked.
     """
-    key, reason = records.key_of(issue), limits.short("reason", reason, limits.NOTE)
+    key = records.key_of(issue)
+    reason = limits.short("reason", reason, limits.NOTE)
     inspection = Inspection(workspace, fetch=action == "approve")
 
     def write() -> Entry:
-        (row, found), tx, now = inspection.load(key), inspection.tx, inspection.now
+        row, found = inspection.load(key)
+        tx = inspection.tx
+        now = inspection.now
         with _explained(inspection, found, actor):
             _check_shown(found, round, commit)
             if seen is not None and seen != digest(story(inspection, found, row["description"])):
@@ -160,9 +164,8 @@ def act(
             else:
                 event = moves.act(found, action, now, to=to, reason=reason)
         split = splits.create_parts(inspection, found, actor)
-        records.save(
-            workspace, tx, found, [event, *split, *checks.apply(tx, inspection.policy, found, now)], actor, now
-        )
+        checked = checks.apply(tx, inspection.policy, found, now)
+        records.save(workspace, tx, found, [event, *split, *checked], actor, now)
         return status.for_a_person(inspection, key)
 
     def write_once() -> Entry:

@@ -12,6 +12,7 @@ from jkz.issues.changes import ShownChange
 from jkz.issues.deliberations import Deliberation, Unresolved
 from jkz.pipeline import rounds
 from jkz.store import Record, Transaction
+from jkz.store.deliberations import SHORT_COLUMNS
 from runa import CommandError
 
 REPLACED_PLANS = 4
@@ -108,9 +109,7 @@ def _rows(tx: Transaction, key: str, filters: Record, limit: int | None, cursor:
 def _excerpted(tx: Transaction, row_id: int, room: int) -> Deliberation:
     """Short fields stay whole, and the long ones share what room is left."""
     heads = ", ".join(f"{tx.dialect.head(name, room + 1)} AS {name}" for name in ("report", "evidence"))
-    entry: Any = deliberations.show(
-        tx.by_id("deliberation", row_id, f"{deliberations.SHORT_COLUMNS}, findings, {heads}")
-    )
+    entry: Any = deliberations.show(tx.by_id("deliberation", row_id, f"{SHORT_COLUMNS}, findings, {heads}"))
     rooms = {}
     for done, name in enumerate(sorted(LONG_FIELDS, key=lambda name: paging.size(entry[name]))):
         rooms[name] = min(paging.size(entry[name]) + 2, room // (len(LONG_FIELDS) - done))

@@ -88,13 +88,19 @@ def board(
     `free` issues come by priority and then by age. A `query` gives the newest first, and closed issues last.
     """
     wanted = search.Filter(phase, waits_for, label and label.strip(), query and query.strip(), free)
-    column, value = ("phase", phase) if phase else ("waits_for", waits_for) if waits_for else ("closed", 0)
+    indexed: tuple[str, object] = ("closed", 0)
+    if phase:
+        indexed = ("phase", phase)
+    elif waits_for:
+        indexed = ("waits_for", waits_for)
     with workspace.store.read() as tx:
-        rules, now, counts = policy.in_force(workspace, tx).rules, clock.now(), records.counts(tx)
+        rules = policy.in_force(workspace, tx).rules
+        now = clock.now()
+        counts = records.counts(tx)
         if wanted.label or wanted.query or free:
             rows = list(islice(search.rows(tx, wanted, paging.position(cursor, -1), now), paging.fetch(limit)))
         else:
-            rows = search.latest(tx, column, value, paging.position(cursor), paging.fetch(limit))
+            rows = search.latest(tx, *indexed, paging.position(cursor), paging.fetch(limit))
 
     def show(row: Record) -> Entry:
         issue = _listed_issue(row["state"])
@@ -108,7 +114,8 @@ def one(
     workspace: Workspace, issue: str, *, session: str | None = None, limit: int | None = None, cursor: str | None = None
 ) -> Status:
     """One issue, open or not. `limit` and `cursor` page back through its timeline."""
-    key, inspection = records.key_of(issue), Inspection(workspace)
+    key = records.key_of(issue)
+    inspection = Inspection(workspace)
 
     def read() -> Status:
         entry = _full(inspection, key, session)
@@ -131,12 +138,14 @@ def for_a_person(inspection: Inspection, key: str) -> Entry:
     entry = after_write(inspection, key)
     if not (entry["next"] and any(casting.agent for casting in inspection.policy.cast)):
         return entry
-    if entry["phase"] == "approved":
-        command, why = "merge", "Merge the approved commit, and complete the issue."
+    if entry["waits_for"] == "complete":
+        command = "merge"
+        why = "Merge the approved commit, and complete the issue."
         if inspection.policy.forge and inspection.policy.remote:
             why = "Merge its pull request on the forge. This command shows where that is, or that it conflicts."
     elif entry["next"][0]["tool"] and not entry.get("waits_on"):
-        command, why = "run", "Agents take it to its next gate. If `jkz run --watch` is running, they do so now."
+        command = "run"
+        why = "Agents take it to its next gate. If `jkz run --watch` is running, they do so now."
     else:
         return entry
     return entry | {"next": [Step(tool=None, arguments={}, needs=[], why=why, command=f"jkz {command} {key}")]}
@@ -193,7 +202,8 @@ def _brief(issue: Issue, row: Record, now: int, next_steps: list[Step]) -> Entry
 
 def _full(inspection: Inspection, key: str, session: str | None) -> Entry:
     row, issue = inspection.load(key)
-    facts, rules = inspection.facts(issue), inspection.rules
+    facts = inspection.facts(issue)
+    rules = inspection.rules
     entry = _brief(issue, row, inspection.now, list(steps(issue, rules, session, inspection.now, facts)))
     for step in entry["next"]:
         if "wait" in step["arguments"]:  # so that a check that ends before the call is not missed

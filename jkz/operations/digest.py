@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from jkz import clock, limits, paging
 from jkz.config import policy, readers
 from jkz.config.workspace import Workspace
-from jkz.issues import deliberations, jobs, pauses, records
+from jkz.issues import checks, deliberations, jobs, pauses, records
 from jkz.operations import cost
 from jkz.operations.cost import Spent
 from jkz.pipeline import engine
@@ -95,9 +95,11 @@ def _merged(tx: Transaction, since: int) -> Iterator[Merged]:
 
 
 def _waiting(workspace: Workspace, tx: Transaction) -> Iterator[Waiting]:
-    rules = policy.in_force(workspace, tx).rules._replace(auto_approve=False)
+    in_force = policy.in_force(workspace, tx)
+    rules = in_force.rules._replace(auto_approve=False)  # `jkz run` passes no gate.
     for row in history.waiting(tx, MOST_ROWS + 1):
         issue = records.issue_in(row)
+        checks.refresh(tx, in_force.policy, issue)
         upcoming = next(engine.upcoming(issue, rules, Facts()), None)
         if isinstance(upcoming, engine.AskPerson | engine.AwaitIssues):
             why, command = pauses.explain(tx, issue, upcoming)

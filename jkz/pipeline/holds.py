@@ -24,7 +24,9 @@ def contest(issue: Issue, session: str | None, take_over: bool, now: int) -> lis
 
 def hold(issue: Issue, session: str | None, now: int, *, spent: bool = False) -> None:
     """A hold is `spent` once its holder's own part is done. The work queue then hands the issue on."""
-    issue.held_by, issue.held_until, issue.hold_is_spent = session, now + HOLD_SECONDS, spent
+    issue.held_by = session
+    issue.held_until = now + HOLD_SECONDS
+    issue.hold_is_spent = spent
 
 
 def is_in_use(issue: Issue, session: str | None, now: int) -> bool:

@@ -222,7 +222,9 @@ def _start_afresh(issue: Issue) -> None:
 
 def _measure(issue: Issue, target: Phase, now: int) -> None:
     if issue.started_at is None:
-        issue.started_at, issue.waited, issue.left_ready = (None if target == "ready" else now), 0, True
+        issue.started_at = None if target == "ready" else now
+        issue.waited = 0
+        issue.left_ready = True
     if target == "fixing":
         issue.fixes[issue.phase] = issue.fixes.get(issue.phase, 0) + 1
     issue.past_review |= target in ("qa", "approved")

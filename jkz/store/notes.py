@@ -22,10 +22,3 @@ def opening(tx: Transaction, issue: str, round_number: int) -> str | None:
     sql = "SELECT note FROM event WHERE issue = ? AND round = ? AND kind = 'transition'"
     note: str | None = tx.value(sql, issue, round_number)
     return note
-
-
-def latest_plan(tx: Transaction, issue: str) -> str | None:
-    sql = """SELECT report FROM deliberation
-        WHERE issue = ? AND phase = 'planning' AND verdict IS NULL AND replaced = 0 ORDER BY id DESC LIMIT 1"""
-    plan: str | None = tx.value(sql, issue)
-    return plan

@@ -40,7 +40,8 @@ def brief(
 
     With `job`, it is worded for an agent that `jkz run` started, and `notes` tell of that agent's folder.
     """
-    key, inspection = records.key_of(issue), Inspection(workspace)
+    key = records.key_of(issue)
+    inspection = Inspection(workspace)
 
     def read() -> str:
         row, found = inspection.load(key)

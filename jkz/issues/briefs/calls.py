@@ -20,10 +20,14 @@ EVIDENCE = "<what you ran or read, and what it showed>"
 
 def closing(issue: Issue, role: Role, rules: Rules, now: int, *, job: bool, is_due: bool) -> str:
     starts = is_due and issue.phase == "ready"
-    mine, held = ({}, None) if job else _identity(issue, role, issue.round + starts, now)
-    call: dict[str, object] = {"issue": issue.key, "role": role}
-    call |= {"round": issue.round + starts} if is_due else {}
-    call |= mine | ({"model": "<your model>"} if rules.distinct_models and not job else {})
+    round_number = issue.round + 1 if starts else issue.round
+    mine, held = ({}, None) if job else _identity(issue, role, round_number, now)
+    call: Arguments = {"issue": issue.key, "role": role}
+    if is_due:
+        call["round"] = round_number
+    call |= mine
+    if rules.distinct_models and not job:
+        call["model"] = "<your model>"
     block = {"issue": issue.key, "to": "blocked", "reason": "<your question>", **mine}
     if not job and holds.holder(issue, now) not in (None, mine["session"]):
         block["take_over"] = True
@@ -114,7 +118,10 @@ def _both(when: str, tool: str, arguments: Arguments) -> str:
         flag = f"--{name.replace('_', '-')}"
         for item in value if isinstance(value, list) else [value]:
             text = item if isinstance(item, str) else _json(item)
-            words += [text] if name in POSITIONAL else [flag] if item is True else [flag, text]
+            if name not in POSITIONAL:
+                words.append(flag)
+            if item is not True:
+                words.append(text)
     return f"{when}:\n\n    {tool}({given})\n    {shlex.join(words)}"
 
 
