@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fastmcp import FastMCP
     from typer import Typer
 
-    from runa.http.app import HttpApp
+    from runa.http.asgi import HttpApp
 
 
 class App:
@@ -176,7 +176,7 @@ class App:
         public_url: str | None = None,
     ) -> "HttpApp":
         """The HTTP server as an ASGI app, with the options of `serve`. An app that mounts it passes `lifespan` on."""
-        from runa.http.app import HttpApp
+        from runa.http.asgi import HttpApp
 
         sign_in = SignIn(oidc_issuer, oidc_audience, oidc_grants, oidc_scope_prefix, public_url)
         return HttpApp(self._runtime(), allow_hosts=allow_hosts, roots=roots, sign_in=sign_in)
@@ -220,7 +220,7 @@ class _TyperApp(App):
         options: dict[str, Any],
         module: dict[str, Any],
     ) -> None:
-        from runa.adopt.app import Adoption, name_for
+        from runa.adopt.adoption import Adoption, name_for
 
         super().__init__(name_for(program, name, module), **{"commands": [module], **options})
         self._adoption = Adoption(program, scopes, vars(self).pop("_definition"))
@@ -246,4 +246,6 @@ class _TyperApp(App):
 def _namespaces(frame: FrameType) -> list[dict[str, Any]]:
     """The module that creates an app, and the function in it, if any, that does so."""
     module = frame.f_globals
-    return [module] if frame.f_locals is module else [module, {**frame.f_locals, "__name__": module.get("__name__")}]
+    if frame.f_locals is module:
+        return [module]
+    return [module, {**frame.f_locals, "__name__": module.get("__name__")}]

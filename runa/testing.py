@@ -18,11 +18,11 @@ from runa.cli import render
 from runa.cli.main import main
 from runa.cli.options import repeats, takes_files
 from runa.cli.terminal import Terminal
-from runa.core import routing
+from runa.core import redirection
 from runa.core.command import Command
-from runa.core.context import Question, Surface, declined, unconfirmed
+from runa.core.context import Question, Surface, confirmation_required, declined
 from runa.core.errors import CommandError, Problem, suggestion
-from runa.core.forms import misfit
+from runa.core.forms import invalid_answer
 from runa.core.parameters import Parameter
 from runa.core.results import Result
 from runa.core.runtime import Runtime
@@ -111,18 +111,19 @@ class _Person(Terminal):
 
     def __init__(self, agrees: bool | None, answers: Iterator[Mapping[str, Any]], runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._agrees, self._answers = agrees, answers
+        self._agrees = agrees
+        self._answers = answers
 
     def _ask(self, question: Question) -> Any:
         if question.form:
             if (values := next(self._answers, None)) is None:
-                raise unconfirmed(question, "Pass answers=[{...}].")
+                raise confirmation_required(question, "Pass answers=[{...}].")
             try:
                 return question.form.read(values)
             except Problem as problem:
-                raise misfit(problem) from None
+                raise invalid_answer(problem) from None
         if not self._agrees:
-            raise unconfirmed(question, "Pass confirm=True.") if self._agrees is None else declined()
+            raise confirmation_required(question, "Pass confirm=True.") if self._agrees is None else declined()
         return None
 
 
@@ -137,7 +138,10 @@ def run(
         stdin: What is piped in.
         resources: As for `call`.
     """
-    words = shlex.split(line) if isinstance(line, str) else [os.fspath(word) for word in line]
+    if isinstance(line, str):
+        words = shlex.split(line)
+    else:
+        words = [os.fspath(word) for word in line]
     return _captured(partial(app._line, words, dict(resources or {})), [app.name, *words], stdin)
 
 
@@ -145,9 +149,9 @@ def _captured(program: Callable[[], object], words: list[str], stdin: str | byte
     """Run a program with files as its standard streams. Other threads keep theirs."""
     with ExitStack() as stack:
         streams: list[Any] = []
-        for router in (routing.stdin, routing.stdout, routing.stderr):
+        for redirector in (redirection.stdin, redirection.stdout, redirection.stderr):
             streams.append(stack.enter_context(TemporaryFile("w+", encoding="utf-8", errors="backslashreplace")))
-            stack.enter_context(router.to(streams[-1]))
+            stack.enter_context(redirector.to(streams[-1]))
         streams[0].buffer.write(stdin.encode() if isinstance(stdin, str) else stdin)
         streams[0].seek(0)
         try:
@@ -224,28 +228,32 @@ def _spelled(parameter: Parameter, value: Any, *, many: bool) -> Sequence[str]:
 def _over_mcp(
     runtime: Runtime, surface: Surface, command: Command, arguments: Mapping[str, Any], person: Terminal, output: Any
 ) -> Result:
-    import httpx2
     from anyio.from_thread import start_blocking_portal
 
     from runa.cli.exchange import exchange
-    from runa.cli.remote import over_http
-    from runa.http.app import HttpApp
-    from runa.mcp.builder import build_server
 
     if not command.mcp:
         raise CommandError(f"{command.name} is for people only, and is no tool.", code="not_found")
-    lifespan: Any
-    connect: Any
-    if surface == "http":
-        http = HttpApp(runtime)
-        url = httpx2.URL("http://localhost/mcp")
-        lifespan, connect = http.lifespan(), partial(over_http, url, "test", httpx2.ASGITransport(http))
-    else:
-        server = build_server(runtime)
-        lifespan, connect = server.running(), lambda: server.low_level
+    lifespan, connect = _in_memory_server(runtime, surface)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(lifespan):
         try:
             return exchange(portal, connect, runtime.app.signature(command), arguments, person, output)
         except CommandError as error:
             failure = error  # Raised through the lifespan, it would come out inside an exception group.
     raise failure
+
+
+def _in_memory_server(runtime: Runtime, surface: Surface) -> tuple[Any, Callable[[], Any]]:
+    """The server's lifespan, and a function that connects to it."""
+    import httpx2
+
+    from runa.cli.remote import over_http
+    from runa.http.asgi import HttpApp
+    from runa.mcp.builder import build_server
+
+    if surface == "http":
+        http = HttpApp(runtime)
+        url = httpx2.URL("http://localhost/mcp")
+        return http.lifespan(), partial(over_http, url, "test", httpx2.ASGITransport(http))
+    server = build_server(runtime)
+    return server.running(), lambda: server.low_level

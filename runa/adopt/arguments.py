@@ -15,7 +15,7 @@ from typer._param_types import resolve_file_mode, routes_to_path
 from runa.adopt.consent import consents
 from runa.core.defaults import published_default
 from runa.core.parameters import Parameter
-from runa.core.schemas import MEMBERS, described
+from runa.core.schemas import MEMBERS, in_words
 
 _MOMENT = "a date or a local time, such as 2026-01-31 or 2026-01-31T09:30:00"
 _COMPLETION = ("install_completion", "show_completion")
@@ -25,12 +25,13 @@ class Unadoptable(Exception):
     """A command that cannot be a tool. The message says why."""
 
 
-def unattended(param: Any, *, variables: bool) -> Any:
+def without_prompt(param: Any, *, variables: bool) -> Any:
     """A copy of a parameter that asks nobody for its value."""
     param = copy(param)
     param.prompt = None
     if not variables:
-        param.envvar, param.allow_from_autoenv = None, False
+        param.envvar = None
+        param.allow_from_autoenv = False
     param.get_runtime_param()  # Building it sets and deletes a variable, which two threads must not do at once.
     return param
 
@@ -39,32 +40,36 @@ class Argument:
     """A Typer parameter as a tool's argument.
 
     `key` is its name in the tool's schema. One that is not `exposed` has the value that runa or Typer gives it. With
-    `people` it is only described, as the command line has it. `asks` says whether its command asks questions.
+    `describe_only` it is as the command line has it. `asks` says whether its command asks questions.
     """
 
-    def __init__(self, param: Any, key: str, *, people: bool = False, asks: Callable[[], bool] = bool) -> None:
-        self.param, self.key = param, key
+    def __init__(self, param: Any, key: str, *, describe_only: bool = False, asks: Callable[[], bool] = bool) -> None:
+        self.param = param
+        self.key = key
         self._type = param.type_descriptor
-        self._dated = datetime in (self._type.annotation, *get_args(self._type.annotation))
+        self._is_datetime = datetime in (self._type.annotation, *get_args(self._type.annotation))
         switch = getattr(param, "is_bool_flag", False)
         self._prompt = param.prompt if switch else None
-        self.agreeing = _agreeing(param, asks) if switch and not people else []
+        self.consent_values = _consent_values(param, asks) if switch and not describe_only else []
         # Typer's tutorial confirms with a prompted --force.
-        is_question = switch and not people and consents(param.opts, asks=lambda: True)
+        is_question = switch and not describe_only and consents(param.opts, asks=lambda: True)
         self.question: str | None = self._prompt if is_question else None
-        self._file = self._file_kind() if self._type.is_file and not people else None
-        self.reads = self._file == "read"
-        self.required: bool = param.required or (self.reads and param.default is not None)
-        self.shows_default = param.show_default is True and not getattr(param, "hide_input", False) and not self.reads
-        # These do something else in place of the command.
-        aside = param.name in _COMPLETION or (
-            switch and param.callback and (param.is_eager or "--version" in param.opts)
+        self._file = self._file_kind() if self._type.is_file and not describe_only else None
+        self.reads_file = self._file == "read"
+        self.required: bool = param.required or (self.reads_file and param.default is not None)
+        self.shows_default = (
+            param.show_default is True and not getattr(param, "hide_input", False) and not self.reads_file
         )
-        withheld = aside or self.question or self._file in ("write", "neither")
+        is_action = switch and param.callback and (param.is_eager or "--version" in param.opts)
+        replaces_the_command = is_action or param.name in _COMPLETION
+        withheld = replaces_the_command or self.question or self._file in ("write", "neither")
         self.exposed = not withheld and (self.required or not param.hidden)
 
     def _file_kind(self) -> str:
-        mode = "b" if self._type.is_tuple else resolve_file_mode(self._type.parameter_info, self._type.file_annotation)
+        annotation = self._type.annotation
+        if self._type.is_list:
+            [annotation] = get_args(annotation)
+        mode = "b" if self._type.is_tuple else resolve_file_mode(self._type.parameter_info, annotation)
         needed = self.param.required or self.param.default is not None
         if mode in ("r", "rt"):
             return "read"
@@ -77,8 +82,10 @@ class Argument:
         kind: Any
         if self._type.is_list:
             kind = list[inner[0]]  # type: ignore[valid-type]
+        elif self._type.is_tuple:
+            kind = tuple[*inner]  # type: ignore[valid-type]
         else:
-            kind = tuple[*inner] if self._type.is_tuple else self._single(self._type.annotation)  # type: ignore[valid-type]
+            kind = self._single(self._type.annotation)
         description = " ".join(filter(None, [text or self._prompt, self._note()])) or None
         return Annotated[kind, Field(description=description, json_schema_extra=self._default())]
 
@@ -88,13 +95,13 @@ class Argument:
     def fault(self, error: Any) -> str:
         """Why Typer refused a value. Where it only passes pydantic's words on, runa's take their place."""
         if isinstance(error.__cause__, ValidationError) and error.message.startswith("Input should"):
-            return f"expected {_MOMENT if self._dated else described(self.parameter().shape.options)}"
+            return f"expected {_MOMENT if self._is_datetime else in_words(self.parameter().shape.options)}"
         return error.message.removeprefix("Value error, ") or "missing"
 
     def _single(self, kind: Any) -> Any:
         """Whatever JSON has no type for is text, which Typer converts as it would a word of the command line."""
         info = self._type.parameter_info
-        if self.reads or info.parser:
+        if self.reads_file or info.parser:
             return str
         if choices := self._choices(kind):
             if isinstance(kind, type) and issubclass(kind, Enum):
@@ -102,7 +109,9 @@ class Argument:
                 return Annotated[Literal[*choices], Field(json_schema_extra=members)]
             return Literal[*choices]
         if kind in (int, float):
-            return kind if info.clamp else Annotated[kind, Field(ge=self.param.min, le=self.param.max)]
+            if info.clamp:
+                return kind
+            return Annotated[kind, Field(ge=self.param.min, le=self.param.max)]
         if self._type.is_file or routes_to_path(kind, info):
             return Path
         if getattr(self.param, "hide_input", False) and kind is str:
@@ -110,19 +119,28 @@ class Argument:
         return kind if kind in (bool, UUID) else str
 
     def _choices(self, kind: Any) -> list[Any]:
-        members = list(kind) if isinstance(kind, type) and issubclass(kind, Enum) else get_args(kind)
+        if isinstance(kind, type) and issubclass(kind, Enum):
+            members = list(kind)
+        else:
+            members = list(get_args(kind))
         values = [_plain(member) for member in members]
-        return values if all(type(value) is int for value in values) else [str(value) for value in values]
+        if all(type(value) is int for value in values):
+            return values
+        return [str(value) for value in values]
 
     def _note(self) -> str:
-        if self.reads:
+        if self.reads_file:
             return "Give the file's text, not its path."
-        if self.agreeing:
-            return "A person is asked to agree." if True in self.agreeing else "For false, a person is asked to agree."
+        if True in self.consent_values:
+            return "A person is asked to agree."
+        if False in self.consent_values:
+            return "For false, a person is asked to agree."
         info = self._type.parameter_info
         if info.formats:
             return f"Format: {' or '.join(info.formats)}."
-        return f"Format: {_MOMENT}." if self._dated and not info.parser else ""
+        if self._is_datetime and not info.parser:
+            return f"Format: {_MOMENT}."
+        return ""
 
     def _default(self) -> dict[str, Any] | None:
         """Only what `--help` shows too."""
@@ -139,19 +157,25 @@ class Argument:
             return "-"
         if isinstance(given, list | tuple):
             return type(given)(map(self.value, given))
-        if self.reads and given is not None:
+        if self.reads_file and given is not None:
             return _file_of(given, self.key)
-        return given.get_secret_value() if isinstance(given, SecretStr) else given
+        if isinstance(given, SecretStr):
+            return given.get_secret_value()
+        return given
 
 
-def _agreeing(switch: Any, asks: Callable[[], bool]) -> list[bool]:
+def _consent_values(switch: Any, asks: Callable[[], bool]) -> list[bool]:
     """The values that, going by the flags that give them, skip the program's questions."""
-    flags = {True: switch.opts, False: switch.secondary_opts or (switch.opts if switch.default is True else [])}
+    flags = {True: switch.opts, False: switch.secondary_opts}
+    if switch.default is True and not switch.secondary_opts:  # Its one flag turns it off.
+        flags[False] = switch.opts
     return [value for value in flags if value is not switch.default and consents(flags[value], asks=asks)]
 
 
 def _plain(value: Any) -> Any:
-    return value.value if isinstance(value, Enum) else str(value) if isinstance(value, Path) else value
+    if isinstance(value, Enum):
+        return value.value
+    return str(value) if isinstance(value, Path) else value
 
 
 def _file_of(text: str, name: str) -> io.TextIOWrapper:

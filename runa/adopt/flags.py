@@ -8,16 +8,16 @@ from typing import Any
 import typer
 
 from runa.adopt.arguments import Argument
-from runa.adopt.foreign import click_as_typer
+from runa.adopt.click_errors import click_as_typer
+from runa.adopt.fake_io import capturing_stderr
 from runa.adopt.line import Level, Line, variables_of
 from runa.adopt.program import Program, name_of
 from runa.adopt.running import Step, failure, run
-from runa.adopt.streams import capturing_stderr
 from runa.adopt.tool import EXTRA, Tool
 from runa.cli import render
 from runa.cli.terminal import Terminal
 from runa.core.definition import Definition
-from runa.core.errors import CommandError, InvalidArguments, invalid, only_here
+from runa.core.errors import CommandError, InvalidArguments, invalid, local_only_error
 from runa.core.output import stdout_to_stderr
 from runa.core.results import Result, Returns
 from runa.core.runtime import Runtime
@@ -37,7 +37,7 @@ def report(line: Line, call: Callable[[], Result]) -> int:
     return 0
 
 
-def here(app: Definition, line: Line) -> Result:
+def run_locally(app: Definition, line: Line) -> Result:
     """A person runs it, so it keeps its prompts, variables and files."""
     if "--yes" in line.flags:
         raise invalid("--yes goes with --remote. Here the program asks in its own way.")
@@ -57,19 +57,20 @@ def here(app: Definition, line: Line) -> Result:
     return Result("none")
 
 
-def remotely(app: Definition, program: Program, line: Line, url: str) -> Result:
+def run_remotely(app: Definition, program: Program, line: Line, url: str) -> Result:
     from runa.cli.remote import call_remote
 
     name = name_of([(level.name, level.context.command) for level in line.levels])
     tool = program.tools.get(name)
     if tool is None:
-        raise only_here(f"{name} cannot run on a server: {program.left_out.get(name, 'it is no tool')}.", app.prefix)
+        reason = program.left_out.get(name, "it is no tool")
+        raise local_only_error(f"{name} cannot run on a server: {reason}.", app.prefix)
     given: dict[str, Any] = {EXTRA: line.levels[-1].extra} if tool.takes_extra else {}
     for depth, level in enumerate(line.levels):
         given |= _given(app, tool, depth, level)
     arguments = [(each, level) for level, own in zip(line.levels, tool.arguments, strict=True) for each in own]
     answers = [(each, level.values.get(each.param.name)) for each, level in arguments]
-    agreed = any(value if each.question else value in each.agreeing for each, value in answers)
+    agreed = any(value if each.question else value in each.consent_values for each, value in answers)
     runtime = Runtime(app, yes=agreed or "--yes" in line.flags)
     terminal = Terminal(runtime)
     try:
@@ -84,23 +85,25 @@ def _given(app: Definition, tool: Tool, depth: int, level: Level) -> dict[str, A
     arguments = {each.param.name: each for each in tool.arguments[depth]}
     given = {}
     for param in level.context.command.params:
-        argument, value = arguments.get(param.name), level.values.get(param.name)
+        argument = arguments.get(param.name)
+        value = level.values.get(param.name)
         if argument and argument.exposed:
-            value = param.value_from_envvar(level.context) if value in (None, ()) else value
+            if value in (None, ()):
+                value = param.value_from_envvar(level.context)
             given[argument.key] = _sendable(argument, value, level.context)
         elif value not in (None, ()) and not (argument and argument.question and value):
-            raise only_here(f"{param.opts[0]} cannot be sent to a server.", app.prefix)
+            raise local_only_error(f"{param.opts[0]} cannot be sent to a server.", app.prefix)
         elif variable := next(filter(os.environ.get, variables_of(param)), None):
-            raise only_here(f"{variable} is set, and cannot be sent to a server. Unset it.", app.prefix)
+            raise local_only_error(f"{variable} is set, and cannot be sent to a server. Unset it.", app.prefix)
     return {key: value for key, value in given.items() if value is not None}
 
 
 def _sendable(argument: Argument, value: Any, context: Any) -> Any:
     """Files are read here, and a choice gets the spelling that the schema has."""
     param = argument.param
-    if argument.reads and value is None:
+    if argument.reads_file and value is None:
         value = param.get_default(context)
-    if value is None or not (argument.reads or param.type_descriptor.is_choice):
+    if value is None or not (argument.reads_file or param.type_descriptor.is_choice):
         return value
     try:
         with context:
@@ -114,4 +117,6 @@ def _sendable(argument: Argument, value: Any, context: Any) -> Any:
 def _as_text(value: Any, argument: Argument) -> Any:
     if isinstance(value, list | tuple):
         return [_as_text(each, argument) for each in value]
-    return value.read() if argument.reads else str(getattr(value, "value", value))
+    if argument.reads_file:
+        return value.read()
+    return str(getattr(value, "value", value))

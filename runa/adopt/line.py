@@ -8,6 +8,7 @@ import typer
 
 from runa.core.definition import SWITCHES
 from runa.core.errors import invalid
+from runa.core.words import counted
 
 
 def is_group(node: Any) -> bool:
@@ -23,7 +24,9 @@ def flags_of(node: Any) -> set[str]:
 
 
 def variables_of(param: Any) -> list[str]:
-    return [param.envvar] if isinstance(param.envvar, str) else list(param.envvar or ())
+    if isinstance(param.envvar, str):
+        return [param.envvar]
+    return list(param.envvar or ())
 
 
 def variables_below(node: Any) -> set[str]:
@@ -42,7 +45,9 @@ def for_runa(
     if "--mcp" in rest and free >= {"--mcp", first.partition("=")[0]}:
         # `--mcp serve` is the way to a command of runa's whose name the program has too.
         return options, [word for word in rest if word != "--mcp" or second not in words]
-    return (options, rest) if first in words and not _accepts(root, first, _skip_runa_flags(root, argv)) else None
+    if first in words and not _accepts(root, first, _skip_runa_flags(root, argv)):
+        return (options, rest)
+    return None
 
 
 def _skip_runa_flags(root: Any, words: list[str]) -> list[str]:
@@ -102,9 +107,13 @@ class Line:
             self.mistake = error
 
     def _read(self, context: Any, argv: list[str]) -> None:
-        node, parser = context.command, context.command.make_parser(context)
+        node = context.command
+        parser = context.command.make_parser(context)
         taken = flags_of(node)
-        free = [] if context.ignore_unknown_options else [flag for flag in SWITCHES if flag not in taken]
+        if context.ignore_unknown_options:
+            free = []
+        else:
+            free = [flag for flag in SWITCHES if flag not in taken]
         for flag in free:
             parser.add_option(None, [flag], flag, action="store_const", const=True)
         if not self.levels and "--remote" not in taken:
@@ -125,7 +134,7 @@ class Line:
         node = context.command
         if not is_group(node):
             if rest and not context.allow_extra_args:
-                context.fail(f"Got {len(rest)} more argument{'s' * (len(rest) > 1)} than the command takes.")
+                context.fail(f"Got {counted(len(rest), 'more argument')} than the command takes.")
         elif rest:
             below = node.get_command(context, rest[0]) or context.fail(f"No such command {rest[0]!r}.")
             self._read(context_of(below, context, rest[0]), rest[1:])

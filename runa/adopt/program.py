@@ -7,10 +7,10 @@ from typing import Any
 
 import typer
 
-from runa.adopt.arguments import Argument, Unadoptable, unattended
+from runa.adopt.arguments import Argument, Unadoptable, without_prompt
+from runa.adopt.fake_io import CallIO, fake_terminal
 from runa.adopt.line import context_of, is_group, variables_of
 from runa.adopt.running import Step, convert, failure
-from runa.adopt.streams import CallIO, fake_terminal
 from runa.adopt.tool import CommandPath, Tool, plain_help
 from runa.core.command import BUILT_IN, command
 from runa.core.context import Context
@@ -30,7 +30,8 @@ class Program:
         self.tools: dict[str, Tool] = {}
         self.functions: list[Callable[..., Any]] = []
         self.left_out: dict[str, str] = {}
-        self._app, self._root = app, root
+        self._app = app
+        self._root = root
         self._operator = operator
         self._scopes = {_spelled(name): scope for name, scope in scopes.items()}
         self.paths = list(self._paths([(app.name, root)]))
@@ -48,7 +49,7 @@ class Program:
 
     def check_options(self) -> None:
         """A server with a missing or bad one would start, and then fail every call."""
-        params = [unattended(param, variables=True) for param in self.options]
+        params = [without_prompt(param, variables=True) for param in self.options]
         try:
             with stdout_to_stderr(), fake_terminal(CallIO(Context().confirm)):
                 convert(Step(self._app.name, self._root, params, self._operator))
@@ -56,7 +57,7 @@ class Program:
             if not (param := getattr(error, "param", None)):
                 raise failure(error) from None
             names = " or ".join([max(param.opts, key=len), *variables_of(param)])
-            fault = Argument(param, param.name, people=True).fault(error)
+            fault = Argument(param, param.name, describe_only=True).fault(error)
             raise invalid(f"{names}: {fault}", "The program's own options go before --mcp or serve.") from None
         except (Exception, SystemExit):
             return  # Whatever else a parameter's callback does, such as asking, is for each call to meet.

@@ -67,7 +67,8 @@ def _own_wrapper(callback: Any) -> Any:
 def _fill(step: Step, next_name: list[str], context: Any, args: list[str]) -> list[str]:
     for param in sorted(step.params, key=lambda param: (not param.is_eager, step.values.get(param.name) is None)):
         param.handle_parse_result(context, step.values, [])
-    context._protected_args, context.args = next_name, list(step.extra)
+    context._protected_args = next_name
+    context.args = list(step.extra)
     return args
 
 
@@ -75,4 +76,6 @@ def failure(error: typer.TyperException | typer.Abort) -> CommandError:
     if isinstance(error, typer.Abort):
         return CommandError("The command was aborted.", code="aborted")
     message = error.format_message()
-    return invalid(message) if error.exit_code == 2 else CommandError(message, exit_code=error.exit_code)
+    if error.exit_code == 2:
+        return invalid(message)
+    return CommandError(message, exit_code=error.exit_code)

@@ -10,7 +10,7 @@ from runa.adopt.tool import Tool, plain_help
 from runa.core.command import Command, Options
 from runa.core.defaults import HIDDEN_DEFAULT
 from runa.core.definition import Definition
-from runa.core.describe import as_input, describe, described_command
+from runa.core.describe import as_input, describe, describe_command
 from runa.core.errors import DefinitionError
 from runa.core.schemas import Schema
 
@@ -19,23 +19,23 @@ def surface(app: Definition, program: Program) -> dict[str, Any]:
     found = describe(app)
     commands = found["commands"]
     for name, tool in program.tools.items():
-        _respell(commands[name], tool)
+        _use_own_flags(commands[name], tool)
     for path in program.paths:
         name = name_of(path)
         if name not in commands and not any(node.hidden for _, node in path):
             with suppress(DefinitionError, TypeError, ValueError):  # The server's log says what is wrong with it.
-                tool = Tool(name, path, {}, people=True)
+                tool = Tool(name, path, {}, describe_only=True)
                 command = Command(tool.function(app.fields.parameters), Options(name, mcp=False))
-                commands[name] = _respell(described_command(app, command), tool)
+                commands[name] = _use_own_flags(describe_command(app, command), tool)
     for param in program.options:
-        if (option := Argument(param, param.name, people=True)).exposed:
+        if (option := Argument(param, param.name, describe_only=True)).exposed:
             schema = as_input(option.parameter(plain_help(param.help, program.paths[0][0][1])).schema(None))
             setting = {**_spelling(option), "required": option.required, "schema": schema | _marks(option)}
             found["settings"].setdefault(param.name, setting)
     return found
 
 
-def _respell(command: dict[str, Any], tool: Tool) -> dict[str, Any]:
+def _use_own_flags(command: dict[str, Any], tool: Tool) -> dict[str, Any]:
     """The flags and variables are the program's own, where runa would have made them up from the names."""
     command["words"] = " ".join(word for word, _ in tool.path[1:])
     command["cli"] = {key: {"flags": [], "variable": None, "file": False} for key in command["cli"]}
@@ -55,4 +55,6 @@ def _spelling(argument: Argument) -> dict[str, Any]:
 
 
 def _marks(argument: Argument) -> Schema:
-    return {} if argument.shows_default else {HIDDEN_DEFAULT: True}
+    if argument.shows_default:
+        return {}
+    return {HIDDEN_DEFAULT: True}

@@ -11,10 +11,10 @@ from pydantic import Field
 from rich.errors import MarkupError
 from rich.markup import render
 
-from runa.adopt.arguments import Argument, unattended
+from runa.adopt.arguments import Argument, without_prompt
 from runa.adopt.consent import may_ask
+from runa.adopt.fake_io import CallIO, fake_terminal, status_of
 from runa.adopt.running import Step, failure, run
-from runa.adopt.streams import CallIO, fake_terminal, status_of
 from runa.core.context import Context
 from runa.core.definition import ANYWHERE
 from runa.core.errors import CommandError, InvalidArguments, Problem, invalid
@@ -30,16 +30,20 @@ _CONTEXT = "runa_context"
 class Tool:
     """One Typer command as a tool. `operator` holds the top callback's options, which no caller can set."""
 
-    def __init__(self, name: str, path: CommandPath, operator: Mapping[str, Any], *, people: bool = False) -> None:
-        self.name, self.path = name, path
-        self._operator, self._people = operator, people
+    def __init__(
+        self, name: str, path: CommandPath, operator: Mapping[str, Any], *, describe_only: bool = False
+    ) -> None:
+        self.name = name
+        self.path = path
+        self._operator = operator
+        self._describe_only = describe_only
         self._leaf = path[-1][1]
         self.takes_extra = not hasattr(self._leaf, "commands") and self._leaf.context_settings.get("allow_extra_args")
         self.arguments: list[list[Argument]] = []
         for depth in reversed(range(len(path))):  # The command's own parameters have first pick of the names.
             self.arguments.insert(0, self._arguments_at(depth))
         self._params = [
-            [unattended(param, variables=self.is_operators(depth, param)) for param in node.params]
+            [without_prompt(param, variables=self.is_operators(depth, param)) for param in node.params]
             for depth, (_, node) in enumerate(path)
         ]
 
@@ -48,23 +52,19 @@ class Tool:
 
     def _arguments_at(self, depth: int) -> list[Argument]:
         name, node = self.path[depth]
-        taken, prefix = {each.key for level in self.arguments for each in level}, re.sub(r"\W|^(?=\d)", "_", name)
-        return [
-            Argument(
-                param,
-                f"{prefix}_{param.name}" if param.name in taken else param.name,
-                people=self._people,
-                asks=self._asks,
-            )
-            for param in node.params
-            if not self.is_operators(depth, param)
-        ]
+        taken = {each.key for level in self.arguments for each in level}
+        prefix = re.sub(r"\W|^(?=\d)", "_", name)
+        arguments = []
+        for param in node.params:
+            if not self.is_operators(depth, param):
+                key = f"{prefix}_{param.name}" if param.name in taken else param.name
+                arguments.append(Argument(param, key, describe_only=self._describe_only, asks=self._asks))
+        return arguments
 
     def _asks(self) -> bool:
         nodes = [node for _, node in self.path]
-        return may_ask(
-            [*(node.callback for node in nodes), *(param.callback for node in nodes for param in node.params)]
-        )
+        params = [param for node in nodes for param in node.params]
+        return may_ask(each.callback for each in [*nodes, *params])
 
     @property
     def exposed(self) -> list[Argument]:
@@ -87,9 +87,9 @@ class Tool:
             declared.append(_keyword(EXTRA, words, required=False))
         call.__signature__ = inspect.Signature(declared)  # type: ignore[attr-defined]
         call.__qualname__ = self.name
-        call.__doc__ = "Deprecated. " * bool(self._leaf.deprecated) + self._plain(
-            self._leaf.help or self._leaf.short_help
-        )
+        call.__doc__ = self._plain(self._leaf.help or self._leaf.short_help)
+        if self._leaf.deprecated:
+            call.__doc__ = f"Deprecated. {call.__doc__}"
         return call
 
     def _plain(self, text: str | None) -> str:
@@ -114,22 +114,28 @@ class Tool:
         values = dict(self._operator) if depth == 0 else {}
         for each in self.arguments[depth]:
             value = given.get(each.key) if each.exposed else None
-            if each.question or value in each.agreeing:
+            if each.question or value in each.consent_values:
                 call_io.confirm(each.question or "Go ahead without further questions?")
             values[each.param.name] = True if each.question else each.value(value)
-        extra = given.get(EXTRA) if self.takes_extra and depth == len(self.path) - 1 else None
+        if self.takes_extra and depth == len(self.path) - 1:
+            extra = given.get(EXTRA)
+        else:
+            extra = None
         return Step(*self.path[depth], self._params[depth], values, extra or ())
 
     def _failure(self, error: typer.TyperException | typer.Abort | EOFError) -> CommandError:
-        if isinstance(error, EOFError) or (
-            isinstance(error, typer.Abort) and isinstance(error.__cause__ or error.__context__, EOFError)
-        ):
+        if isinstance(error, typer.Abort):
+            cause = error.__cause__ or error.__context__
+        else:
+            cause = error
+        if isinstance(cause, EOFError):
             hint = "Give the value as an argument, or have a person run the command on a terminal."
             return CommandError("The command asks for input, and has no terminal.", code="input_required", hint=hint)
         if isinstance(error, typer.BadParameter):
             for depth, params in enumerate(self._params):
                 if error.param in params:
                     return self._bad_parameter(error, depth)
+        assert not isinstance(error, EOFError)
         return failure(error)
 
     def _bad_parameter(self, error: Any, depth: int) -> CommandError:

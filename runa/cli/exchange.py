@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TextIO
 
 from anyio.from_thread import BlockingPortal
@@ -58,32 +58,35 @@ def _request(signature: Signature, given: Mapping[str, Any]) -> tuple[Any, ...]:
     command = signature.command
     if command.kind == "tool":
         return "call_tool", command.tool, dict(given)
+    texts = {}
     for name, value in given.items():
         parameter = signature.parameters.get(name)
-        if value is None and parameter and parameter.takes_null and parameter.fallback() is not None:
+        if value is not None:
+            texts[name] = value if isinstance(value, str) else json.dumps(value)
+        elif parameter and parameter.takes_null and parameter.fallback() is not None:
             raise InvalidArguments([Problem((name,), f"MCP has no way to give a {command.kind} null")])
-    texts = {
-        name: each if isinstance(each, str) else json.dumps(each) for name, each in given.items() if each is not None
-    }
     if command.kind == "prompt":
         return "get_prompt", command.tool, texts
+    return "read_resource", _resource_uri(signature, given, texts)
+
+
+def _resource_uri(signature: Signature, given: Mapping[str, Any], texts: dict[str, str]) -> str:
+    command = signature.command
     for name, parameter in signature.parameters.items():  # A URI with a part missing would only be "not found".
         if parameter.required and not texts.get(name):
             raise InvalidArguments([missing((name,), parameter.shape.options)])
-    if extra := next((name for name in texts if name not in command.uri_variables), None):
-        raise InvalidArguments([Problem((extra,), "not part of the resource's URI, so a server cannot be given it")])
     template = UriTemplate.parse(str(command.options.uri).replace("*}", "}"))
-    defaults = {
-        name: str(signature.parameters[name].fallback()) for name in template.variable_names if name not in texts
-    }
-    values: dict[str, Any] = {
-        name: text for name, text in defaults.items() if name not in template.query_variable_names
-    }
+    values: dict[str, Any] = {}
+    for name in template.variable_names:
+        if name not in texts and name not in template.query_variable_names:
+            values[name] = str(signature.parameters[name].fallback())
     for name, text in texts.items():
+        if name not in command.uri_variables:
+            raise InvalidArguments([Problem((name,), "not part of the resource's URI, so a server cannot be given it")])
         items = given[name]
         is_texts = isinstance(items, list) and items and all(isinstance(item, str) for item in items)
         values[name] = items if is_texts and name in template.query_variable_names else text
-    return "read_resource", template.expand(values)
+    return template.expand(values)
 
 
 async def _send(connect: Callable[[], Any], request: tuple[Any, ...], context: Context, more: dict[str, Any]) -> Any:
@@ -93,16 +96,17 @@ async def _send(connect: Callable[[], Any], request: tuple[Any, ...], context: C
     async def log(params: Any) -> None:
         context.log(params.data, params.level)
 
-    async def elsewhere(context: Any, params: Any) -> Any:
+    async def declare_elicitation(context: Any, params: Any) -> Any:
         """Having a callback declares that this client can ask. `exchange` does the asking."""
 
     method, *arguments = request
     options: Any = {"allow_input_required": True, **more}
-    options |= {"progress_callback": report} if method == "call_tool" else {}
+    if method == "call_tool":
+        options["progress_callback"] = report
     async with Client(
         connect(),
         mode=PROTOCOL,
-        elicitation_callback=elsewhere,
+        elicitation_callback=declare_elicitation,
         logging_callback=log,
         log_level="debug",
         validate_tool_results=False,
@@ -128,7 +132,10 @@ def _failure(error: BaseException, signature: Signature, output: TextIO) -> Comm
         error = next((each for each in error.exceptions if isinstance(each, CommandError)), error.exceptions[0])
     if isinstance(error, CommandError):
         return error
-    data = error.data if isinstance(error, MCPError) and isinstance(error.data, dict) else {}
+    if isinstance(error, MCPError) and isinstance(error.data, dict):
+        data = error.data
+    else:
+        data = {}
     if OUTCOME in data:  # The failure of a prompt or a resource.
         output.write(data[OUTCOME]["printed"])
         return _error(data[OUTCOME], signature)
@@ -149,14 +156,19 @@ def _mismatch(why: str) -> CommandError:
 
 
 def _rebuilt(reply: Any, signature: Signature, output: TextIO) -> Result:
-    details, kind = (reply.meta or {}).get(OUTCOME), signature.command.kind
+    details = (reply.meta or {}).get(OUTCOME)
+    kind = signature.command.kind
     if not isinstance(details, dict):
         raise _mismatch("The call may have run.")
     if kind == "tool":
         blocks = list(reply.content)
-        output.write(blocks.pop().text if details["printed"] else "")
+        if details["printed"]:
+            output.write(blocks.pop().text)
     else:
-        blocks = reply.contents if kind == "resource" else [message.content for message in reply.messages]
+        if kind == "resource":
+            blocks = reply.contents
+        else:
+            blocks = [message.content for message in reply.messages]
         output.write(details["printed"])
     match details.get("kind"):
         case None:
@@ -167,14 +179,15 @@ def _rebuilt(reply: Any, signature: Signature, output: TextIO) -> Result:
             return Result("text", blocks[0].text, blocks[0].text, blocks[0].text)
         case "files":
             names = iter(details["names"])
-            return Result(
-                "files", [block.text if hasattr(block, "text") else _file(next(names), block) for block in blocks]
-            )
-    text = f'{{"result":{blocks[0].text}}}' if kind == "resource" and signature.returns.wrapped else blocks[0].text
+            return Result("files", [_part(block, names) for block in blocks])
+    text = blocks[0].text
+    if kind == "resource" and signature.returns.wrapped:
+        text = f'{{"result":{text}}}'
+    data = json.loads(text)
     try:
-        return Result(details["kind"], signature.returns.restored(data := json.loads(text)), data, text)
+        return Result(details["kind"], signature.returns.restore(data), data, text)
     except Problem as problem:
-        raise _mismatch(f"The call ran, but its result does not fit. {problem.worded({})}") from None
+        raise _mismatch(f"The call ran, but its result does not fit. {problem.format_message({})}") from None
 
 
 def _error(details: dict[str, Any], signature: Signature) -> CommandError:
@@ -192,11 +205,12 @@ def _error(details: dict[str, Any], signature: Signature) -> CommandError:
     return CommandError(error["message"], code=error["code"], hint=error["hint"], exit_code=error["exit_code"])
 
 
-def _file(name: str, block: Any) -> File:
+def _part(block: Any, file_names: Iterator[str]) -> File | str:
+    if hasattr(block, "text"):
+        return str(block.text)
     block = getattr(block, "resource", block)
-    data = (
-        block.text.encode()
-        if hasattr(block, "text")
-        else b64decode(getattr(block, "blob", None) or getattr(block, "data", ""))
-    )
-    return File(name, data, block.mime_type)
+    if hasattr(block, "text"):
+        data = block.text.encode()
+    else:
+        data = b64decode(getattr(block, "blob", None) or getattr(block, "data", ""))
+    return File(next(file_names), data, block.mime_type)

@@ -25,8 +25,10 @@ class RowWriter:
 
     def __init__(self, form: str, returns: Returns, *, keep: bool) -> None:
         """`keep` says that a generator's items are needed again after they are written."""
-        self._keep, self._streamed = keep, False
-        self._form, self._returns = form, returns
+        self._keep = keep
+        self._streamed = False
+        self._form = form
+        self._returns = returns
         self._output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
         self._is_terminal = self._output.isatty()
         self._columns: list[str] | None = None
@@ -45,9 +47,13 @@ class RowWriter:
 
     def _write_rows(self, result: Result) -> None:
         data = json.loads(as_json(result)) if result.kind == "files" else result.data
-        data = data["result"] if self._returns.wrapped else data
+        if self._returns.wrapped:
+            data = data["result"]
         rows = data if isinstance(data, list) else [data]
-        text = self._csv(rows) if self._form == "csv" else "".join(to_json(row).decode() + "\n" for row in rows)
+        if self._form == "csv":
+            text = self._csv(rows)
+        else:
+            text = "".join(to_json(row).decode() + "\n" for row in rows)
         self._output.write((printable(text) if self._is_terminal else text).encode())
         self._output.flush()
 
@@ -56,7 +62,8 @@ class RowWriter:
         if self._columns is None:
             keys = [key for row in rows if isinstance(row, dict) for key in row]
             self._columns = list(dict.fromkeys([*self._declared_columns(), *keys]))
-            table += [self._columns] if self._columns else []
+            if self._columns:
+                table.append(self._columns)
         for row in rows:
             if not isinstance(row, dict):
                 table.append(row if isinstance(row, list) else [row])
@@ -78,4 +85,6 @@ class RowWriter:
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return "'" + value if _FORMULA.match(value) else value  # A spreadsheet would run it.
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return json.dumps(value, ensure_ascii=False)

@@ -36,24 +36,29 @@ class ArgumentReader:
         self, signature: Signature, words: Mapping[str, Any], field_words: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, str]]:
         """The arguments for the call path, and what to call each in an error. `field_words` go by a field's number."""
-        given, names = {}, {}
-        fields = {each: field_words[str(at)] for at, each in enumerate(signature.fields) if str(at) in field_words}
+        given: dict[str, Any] = {}
+        names: dict[str, str] = {}
+        fields = {signature.fields[number]: field_words[str(number)] for number in sorted(map(int, field_words))}
         for parameter in signature.parameters.values():
-            name, variable = parameter.name, parameter.param.env
+            name = parameter.name
+            variable = parameter.param.env
             names[name] = display_name(parameter)
             own_fields = [field for field in fields if field.parameter is parameter]
             if name in words:
                 given[name] = self.value_of(parameter, words[name])
             elif variable and (text := os.environ.get(variable)):
-                given[name], names[name] = parameter.from_variable(text), f"{names[name]} (from {variable})"
+                given[name] = parameter.from_variable(text)
+                names[name] = f"{names[name]} (from {variable})"
             elif parameter.param.prompt and not own_fields and (text := self._prompt(parameter)):
-                given[name] = (
-                    self.value_of(parameter, text)
-                    if takes_files(parameter)
-                    else from_word(text, parameter.word_options())
-                )
+                if takes_files(parameter):
+                    given[name] = self.value_of(parameter, text)
+                else:
+                    given[name] = from_word(text, parameter.word_options())
             if own_fields or (parameter.param.flatten and parameter.required and name not in given):
-                whole = _as_object(parameter, given[name]) if name in given else _default_fields(parameter)
+                if name in given:
+                    whole = _as_object(parameter, given[name])
+                else:
+                    whole = _default_fields(parameter)
                 for field in own_fields:
                     _put(whole, field, self.value_of(field, fields[field]))
                 given[name] = whole
@@ -62,33 +67,35 @@ class ArgumentReader:
 
     def _prompt(self, parameter: Parameter) -> str:
         """Ask on stderr. An empty answer leaves the parameter out, and a terminal asks again for a required one."""
-        secret, question = is_secret(parameter.shape.schema), parameter.param.prompt
-        question = parameter.name.replace("_", " ").capitalize() if question is True else question
-        if parameter.kinds == {"boolean"}:
-            question = f"{question} [{'Y/n' if parameter.default is True else 'y/N'}]"
-        elif not secret and parameter.default not in (EMPTY, None, ""):
-            question = f"{question} [{getattr(parameter.default, 'value', parameter.default)}]"
-        while self._stdin:
-            if secret and self._stdin.isatty():
-                from getpass import getpass
+        if not self._stdin:
+            return ""
+        secret = is_secret(parameter.shape.schema)
+        question = _question(parameter, secret=secret)
+        line = self._read_answer(question, secret=secret)
+        while line == "\n" and parameter.required and self._stdin.isatty():
+            line = self._read_answer(question, secret=secret)
+        return line.rstrip("\r\n")
 
-                try:
-                    line = getpass(f"{question}: ") + "\n"
-                except EOFError:
-                    line = ""
-            else:
-                print(f"{question}: ", end="" if self._stdin.isatty() else "\n", file=sys.stderr, flush=True)
-                line = self._stdin.readline()
-            if line != "\n" or not (parameter.required and self._stdin.isatty()):
-                return line.rstrip("\r\n")
-        return ""
+    def _read_answer(self, question: str, *, secret: bool) -> str:
+        """A line with its line end, or "" at the end of input."""
+        if secret and self._stdin.isatty():
+            from getpass import getpass
+
+            try:
+                return getpass(f"{question}: ") + "\n"
+            except EOFError:
+                return ""
+        print(f"{question}: ", end="" if self._stdin.isatty() else "\n", file=sys.stderr, flush=True)
+        return str(self._stdin.readline())
 
     def value_of(self, parameter: Parameter, words: Any) -> Any:
         if isinstance(words, bool):
             return words
         if takes_files(parameter):
+            if words == [""]:
+                return []
             if isinstance(words, list):
-                return [self._file(parameter, word) for word in words] if words != [""] else []
+                return [self._file(parameter, word) for word in words]
             return self._file(parameter, words)
         if words in ("null", ["null"]) and _has_a_word_for_none(parameter):
             return None
@@ -104,7 +111,9 @@ class ArgumentReader:
         # A lone JSON list is the whole value, unless it could be one item.
         fixed = any(len(option.get("prefixItems", ())) > 1 for option in parameter.shape.options)
         ambiguous = not fixed and _kinds(parameter, 0) & {"string", "array"}
-        return items[0] if len(items) == 1 and str(items[0]).lstrip().startswith("[") and not ambiguous else items
+        if len(items) == 1 and str(items[0]).lstrip().startswith("[") and not ambiguous:
+            return items[0]
+        return items
 
     def _file(self, parameter: Parameter, word: str) -> dict[str, str]:
         if not word:
@@ -117,7 +126,8 @@ class ArgumentReader:
 
     def _pairs(self, parameter: Parameter, words: list[str]) -> Any:
         """Each `key=value` adds to the dict. Of several JSON objects, the last counts."""
-        whole, pairs = None, {}
+        whole = None
+        pairs = {}
         for word in words:
             key, equals, text = word.partition("=")
             if equals and key and not word.lstrip().startswith(("{", "@")):
@@ -141,14 +151,20 @@ class ArgumentReader:
 
     def _piped_list(self, parameter: Parameter) -> list[Any]:
         """JSON, JSON Lines, or the `{"result": [...]}` that `--json` prints."""
-        text, values, end = self._text_of(parameter, None), [], 0
-        decoder, next_value = json.JSONDecoder(), re.compile(r"\S")
+        text = self._text_of(parameter, None)
+        values = []
+        end = 0
+        decoder = json.JSONDecoder()
+        next_value = re.compile(r"\S")
         try:
             while start := next_value.search(text, end):
                 value, end = decoder.raw_decode(text, start.start())
                 values.append(value)
         except (ValueError, RecursionError) as error:
-            place = f" at line {error.lineno}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+            if isinstance(error, json.JSONDecodeError):
+                place = f" at line {error.lineno}, column {error.colno}"
+            else:
+                place = ""
             raise invalid(f"{display_name(parameter)}: standard input is not JSON or JSON Lines{place}.") from None
         has_result = any("result" in option.get("properties", ()) for option in parameter.word_options())
         match values:
@@ -164,7 +180,9 @@ class ArgumentReader:
         if word == "-" and parameter.param.file and self._stdin:
             return self._text_of(parameter, None)
         if word.startswith("@") and (parameter.param.file or is_json):
-            text = word[1:] if word.startswith("@@") else self._text_of(parameter, os.path.expanduser(word[1:]))  # noqa: PTH111
+            if word.startswith("@@"):
+                return word[1:]
+            text = self._text_of(parameter, os.path.expanduser(word[1:]))  # noqa: PTH111
             if is_json and not text:  # It would count as left out.
                 raise invalid(f"{display_name(parameter)}: {word[1:]} is empty, and JSON was expected.")
             return text
@@ -189,6 +207,19 @@ class ArgumentReader:
         if len(data) > MAX_FILE:
             raise invalid(f"{_cannot_read(parameter, path)}: it is over the limit of 16 MiB.")
         return data
+
+
+def _question(parameter: Parameter, *, secret: bool) -> str:
+    question = parameter.param.prompt
+    if not isinstance(question, str):
+        question = parameter.name.replace("_", " ").capitalize()
+    if parameter.kinds == {"boolean"}:
+        choices = "Y/n" if parameter.default is True else "y/N"
+        return f"{question} [{choices}]"
+    if secret or parameter.default in (EMPTY, None, ""):
+        return question
+    default = getattr(parameter.default, "value", parameter.default)  # An enum's member shows its value.
+    return f"{question} [{default}]"
 
 
 def _cannot_read(parameter: Parameter, path: str | None) -> str:

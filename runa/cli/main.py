@@ -15,11 +15,11 @@ from runa.cli import builtins, render
 from runa.cli.inputs import ArgumentReader
 from runa.cli.terminal import Terminal
 from runa.cli.tree import FIELD, FORMATS, GLOBAL, OWN, SETTING, Group, Line, deprecation
-from runa.core import routing
+from runa.core import redirection
 from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
-from runa.core.output import completing, printable, stdout_to_stderr
+from runa.core.output import is_completing, printable, stdout_to_stderr
 from runa.core.pipes import use_utf8_on_pipes
 from runa.core.results import InvalidResult, Result
 from runa.core.runtime import Runtime
@@ -41,7 +41,8 @@ def main(
     try:
         try:
             line = _parse(app, argv)
-            words += ["--json"] * (line.values(GLOBAL).get("format") in ("json", "jsonl"))
+            if line.values(GLOBAL).get("format") in ("json", "jsonl"):
+                words.append("--json")
             return _run(app, line, replaced, terminal, data or {})
         finally:
             sys.stdout.flush()
@@ -53,18 +54,18 @@ def main(
 
 
 def _parse(app: Definition, argv: list[str]) -> Line:
-    if completing():
+    if is_completing():
         from typer.completion import completion_init  # type: ignore[attr-defined]
 
         completion_init()
     root = Group(app, "", app.commands | builtins.COMMANDS)
+    program = app.name if redirection.stdout.target.get() else None  # Inside a test, Typer would take pytest's name.
     try:
-        line = root.main(
-            argv, app.name if routing.stdout.target.get() else None, standalone_mode=False, max_content_width=110
-        )
+        line = root.main(argv, program, standalone_mode=False, max_content_width=110)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        if (flag := getattr(error, "option_name", None)) in ("--remote", "--mcp") and "No such" in error.message:
+        flag = getattr(error, "option_name", None)
+        if flag in ("--remote", "--mcp") and "No such" in error.message:
             raise invalid(f"{flag} goes before the command's name.") from None
         raise invalid(error.format_message(), _see_help(context) if context else None) from None
     if not isinstance(line, Line):
@@ -86,16 +87,18 @@ def _run(
     options = line.values(GLOBAL)
     command = line.command or (SERVE if "mcp" in options else None)
     if command is None or options.keys() & {"help", "version"}:
-        return _inform(app, line, options)
+        return _show_information(app, line, options)
     reader = ArgumentReader(sys.stdin if terminal is Terminal else None)  # A test's arguments are all data.
     flags = {name: reader.value_of(app.fields.parameters[name], words) for name, words in line.values(SETTING).items()}
     runtime = Runtime(app, flags=flags, yes="yes" in options, debug="debug" in options, replaced=replaced)
-    signature, form = app.signature(command), "table" if command is SERVE else _format(options)
+    signature = app.signature(command)
+    form = "table" if command is SERVE else _format(options)
     if notice := deprecation(command):
         print(f"Warning: {notice}", file=sys.stderr)
     given, names = reader.gather(signature, line.values(OWN), line.values(FIELD))
     given |= data
-    context, exit_code = terminal(runtime), command.options.exit_code
+    context = terminal(runtime)
+    exit_code = command.options.exit_code
     with ExitStack() as stack:
         show: Callable[[Result], None] = render.show_json
         if form == "table":
@@ -104,7 +107,8 @@ def _run(
             from runa.cli.formats import RowWriter
 
             rows = stack.enter_context(closing(RowWriter(form, signature.returns, keep=exit_code is not None)))
-            show, context._take_item = rows.write_result, rows.write_item
+            show = rows.write_result
+            context._take_item = rows.write_item
         try:
             result = _call(context, command, given, options.get("remote"), for_programs=form != "table")
         except InvalidArguments as error:
@@ -134,19 +138,22 @@ def _call(context: Terminal, command: Command, given: dict[str, Any], url: str |
             stack.enter_context(stdout_to_stderr())
         stack.callback(runtime.close)
         stack.callback(context.clear)
-        if url := os.environ.get(f"{runtime.app.prefix}_REMOTE") if url is None else url:
+        if url is None:
+            url = os.environ.get(f"{runtime.app.prefix}_REMOTE")
+        if url:
             from runa.cli.remote import call_remote
 
             return call_remote(runtime, url, command, given, context)
         runtime.prepare(command)
-        if (
-            not gc.isenabled() and not routing.stdout.target.get()
-        ):  # As `App.run` left it, for the imports that are now done.
+        inside_a_test = redirection.stdout.target.get()
+        if not gc.isenabled() and not inside_a_test:  # `App.run` switched it off for the imports, which are now done.
             gc.freeze()
             gc.enable()
         call = partial(runtime.call, command, given, context)
         try:
-            return context.within(command.options.timeout, call) if command.options.timeout else call()
+            if command.options.timeout:
+                return context.run_with_timeout(command.options.timeout, call)
+            return call()
         except InternalError as error:
             if error.broken_pipe and not for_programs and _stdout_is_closed():
                 raise BrokenPipeError from None
@@ -170,13 +177,16 @@ def _stdout_is_closed() -> bool:
     return bool(poller.poll(0))
 
 
-def _inform(app: Definition, line: Line, options: dict[str, Any]) -> int:
+def _show_information(app: Definition, line: Line, options: dict[str, Any]) -> int:
     if "version" in options:
         print(f"{app.name} {app.version or '(no version)'}")
     elif options.keys() & {"install", "show"}:
         from typer import completion
 
-        callback = completion.install_callback if "install" in options else completion.show_callback
+        if "install" in options:
+            callback = completion.install_callback
+        else:
+            callback = completion.show_callback
         callback(line.context, line.context.command.own[0], True)
     elif "help" in options:
         render.write(line.context.get_help())

@@ -1,5 +1,6 @@
 """Typer's options and arguments, made to hand over plain text: what is valid is for the call path to say."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,14 @@ class _Untyped:
     def process_value(self, ctx: Any, value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [self.process_value(ctx, item) for item in value] or None
-        return value.removeprefix(NEGATIVE) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return value.removeprefix(NEGATIVE)
+        return value
 
     def complete(self, ctx: Any, args: list[str], incomplete: str) -> list[str]:
-        return self.parameter.completions(incomplete) if self.parameter else []
+        if self.parameter:
+            return self.parameter.completions(incomplete)
+        return []
 
 
 class Option(_Untyped, TyperOption):
@@ -47,23 +52,28 @@ class Option(_Untyped, TyperOption):
             multiple=many,
             autocompletion=self.complete,
         )
-        self.help, self.metavar = text, value
+        self.help = text
+        self.metavar = value
 
     @classmethod
     def of(cls, name: str, parameter: Parameter, taken: set[str]) -> "Option":
         switch = parameter.kinds == {"boolean"}
-        flag, opposite = parameter.flag, parameter.opposite
-        flags = [
-            f"{flag}/{opposite}" if switch and opposite not in taken else flag,
-            *filter(None, [parameter.param.short]),
-        ]
+        flags = [parameter.flag]
+        if switch and parameter.opposite not in taken:
+            flags = [f"{parameter.flag}/{parameter.opposite}"]
+        if parameter.param.short:
+            flags.append(parameter.param.short)
         many = repeats(parameter) or takes_pairs(parameter)
         option = cls(name, *flags, value=None if switch else _label(parameter), many=many)
-        option.parameter, option.hidden = parameter, parameter.param.hidden
+        option.parameter = parameter
+        option.hidden = parameter.param.hidden
         return option
 
     def heading(self) -> str:
-        opposite = self.secondary_opts if self.parameter and self.parameter.default is not False else []
+        if self.parameter and self.parameter.default is not False:
+            opposite = self.secondary_opts
+        else:
+            opposite = []
         flags = " / ".join([", ".join(sorted(self.opts, key=len)), *opposite])
         return f"{flags} {self.metavar}" if self.metavar else flags
 
@@ -77,11 +87,18 @@ class Argument(_Untyped, TyperArgument):
         TyperArgument.__init__(
             self, param_decls=[name], type_descriptor=_UNTYPED, nargs=-1 if many else 1, autocompletion=self.complete
         )
-        self.parameter, self.hidden = parameter, parameter.param.hidden
+        self.parameter = parameter
+        self.hidden = parameter.param.hidden
 
     def get_usage_pieces(self, ctx: Any) -> list[str]:
-        name = display_name(self.parameter) + ("..." if self.nargs == -1 else "")
-        return [] if self.hidden else [name if self.parameter.required and not self.has_fields else f"[{name}]"]
+        if self.hidden:
+            return []
+        name = display_name(self.parameter)
+        if self.nargs == -1:
+            name += "..."
+        if self.parameter.required and not self.has_fields:
+            return [name]
+        return [f"[{name}]"]
 
     def heading(self) -> str:
         return f"{display_name(self.parameter)} {_label(self.parameter, repeated=self.nargs == -1)}"
@@ -89,7 +106,9 @@ class Argument(_Untyped, TyperArgument):
 
 def display_name(parameter: Parameter) -> str:
     """What help and errors call it."""
-    return parameter.name.strip("_").upper() if parameter.positional else parameter.flag
+    if parameter.positional:
+        return parameter.name.strip("_").upper()
+    return parameter.flag
 
 
 def repeats(parameter: Parameter) -> bool:
@@ -129,22 +148,34 @@ def _label(parameter: Parameter, *, repeated: bool = True) -> str:
 def help_line(param: Option | Argument, schema: Schema, variable: str | None) -> str:
     """A parameter's line of help: its description, then what else there is to know."""
     parameter: Any = param.parameter
-    # A schema leaves out a path of this machine, which the person who is at it may see.
-    default = schema.get("default", str(parameter.default) if isinstance(parameter.default, Path) else None)
-    notes = [
-        parameter.required and not (parameter.positional or param.has_fields) and "required",
-        param.multiple and "repeatable",
-        limits(next(iter(parameter.word_options()), {})),
-        parameter.param.file and "@path reads a file, - standard input",
-        takes_files(parameter) and "- for standard input",
-        not (parameter.param.file or takes_files(parameter))
-        and any(option.get("type") == "object" for option in parameter.word_options())
-        and "or @file.json",
-        variable and f"env: {variable}",
-        default is not False and default not in (None, "", []) and f"default: {as_word(default)}",
-    ]
-    listed = "; ".join(note for note in notes if note)
-    description = schema.get("description", "")
+    description: str = schema.get("description", "")
     if any("properties" in option for option in parameter.word_options()):  # It may be a model's whole docstring.
         description = description.partition("\n\n")[0]
-    return f"{description} [{listed}]".strip() if listed else str(description)
+    notes = "; ".join(_notes(param, schema, variable))
+    if notes:
+        return f"{description} [{notes}]".strip()
+    return description
+
+
+def _notes(param: Option | Argument, schema: Schema, variable: str | None) -> Iterator[str]:
+    parameter: Any = param.parameter
+    options = parameter.word_options()
+    if parameter.required and not (parameter.positional or param.has_fields):
+        yield "required"
+    if param.multiple:
+        yield "repeatable"
+    if options and limits(options[0]):
+        yield limits(options[0])
+    if takes_files(parameter):
+        yield "- for standard input"
+    elif parameter.param.file:
+        yield "@path reads a file, - standard input"
+    elif any(option.get("type") == "object" for option in options):
+        yield "or @file.json"
+    if variable:
+        yield f"env: {variable}"
+    default = schema.get("default")
+    if "default" not in schema and isinstance(parameter.default, Path):
+        default = str(parameter.default)  # A schema leaves out a path of this machine, which the person at it may see.
+    if default is not False and default not in (None, "", []):
+        yield f"default: {as_word(default)}"

@@ -17,7 +17,7 @@ from runa.cli.exchange import exchange
 from runa.core.command import Command
 from runa.core.context import Context
 from runa.core.decode import Decoder, Rules
-from runa.core.errors import CommandError, InvalidArguments, Location, PathRefused, Problem, invalid, only_here
+from runa.core.errors import CommandError, InvalidArguments, Location, PathRefused, Problem, invalid, local_only_error
 from runa.core.results import Result
 from runa.core.runtime import Runtime
 from runa.core.schemas import is_path
@@ -31,9 +31,9 @@ READ_SECONDS = 60  # A server that is at work sends a comment every 15 seconds.
 def call_remote(runtime: Runtime, url: str, command: Command, given: Mapping[str, Any], context: Context) -> Result:
     prefix = runtime.app.prefix
     if not command.mcp:
-        raise only_here(f"{command.name} is for people only, and cannot run on a server.", prefix)
+        raise local_only_error(f"{command.name} is for people only, and cannot run on a server.", prefix)
     if flags := [runtime.app.fields.parameters[name].flag for name in runtime.settings.flags]:
-        raise only_here(f"{flags[0]} is a setting, and a server has its own.", prefix)
+        raise local_only_error(f"{flags[0]} is a setting, and a server has its own.", prefix)
     token = os.environ.get(f"{prefix}_TOKEN", "").strip()
     if not (token and token.isascii() and token.isprintable()):
         hint = f"The server's operator makes one with `{runtime.app.name} token create NAME --scope SCOPE`."
@@ -50,7 +50,7 @@ def _with_server_paths(signature: Signature, given: Mapping[str, Any]) -> dict[s
     """The arguments with the mark taken off each path. A path with no mark is refused."""
     given = dict(given)
     rules = Rules(empty_omits=False, locate=_server_path, convert=False)
-    for parameter in signature.holding(is_path):
+    for parameter in signature.parameters_with(is_path):
         if given.get(parameter.name) is not None:
             decoder = Decoder(parameter.shape.definitions, [], repair=False, rules=rules)
             data = json.loads(json.dumps(given[parameter.name]))  # Typer gives tuples.

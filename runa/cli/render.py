@@ -44,7 +44,9 @@ def show_json(result: Result) -> None:
 def as_json(result: Result) -> str:
     if result.kind == "files":
         return json.dumps([file_as_data(part) if isinstance(part, File) else part for part in result.value])
-    return json.dumps(result.text, ensure_ascii=False) if result.kind == "text" else result.text
+    if result.kind == "text":
+        return json.dumps(result.text, ensure_ascii=False)
+    return result.text
 
 
 def failed(error: CommandError | DefinitionError, flags: Container[str]) -> int:
@@ -64,10 +66,14 @@ def _show_error(error: CommandError, *, json_format: bool, debug: bool) -> None:
     elif error.code == "exited":  # It has said whatever it had to say.
         return
     else:
-        hint = "Add --debug for the traceback." if isinstance(error, InternalError) and not debug else error.hint
+        hint = error.hint
+        if isinstance(error, InternalError) and not debug:
+            hint = "Add --debug for the traceback."
         title = "Error" if error.code == "failed" else f"Error ({error.code})"
         message = error.message.replace("\n", "\n  ")
-        text = printable(f"{title}: {message}" + (f"\n{hint}" if hint else ""))
+        text = printable(f"{title}: {message}")
+        if hint:
+            text += printable(f"\n{hint}")
     print(text, file=sys.stderr)
 
 
@@ -86,7 +92,8 @@ def _blocks(data: Any, indent: str) -> Iterator[tuple[str, object]]:
                 yield indent, f"{key}:"
                 yield from _blocks(value, indent + "  ")
             else:
-                yield indent, f"{key + ':':{width + 2}}" + _cell(value).replace("\n", "\n" + " " * (width + 2))
+                label = f"{key}:".ljust(width + 2)
+                yield indent, label + _cell(value).replace("\n", "\n" + " " * len(label))
     elif isinstance(data, list) and data and all(isinstance(row, dict) and row for row in data):
         yield indent, _table(data)
     else:
@@ -105,7 +112,9 @@ def _cell(value: Any) -> str:
         return "-"
     if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
         return ", ".join(map(_cell, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _table(rows: list[dict[str, Any]]) -> object:
@@ -126,15 +135,20 @@ def _print(block: Any, indent: str = "", *, unbounded: bool = False) -> None:
     """In a pipe an `unbounded` table keeps each row on one line."""
     if block is None:
         return
-    block = _drawn(block, len(indent), unbounded=unbounded) if not isinstance(block, str) else printable(block)
+    if not isinstance(block, str):
+        block = _render(block, len(indent), unbounded=unbounded)
+    else:
+        block = printable(block)
     write("\n".join((indent + line).rstrip() for line in block.rstrip("\n").split("\n")))
 
 
-def _drawn(renderable: Any, margin: int, *, unbounded: bool) -> str:
+def _render(renderable: Any, margin: int, *, unbounded: bool) -> str:
     from rich.console import Console
     from rich.segment import Segment, Segments
 
-    width = None if sys.stdout.isatty() else 10_000 if unbounded else _PIPE_WIDTH
+    width = None
+    if not sys.stdout.isatty():
+        width = 10_000 if unbounded else _PIPE_WIDTH
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     segments = console.render(renderable, console.options.update(width=console.width - margin))
     with console.capture() as captured:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from runa.core import routing
+from runa.core import redirection
 from runa.core.errors import invalid
 from runa.core.output import claim_pipes
 from runa.core.runtime import Runtime
@@ -33,7 +33,7 @@ def serve_http(
 ) -> None:
     _refuse_inside_a_test()
     with _without_garbage_collection():
-        from runa.http.app import HttpApp
+        from runa.http.asgi import HttpApp
         from runa.http.serve import serve
 
         app = HttpApp(runtime, allow_hosts=[*allow_hosts, host], standalone=True, **options)
@@ -41,7 +41,7 @@ def serve_http(
 
 
 def _refuse_inside_a_test() -> None:
-    if routing.stdin.target.get():
+    if redirection.stdin.target.get():
         raise invalid("A server needs a process of its own.", "In a test, give runa.testing.call a surface.")
 
 

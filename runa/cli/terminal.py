@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from runa.cli.serving import serve_http
-from runa.core.context import Context, LogLevel, Question, declined, unconfirmed
+from runa.core.context import Context, LogLevel, Question, confirmation_required, declined
 from runa.core.errors import timed_out
 from runa.core.output import printable
 from runa.core.results import Result
@@ -27,16 +27,19 @@ class Terminal(Context):
         self._since = time.monotonic()
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
-        if self.cancelled or not sys.stderr.isatty():
+        if self.cancelled:
             return
         if self._bar is None:
+            if not sys.stderr.isatty():  # Ask only now: a bar replaces stderr, and before rich 15 that is no terminal.
+                return
             from runa.cli.render import progress_bar
 
             self._bar = progress_bar()
         self._bar.update(self._bar.task_ids[0], completed=done, total=total, description=printable(message or ""))
 
     def clear(self) -> None:
-        bar, self._bar = self._bar, None
+        bar = self._bar
+        self._bar = None
         if bar:
             bar.stop()
 
@@ -46,12 +49,13 @@ class Terminal(Context):
 
     def _ask(self, question: Question) -> Any:
         if not (sys.stdin and sys.stdin.isatty()):
-            raise unconfirmed(question, "Run it on a terminal" + ("." if question.person else ", or add --yes."))
+            hint = "Run it on a terminal." if question.person else "Run it on a terminal, or add --yes."
+            raise confirmation_required(question, hint)
         self.clear()
         self._since = math.inf  # The time that a person takes is not the command's.
         try:
             if question.form:
-                from runa.cli.forms import fill
+                from runa.cli.form_filling import fill
 
                 return fill(question.text, question.form)
             print(f"{printable(question.text)} [y/N] ", end="", file=sys.stderr, flush=True)
@@ -61,7 +65,7 @@ class Terminal(Context):
         finally:
             self._since = time.monotonic()
 
-    def within(self, seconds: float, call: Callable[[], Result]) -> Result:
+    def run_with_timeout(self, seconds: float, call: Callable[[], Result]) -> Result:
         """Make the call on another thread, and give up on it when the time is over."""
         from concurrent.futures import Future, wait
 

@@ -15,9 +15,13 @@ from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.errors import suggestion
 from runa.core.parameters import Parameter
+from runa.core.words import counted
 
 # Typer keeps all values by name. These prefixes keep a command's parameters apart from settings and runa's options.
-OWN, FIELD, SETTING, GLOBAL = "own_", "field_", "setting_", "runa_"
+OWN = "own_"
+FIELD = "field_"
+SETTING = "setting_"
+GLOBAL = "runa_"
 FORMATS = ("table", "json", "jsonl", "csv")
 _MARGINS = 4  # Before a name in a list of commands, and after it.
 _LEAST_ROOM = 10
@@ -50,10 +54,12 @@ class _Node:
         settings = [each for each in self.app.fields.parameters.values() if each.param.flag and each.flag not in taken]
         has_own_h = "-h" in taken or any(each.param.short == "-h" for each in settings)
         help_flags = ["--help"] if has_own_h else ["--help", "-h"]
+        options = [Option.of(SETTING + each.name, each, taken) for each in settings]
+        options.append(Option(GLOBAL + "json", "--json", text="Print the result, or the error, as JSON."))
+        if "--format" not in taken | {each.flag for each in settings}:
+            options.append(_format_option())
         return [
-            *(Option.of(SETTING + each.name, each, taken) for each in settings),
-            Option(GLOBAL + "json", "--json", text="Print the result, or the error, as JSON."),
-            *([] if "--format" in taken | {each.flag for each in settings} else [_format_option()]),
+            *options,
             Option(GLOBAL + "yes", "--yes", text="Agree to confirmations without being asked."),
             Option(GLOBAL + "debug", "--debug", text="Show the traceback of an unexpected error."),
             Option(GLOBAL + "help", *help_flags, text="Show this help."),
@@ -92,7 +98,8 @@ class Leaf(_Node, TyperCommand):
 
     def __init__(self, app: Definition, name: str, command: Command) -> None:
         TyperCommand.__init__(self, name, hidden=command.options.hidden, add_help_option=False, rich_markup_mode=None)
-        self.app, self.command = app, command
+        self.app = app
+        self.command = command
 
     def get_short_help_str(self, limit: int = 45) -> str:
         aliases = f"(also: {', '.join(self.command.aliases)})" if self.command.aliases else ""
@@ -138,22 +145,20 @@ class Leaf(_Node, TyperCommand):
 
     def invoke(self, ctx: Any) -> Line:
         if ctx.args and not ctx.params[GLOBAL + "help"]:
-            count = len(ctx.args)
-            ctx.fail(f"Got {count} argument{'s' * (count > 1)} too many. Put quotes around a value that has spaces.")
+            ctx.fail(f"Got {counted(len(ctx.args), 'argument')} too many. Put quotes around a value that has spaces.")
         return Line(self.command, ctx)
 
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
         paragraphs = self.app.signature(self.command).documentation[0].split("\n\n")
         paragraphs += filter(None, [deprecation(self.command)])
-        # Typer fills a paragraph anew unless it starts with \b, and would ruin a list or an example.
-        self.help = "\n\n".join("\b\n" * bool(re.search(r"(?m)^[ *-]", each)) + each for each in paragraphs)
+        self.help = "\n\n".join(map(_keep_layout, paragraphs))
         super().format_help_text(ctx, formatter)
 
     def explain(self, param: Any) -> str:
         if not param.name.startswith((OWN, FIELD)):
             return super().explain(param)
-        described = self.app.signature(self.command).documentation[1].get(param.parameter.name)
-        return help_line(param, param.parameter.schema(described), param.parameter.param.env)
+        description = self.app.signature(self.command).documentation[1].get(param.parameter.name)
+        return help_line(param, param.parameter.schema(description), param.parameter.param.env)
 
 
 class Group(_Node, TyperGroup):
@@ -165,7 +170,9 @@ class Group(_Node, TyperGroup):
         name = path.rpartition(" ")[2] or app.name
         TyperGroup.__init__(self, name=name, help=text, add_help_option=False, rich_markup_mode=None)
         self.invoke_without_command = True
-        self.app, self.path, self.below = app, path, commands
+        self.app = app
+        self.path = path
+        self.below = commands
         self.own = [] if path else _root_options(app)
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -227,6 +234,13 @@ class Group(_Node, TyperGroup):
         return node.get_short_help_str(200) or _listed(node)
 
 
+def _keep_layout(paragraph: str) -> str:
+    """Typer fills a paragraph anew unless it starts with a backspace, and would ruin a list or an example."""
+    if re.search(r"(?m)^[ *-]", paragraph):
+        return "\b\n" + paragraph
+    return paragraph
+
+
 def _one_line(text: str, room: int) -> str:
     """A summary that is too long is cut after its first sentence, and then at a word."""
     if len(text) <= room:
@@ -240,12 +254,18 @@ def _is_negative(word: str) -> bool:
 
 
 def _listed(node: Leaf | Group) -> str:
-    return ", ".join(node.list_commands(None)) if isinstance(node, Group) else ""
+    if isinstance(node, Group):
+        return ", ".join(node.list_commands(None))
+    return ""
 
 
 def deprecation(command: Command) -> str | None:
     advice = command.options.deprecated
-    return f"`{command.name}` is deprecated. {'' if advice is True else advice}".strip() if advice else None
+    if not advice:
+        return None
+    if advice is True:
+        return f"`{command.name}` is deprecated."
+    return f"`{command.name}` is deprecated. {advice}"
 
 
 def _format_option() -> Option:

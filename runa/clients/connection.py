@@ -18,7 +18,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import CONNECTION_CLOSED
 
 from runa import CommandError
-from runa.clients.process import ServerProcess
+from runa.clients.transport import ServerProcess
 
 T = TypeVar("T")
 
@@ -39,7 +39,9 @@ class Connection:
 
     def __init__(self, name: str, server: ServerProcess | HttpAddress, mask: Callable[[str], str]) -> None:
         self.process = server if isinstance(server, ServerProcess) else None
-        self._name, self._server, self._mask = name, server, mask
+        self._name = name
+        self._server = server
+        self._mask = mask
         self._http_status = 0
         self._connected = False
 
@@ -47,7 +49,10 @@ class Connection:
         """The tools as MCP's JSON, the server's instructions, and the `time.monotonic()` at which they came."""
 
         async def request(client: Client[Any]) -> tuple[list[dict[str, Any]], str | None, float]:
-            listed = await client.list_tools() if getattr(client.session.server_capabilities, "tools", None) else []
+            if getattr(client.session.server_capabilities, "tools", None):
+                listed = await client.list_tools()
+            else:
+                listed = []
             tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in listed]
             return tools, client.instructions, time.monotonic()
 
@@ -58,7 +63,10 @@ class Connection:
             names = [listed.name for listed in await client.list_tools()]
             if tool not in names:
                 near = get_close_matches(tool, names, n=1)
-                hint = f"Did you mean {near[0]}?" if near else f"Its tools: {', '.join(names) or 'none'}."
+                if near:
+                    hint = f"Did you mean {near[0]}?"
+                else:
+                    hint = f"Its tools: {', '.join(names) or 'none'}."
                 raise CommandError(f'{self._name} has no tool "{tool}".', code="not_found", hint=self._mask(hint))
             result = await client.call_tool_mcp(tool, arguments)
             return result.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -142,7 +150,10 @@ class Connection:
         return f"It exited with status {self.process.status} before it answered.", fix
 
     def _stderr_tail(self) -> str:
-        text = self._mask(self.process.stderr_tail.decode(errors="replace")) if self.process else ""
+        if self.process:
+            text = self._mask(self.process.stderr_tail.decode(errors="replace"))
+        else:
+            text = ""
         lines = [line.strip()[:200] for line in text.splitlines() if line.strip()][-6:]
         return "".join(f"\n  stderr: {line}" for line in lines)
 
@@ -151,7 +162,9 @@ def _root_cause(error: BaseException) -> BaseException:
     """The failure itself, out of the task groups and FastMCP's "failed to connect" that wrap it."""
     if isinstance(error, BaseExceptionGroup):
         return _root_cause(error.exceptions[0])
-    return _root_cause(error.__cause__) if type(error) is RuntimeError and error.__cause__ else error
+    if type(error) is RuntimeError and error.__cause__:
+        return _root_cause(error.__cause__)
+    return error
 
 
 async def _ignore(message: object) -> None:

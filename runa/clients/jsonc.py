@@ -40,7 +40,9 @@ def set_entry(text: str, key: str, name: str, entry: dict[str, Any]) -> str:
     if section is None:
         return document.append(document.root, key, {name: entry})
     member = document.find(section.value, name)
-    return document.replace(member, entry) if member else document.append(section.value, name, entry)
+    if member:
+        return document.replace(member, entry)
+    return document.append(section.value, name, entry)
 
 
 def remove_entry(text: str, key: str, name: str) -> str:
@@ -48,7 +50,9 @@ def remove_entry(text: str, key: str, name: str) -> str:
     document = _Document(text)
     section = document.find(document.root, key)
     member = section and document.find(section.value, name)
-    return document.remove(section.value, member) if section and member else text
+    if section and member:
+        return document.remove(section.value, member)
+    return text
 
 
 class _Document:
@@ -72,7 +76,9 @@ class _Document:
 
     def data(self) -> Any:
         try:
-            return json.loads(self.strict) if self.root < len(self.text) else {}
+            if self.root < len(self.text):
+                return json.loads(self.strict)
+            return {}
         except json.JSONDecodeError as error:
             reason = error.msg.removesuffix(" at").removesuffix(" starting")
             if reason == "Invalid \\escape":
@@ -116,7 +122,8 @@ class _Document:
     def remove(self, brace: int, member: _Member) -> str:
         members = self._members(brace)
         end = member.end if member.comma is None else member.comma + 1
-        head, tail = self._text_before_removed(member.start, end), self.text[end:]
+        head = self._text_before_removed(member.start, end)
+        tail = self.text[end:]
         if len(members) == 1 and not head[brace + 1 :].strip() and tail.lstrip().startswith("}"):
             return head[: brace + 1] + tail.lstrip()
         if member.comma is None and len(members) > 1 and (comma := members[-2].comma):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from runa import CommandError
-from runa.clients.files import ServerFile
+from runa.clients.server_file import ServerFile
 
 ClientName = Literal["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"]
 

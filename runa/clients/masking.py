@@ -18,9 +18,15 @@ _NAMED_VALUE = re.compile(
 
 def pasted_secrets(entry: Any) -> list[str]:
     """The values in an entry that may be pasted keys: by their name, or in variables and headers by their length."""
-    sections = [entry.get(key) for key in ("env", "headers", "http_headers")] if isinstance(entry, dict) else []
+    if isinstance(entry, dict):
+        sections = [entry.get(key) for key in ("env", "headers", "http_headers")]
+    else:
+        sections = []
     pairs = [pair for section in sections if isinstance(section, dict) for pair in section.items()]
-    words = json.dumps([entry.get(key) for key in ("args", "url", "httpUrl")]) if isinstance(entry, dict) else ""
+    if isinstance(entry, dict):
+        words = json.dumps([entry.get(key) for key in ("args", "url", "httpUrl")])
+    else:
+        words = ""
     pairs += _NAMED_VALUE.findall(words)
     return [
         value.removeprefix("Bearer ")

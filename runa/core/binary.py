@@ -20,7 +20,9 @@ def bytes_as_text(data: bytes | bytearray) -> str:
 
 def escape_file_name(text: str) -> str:
     r"""Python holds a name's undecodable byte E9 as the lone surrogate U+DCE9. This spells it out, as `\udce9`."""
-    return text if text.isascii() else re.sub("[\udc80-\udcff]", lambda found: ascii(found[0])[1:-1], text)
+    if text.isascii():
+        return text
+    return re.sub("[\udc80-\udcff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def restore_text(value: Any, form: str | None) -> Any:
@@ -32,5 +34,7 @@ def restore_text(value: Any, form: str | None) -> Any:
             return b64decode(value.removeprefix(_DATA_URL), validate=True)
     if form and form.endswith("path") and isinstance(value, str):
         name = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda found: chr(int(found[1], 16)), value)
-        return value if escape_file_name(name) == name else Path(name)
+        if escape_file_name(name) == name:
+            return value
+        return Path(name)
     return value

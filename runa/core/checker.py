@@ -1,6 +1,7 @@
 """Check a result against its JSON schema, compiled for pydantic's engine: `jsonschema` would double a large call."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pydantic_core import SchemaValidator, ValidationError
@@ -40,7 +41,8 @@ class Checker:
     """A validator for the JSON data of one type of result. With `more_keys`, a record may have keys that it lacks."""
 
     def __init__(self, shape: Shape, *, more_keys: bool = False) -> None:
-        self._shape, self._more_keys = shape, more_keys
+        self._shape = shape
+        self._more_keys = more_keys
         definitions = [self._compile(body) | {"ref": name} for name, body in shape.definitions.items()]
         root: Any = {"type": "definitions", "schema": self._compile(shape.schema), "definitions": definitions}
         self._validator = SchemaValidator(root)
@@ -73,10 +75,10 @@ class Checker:
                 return _SCALARS[kind] | limits
             case {"type": "array", "prefixItems": items}:
                 fixed = {"type": "tuple", "items_schema": [self._compile(item) for item in items]}
-                return {"type": "function-before", "function": {"type": "no-info", "function": _tuple}, "schema": fixed}
+                return _with_function("function-before", _tuple, fixed)
             case {"type": "array", "uniqueItems": True}:
                 items = self._compile(schema | {"uniqueItems": False})
-                return {"type": "function-after", "function": {"type": "no-info", "function": _unique}, "schema": items}
+                return _with_function("function-after", _unique, items)
             case {"type": "array"}:
                 return {"type": "list", "items_schema": self._compile(schema.get("items", {}))} | limits
             case {"type": "object", "properties": _}:
@@ -94,6 +96,10 @@ class Checker:
         }
         extra = self._more_keys or schema.get("additionalProperties") or OPEN in schema
         return {"type": "typed-dict", "fields": fields, "extra_behavior": "ignore" if extra else "forbid"}
+
+
+def _with_function(kind: str, function: Callable[[Any], Any], schema: Schema) -> Schema:
+    return {"type": kind, "function": {"type": "no-info", "function": function}, "schema": schema}
 
 
 def _unique(items: list[Any]) -> list[Any]:

@@ -57,7 +57,11 @@ class Command:
         self.tool = self.name.replace("-", "_").replace(" ", "_")
         self.scope: Scope = options.scope or "admin"
         self.mcp = options.mcp
-        self.kind: Kind = "prompt" if options.prompt else "resource" if options.uri else "tool"
+        self.kind: Kind = "tool"
+        if options.prompt:
+            self.kind = "prompt"
+        elif options.uri:
+            self.kind = "resource"
         self.built_in = self.name.partition(" ")[0] in BUILT_IN
 
     @cached_property
@@ -143,7 +147,9 @@ def command(name: Any = None, **options: Any) -> Any:
         inner.__dict__["__runa__"] = declared
         return function
 
-    return declare if isinstance(name, str | None) else declare(name)
+    if isinstance(name, str | None):
+        return declare
+    return declare(name)
 
 
 def _fault(options: Options) -> str | None:

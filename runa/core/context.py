@@ -106,7 +106,10 @@ class Context:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            advice = f" Use ctx.{_IN_PLACE_OF[name]}, with no await." if name in _IN_PLACE_OF else ""
+            if name in _IN_PLACE_OF:
+                advice = f" Use ctx.{_IN_PLACE_OF[name]}, with no await."
+            else:
+                advice = ""
             raise AttributeError(f"runa's Context has no attribute {name!r}.{advice}", name=name, obj=self)
 
     def _serve(self, **options: Any) -> None:
@@ -117,7 +120,7 @@ class Context:
 
     def _ask(self, question: Question) -> Any:
         """Return on a yes, or with the filled-in form."""
-        raise unconfirmed(question, "Nobody can be asked here.")
+        raise confirmation_required(question, "Nobody can be asked here.")
 
     def _cancel(self) -> None:
         self.cancelled = True
@@ -126,7 +129,7 @@ class Context:
                 interrupt()
 
 
-def unconfirmed(question: Question, hint: str) -> CommandError:
+def confirmation_required(question: Question, hint: str) -> CommandError:
     message = f"This needs a person's {'answer' if question.form else 'confirmation'}: {question.text}"
     return CommandError(message, code="confirmation_required", hint=hint)
 

@@ -1,16 +1,14 @@
 """Prepare what a caller sent for validation. Real clients send numbers, lists and objects as text."""
 
 import json
-import math
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from runa.core.binary import restore_text
 from runa.core.errors import Location, PathRefused, Problem, suggestion
 from runa.core.files import file_from_data
+from runa.core.scalars import NO_MATCH, as_json_text, as_scalar, has_surrogates, is_refused
 from runa.core.schemas import (
     ALIASES,
     FILE,
@@ -21,7 +19,7 @@ from runa.core.schemas import (
     Schema,
     branches,
     child,
-    described,
+    in_words,
     is_list,
     is_path,
     kind_of,
@@ -31,8 +29,7 @@ from runa.core.schemas import (
 from runa.core.words import from_word
 
 MAX_DEPTH = 64
-_NUMBER = r"(?a)[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
-_NO_MATCH = object()
+_LEFT_OUT = object()
 
 
 class Rules(NamedTuple):
@@ -79,123 +76,154 @@ class Decoder:
         """`loose` says that a validator of the app's own sees the value before its type does."""
         if len(path) > MAX_DEPTH:
             raise Problem(path[:1], f"nested more than {MAX_DEPTH} levels deep")
-        declared = options = branches(schema, self._definitions) if schema else [{"type": kind_of(value)}]
-        choosing = sum(option.get("type") != "null" for option in options) > 1
+        if schema:
+            declared = branches(schema, self._definitions)
+        else:
+            declared = [{"type": kind_of(value)}]
+        is_union = sum(option.get("type") != "null" for option in declared) > 1
+        takes_text = any(option.get("type", "string") == "string" for option in declared)
         loose = loose or RUNS_FIRST in schema
-        if choosing and not any(option.get("type", "string") == "string" for option in options):
+        if is_union and not takes_text:
             value = _parse_json(value, "{", path, loose=loose)
-        if choosing and isinstance(value, dict) and not loose:
-            options = _matching_tags(options, value, path)
-        kind, before = kind_of(value), self.mismatches
-        deepest: Problem | None = None
-        near = []
+        options = declared
+        if is_union and isinstance(value, dict) and not loose:
+            options = _matching_tags(declared, value, path)
+        decoded = self._best_match(options, value, path, is_union=is_union, loose=loose)
+        if decoded is not NO_MATCH:
+            return decoded
+        if is_refused(declared, value, loose=loose or any(RUNS_FIRST in option for option in options)):
+            raise Problem(path, f"expected {in_words(declared)}")
+        if isinstance(value, list | dict):
+            return self.decode({}, value, path)
+        return value
+
+    def _best_match(self, options: list[Schema], value: Any, path: Location, *, is_union: bool, loose: bool) -> Any:
+        """The first full match, or else the first partial one. With neither, the deepest problem is raised."""
+        kind = kind_of(value)
+        mismatches_before = self.mismatches
+        problems = []
+        partial_matches = []
         for option in sorted(options, key=lambda each: _order(each, kind)):
             try:
-                decoded = self._as(option, value, path, choosing=choosing, loose=loose or RUNS_FIRST in option)
+                decoded = self._as(option, value, path, is_union=is_union, loose=loose or RUNS_FIRST in option)
             except PathRefused:
                 raise
             except Problem as problem:
-                deepest = problem if deepest is None or len(problem.path) > len(deepest.path) else deepest
-            else:
-                if decoded is not _NO_MATCH and self.mismatches == before:
+                problems.append(problem)
+                decoded = NO_MATCH
+            if decoded is not NO_MATCH:
+                if self.mismatches == mismatches_before:
                     return decoded
-                near += [] if decoded is _NO_MATCH else [decoded]
-            self.mismatches = before
+                partial_matches.append(decoded)
+            self.mismatches = mismatches_before
         self.mismatches += 1
-        if near:
-            return near[0]
-        if deepest:
-            raise deepest
-        if _is_refused(declared, value, loose=loose or any(RUNS_FIRST in option for option in options)):
-            raise Problem(path, f"expected {described(declared)}")
-        return self.decode({}, value, path) if isinstance(value, list | dict) else value
+        if partial_matches:
+            return partial_matches[0]
+        if problems:
+            raise max(problems, key=lambda problem: len(problem.path))
+        return NO_MATCH
 
-    def _as(self, schema: Schema, value: Any, path: Location, *, choosing: bool, loose: bool) -> Any:
+    def _as(self, schema: Schema, value: Any, path: Location, *, is_union: bool, loose: bool) -> Any:
         kind = schema.get("type") or kind_of(value)
         if schema.get("contentMediaType") == "application/json":
-            return _as_json_text(schema, value)
+            return as_json_text(schema, value)
         if kind == "array":
             value = _parse_json(value, "[", path, loose=loose)
             if not isinstance(value, list):
-                return _NO_MATCH
+                return NO_MATCH
             return [self.decode(child(schema, at), item, (*path, at), loose) for at, item in enumerate(value)]
         if kind == "object":
             value = _parse_json(value, "{", path, loose=loose)
             if not isinstance(value, dict):
-                return _NO_MATCH
+                return NO_MATCH
             if FILE in schema:
-                return file_from_data(value, path) if self._rules.convert else value
-            return self._object(schema, value, path, choosing, loose)
+                if self._rules.convert:
+                    return file_from_data(value, path)
+                return value
+            if "properties" in schema:
+                return self._record(schema, value, path, is_union, loose)
+            return self._mapping(schema, value, path, loose)
         if self._repair and MEMBERS in schema and kind in ("integer", "number") and isinstance(value, str):
             value = from_word(value, [schema])
-        converted = _scalar(kind, schema.get("format"), value)
-        if converted is _NO_MATCH or converted not in schema.get("enum", [converted]):
-            return _NO_MATCH
+        converted = as_scalar(kind, schema.get("format"), value)
+        if converted is NO_MATCH or converted not in schema.get("enum", [converted]):
+            return NO_MATCH
         if schema.get("format") == "password":
             self.secrets.append(converted)
         if is_path(schema):
             return self._path(converted, path)
-        value = converted if self._repair else value
-        return restore_text(value, schema.get("format")) if self._rules.convert else value
+        if self._repair:
+            value = converted
+        if self._rules.convert:
+            return restore_text(value, schema.get("format"))
+        return value
 
     def _path(self, text: str, path: Location) -> Any:
         if not text:  # `Path("")` is the working directory.
-            return _NO_MATCH
+            return NO_MATCH
         if self._rules.convert:
             text = str(restore_text(text, "path"))
         if self._rules.locate:
             text = self._rules.locate(text, path)
-        return Path(text) if self._rules.convert and _has_surrogates(text) else text
+        if self._rules.convert and has_surrogates(text):
+            return Path(text)
+        return text
 
     def _key(self, schema: Schema, key: str, path: Location) -> str:
         if self._rules.locate and is_path(schema.get("propertyNames", {})):
             return self._rules.locate(key, path)
         return key
 
-    def _object(self, schema: Schema, value: dict[str, Any], path: Location, choosing: bool, loose: bool) -> Any:
-        properties, required = schema.get("properties", {}), schema.get("required", ())
-        if not properties and "properties" not in schema:
-            return {
-                self._key(schema, key, path): self.decode(child(schema, key), item, (*path, key), loose)
-                for key, item in value.items()
-            }
+    def _mapping(self, schema: Schema, value: dict[str, Any], path: Location, loose: bool) -> dict[str, Any]:
+        decoded = {}
+        for key, item in value.items():
+            located = self._key(schema, key, path)
+            decoded[located] = self.decode(child(schema, key), item, (*path, key), loose)
+        return decoded
+
+    def _record(self, schema: Schema, value: dict[str, Any], path: Location, is_union: bool, loose: bool) -> Any:
+        """A model, dataclass or TypedDict. A key's routes are the fields that it fills, each with any `AliasPath`."""
+        properties = schema["properties"]
         closed = OPEN not in schema and schema.get("additionalProperties", False) is False
         aliases = schema.get(ALIASES) or {key: [[key]] for key in properties}
         given = {route[0] for key in value for route in aliases.get(key, ())}
         written = schema.get(WRITTEN, {}) if self._repair or not loose else {}
         decoded: dict[str, Any] = {}
         for key, item in value.items():
-            routes, target = aliases.get(key), key
-            if not routes and key in written and written[key] is None and closed:
-                continue
-            if not routes and written.get(key) and written[key][0] not in given:
-                field, target = written[key]
-                routes, self.renamed = [[field]], True
+            routes = aliases.get(key)
+            target = key
+            if not routes and key in written:  # A result has been sent back.
+                is_computed = written[key] is None
+                if is_computed and closed:
+                    continue
+                if not is_computed and written[key][0] not in given:
+                    field, target = written[key]
+                    routes = [[field]]
+                    self.renamed = True
             if not routes and closed:
                 problem = Problem((*path, key), f"unknown field; {suggestion(key, properties)}")
                 if not loose:
                     raise problem
                 self.unknown.append(problem)
             for field, *steps in routes or [[key]]:
-                inner = child(schema, field)
-                if self._repair and not steps and item == "" and is_list(branches(inner, self._definitions)):
-                    item = []
-                optional = field in properties and (field not in required or nullable(inner))
-                if self._repair and optional and not steps and self._is_filler(inner, item):
+                if self._repair and not steps:
+                    item = self._repaired_field(schema, field, item)
+                if item is _LEFT_OUT:
+                    given.discard(field)
                     break
-                item = self._nested(inner, item, (*path, key), steps, loose)
-            else:
+                item = self._nested(child(schema, field), item, (*path, key), steps, loose)
+            if item is not _LEFT_OUT:
                 decoded[target] = item
                 given |= {route[0] for route in routes or ()}
-                continue
-            given.discard(field)
-        for field in (field for field in required if field not in given):
-            if not nullable(properties.get(field, {})):
-                if choosing and not loose:
-                    raise missing((*path, field), branches(child(schema, field), self._definitions))
+        absent = [field for field in schema.get("required", ()) if field not in given]
+        for field in absent:
+            if nullable(properties.get(field, {})):
+                if self._repair:
+                    decoded[field] = None
+            elif is_union and not loose:
+                raise missing((*path, field), branches(child(schema, field), self._definitions))
+            else:
                 self.mismatches += 1
-            elif self._repair:
-                decoded[field] = None
         return decoded
 
     def _nested(self, schema: Schema, value: Any, path: Location, steps: Sequence[Any], loose: bool) -> Any:
@@ -203,94 +231,35 @@ class Decoder:
         if not steps:
             return self.decode(schema, value, path, loose)
         try:
-            part, value = value[steps[0]], value.copy()
+            part = value[steps[0]]
+            value = value.copy()
         except (LookupError, TypeError, AttributeError):
             return value
         value[steps[0]] = self._nested(schema, part, (*path, steps[0]), steps[1:], loose)
         return value
 
-    def _is_filler(self, schema: Schema, value: Any) -> bool:
-        """Whether an optional field's null or "" stands for leaving it out."""
+    def _repaired_field(self, record: Schema, field: str, value: Any) -> Any:
+        """For a list, "" is an empty one. For an optional field, null or "" may stand for leaving it out."""
+        if value is not None and value != "":
+            return value
+        schema = child(record, field)
+        options = branches(schema, self._definitions)
+        if value == "" and is_list(options):
+            return []
+        is_required = field in record.get("required", ()) and not nullable(schema)
+        if is_required or field not in record["properties"]:
+            return value
         if value is None:
-            return "type" in schema
-        if value != "" or not self._rules.empty_omits:
-            return False
-        return not any(map(takes_empty_text, branches(schema, self._definitions)))
+            is_filler = "type" in schema
+        else:
+            is_filler = self._rules.empty_omits and not any(map(takes_empty_text, options))
+        return _LEFT_OUT if is_filler else value
 
 
 def _order(option: Schema, kind: str) -> tuple[bool, ...]:
     """A value is tried as its own type first, and as text last. Among texts, a choice comes first."""
     is_text = option.get("type") == "string"
     return option.get("type", kind) != kind, is_text, is_text and "enum" not in option
-
-
-def _as_json_text(schema: Schema, value: Any) -> Any:
-    """pydantic's `Json[T]` reads text and writes a `T`, so a result that is sent back becomes text again."""
-    if value is None:
-        return _NO_MATCH
-    if not isinstance(value, str):
-        return json.dumps(value)
-    try:
-        json.loads(value)
-    except (ValueError, RecursionError):
-        if schema.get("contentSchema", {}).get("type") == "string":
-            return json.dumps(value)
-    return value
-
-
-def _scalar(kind: str, form: str | None, value: Any) -> Any:
-    if form == "duration" and (seconds := _number("number", value)) is not _NO_MATCH:
-        return seconds
-    if kind in ("integer", "number"):
-        return _number(kind, value)
-    if kind == "boolean":
-        return {"true": True, "false": False}.get(str(value).strip().lower(), _NO_MATCH)
-    if kind != "string":
-        return None if value is None else _NO_MATCH
-    if form in ("date", "date-time", "time") and re.fullmatch(_NUMBER, str(value)):
-        return _NO_MATCH
-    if _is_whole(value):
-        return str(int(value))
-    return value if isinstance(value, str) and (form == "path" or not _has_surrogates(value)) else _NO_MATCH
-
-
-def _number(kind: str, value: Any) -> Any:
-    with suppress(ValueError, OverflowError):
-        if isinstance(value, str) and re.fullmatch(_NUMBER, value := value.strip()):
-            value = int(value) if kind == "integer" and value.lstrip("+-").isdigit() else float(value)
-        if kind == "integer":
-            return int(value) if _is_whole(value) else _NO_MATCH
-        if type(value) in (int, float) and math.isfinite(value):
-            return value
-    return _NO_MATCH
-
-
-def _is_whole(value: Any) -> bool:
-    """Past 2**53 a float no longer says which integer was meant."""
-    return type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53)
-
-
-def _has_surrogates(text: str) -> bool:
-    return not text.isascii() and bool(re.search("[\ud800-\udfff]", text))
-
-
-def _is_refused(options: list[Schema], value: Any, *, loose: bool) -> bool:
-    """Whether a value that matches no option is one of those that pydantic must not get."""
-    numeric = any(option.get("type") in ("integer", "number") for option in options)
-    if isinstance(value, bool):
-        return numeric or not loose
-    if not isinstance(value, str | int | float):
-        return False
-    if value == "" and any(map(is_path, options)):
-        return True
-    text = str(value).strip()
-    # pydantic would read a year, or a date without hyphens, as seconds since 1970.
-    if any(option.get("format") in ("date", "date-time") for option in options) and not loose:
-        return bool(re.fullmatch(r"\d{4,8}", text)) or _has_surrogates(text) or text in ("nan", "inf", "-inf")
-    if numeric or isinstance(value, float):
-        with suppress(ValueError):
-            return not abs(float(text)) < (2**53 if numeric and re.search("[.eE]", text) else math.inf)
-    return _has_surrogates(text)
 
 
 def _matching_tags(options: list[Schema], value: dict[str, Any], path: Location) -> list[Schema]:
@@ -300,9 +269,8 @@ def _matching_tags(options: list[Schema], value: dict[str, Any], path: Location)
         tags = [None if RUNS_FIRST in field else field.get("enum") for field in fields]
         options = [option for option, tag in zip(options, tags, strict=True) if not tag or str(item) in map(str, tag)]
         if not options:
-            raise Problem(
-                (*path, name), "expected " + described([{"enum": [each for tag in tags for each in tag or ()]}])
-            )
+            choices = [each for tag in tags for each in tag or ()]
+            raise Problem((*path, name), "expected " + in_words([{"enum": choices}]))
     return options
 
 
@@ -320,4 +288,4 @@ def _parse_json(value: Any, opening: str, path: Location, *, loose: bool) -> Any
 
 
 def missing(path: Location, options: list[Schema]) -> Problem:
-    return Problem(path, f"missing; expected {described(options)}", "missing")
+    return Problem(path, f"missing; expected {in_words(options)}", "missing")

@@ -15,7 +15,8 @@ HIDDEN_DEFAULT = "hiddenDefault"
 def published_default(value: Any, data: Any) -> Schema:
     """`data` is `value` as JSON data. A default that is left out still applies."""
     if isinstance(value, set | frozenset) and isinstance(data, list):
-        value, data = list(value), sorted(data, key=json.dumps)
+        value = list(value)
+        data = sorted(data, key=json.dumps)
     return {"default": data} if is_reproducible(value) else {}
 
 
@@ -35,4 +36,6 @@ def _parts(value: Any) -> Iterable[Any]:
         return [getattr(value, field.name, None) for field in fields(value)]
     if hasattr(value, "__pydantic_fields__"):
         return list(vars(value).values())
-    return value if isinstance(value, list | tuple | set | frozenset) else ()
+    if isinstance(value, list | tuple | set | frozenset):
+        return value
+    return ()

@@ -16,7 +16,7 @@ from runa.core.errors import DefinitionError, suggestion
 from runa.core.extensions import Middleware, Source
 from runa.core.parameters import Param, Parameter
 from runa.core.routes import Route, check_routes
-from runa.core.settings import Fields
+from runa.core.settings import SettingsFields
 from runa.core.signature import Signature
 from runa.core.tokens import TokenStore
 
@@ -59,7 +59,7 @@ class Definition:
 
     def __post_init__(self) -> None:
         self.prefix = re.sub(r"\W", "_", self.name).upper()
-        self.fields = Fields(self.settings, self.prefix)
+        self.fields = SettingsFields(self.settings, self.prefix)
         taken = dict.fromkeys((*ANYWHERE, *_BEFORE_THE_COMMAND), "a built-in option")
         _claim_flags("the settings", [each for each in self.fields.parameters.values() if each.param.flag], taken)
         self._taken = {flag: owner for flag, owner in taken.items() if flag not in _BEFORE_THE_COMMAND}
@@ -109,7 +109,8 @@ class Definition:
         for command in self._declared():
             if command.built_in:
                 raise DefinitionError(f"{label(command.function)}: 'serve' and 'token' are built in. Use another name.")
-            if (other := tools.setdefault(command.tool, command)).function != command.function:
+            other = tools.setdefault(command.tool, command)
+            if other.function != command.function:
                 raise _clash(command, other, f"both have the tool name {command.tool!r}")
             if self._may_clash(command.function):
                 signature = None
@@ -152,7 +153,8 @@ class Definition:
 
 
 def _check_uri(signature: Signature) -> None:
-    variables, parameters = signature.command.uri_variables, signature.parameters
+    variables = signature.command.uri_variables
+    parameters = signature.parameters
     if unknown := next((name for name in variables if name not in parameters), None):
         raise DefinitionError(f"{signature.label}: uri names {{{unknown}}}, which is not one of its parameters.")
     if absent := next((name for name, each in parameters.items() if each.required and name not in variables), None):
@@ -173,7 +175,10 @@ def _claim_flags(owner: str, parameters: Iterable[Parameter], taken: dict[str, s
             raise DefinitionError(f"{owner}: the short flag of {parameter.name!r} must be '-' and one letter.")
         for flag in filter(None, (parameter.flag, parameter.param.short)):
             if flag in taken:
-                way = "leave out flatten=True" if "." in parameter.name else "give it another flag with Param(name=...)"
+                if "." in parameter.name:
+                    way = "leave out flatten=True"
+                else:
+                    way = "give it another flag with Param(name=...)"
                 raise DefinitionError(
                     f"{owner}: {parameter.name!r} would be {flag}, which is {taken[flag]}. Rename it, or {way}."
                 )

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 from runa.core.command import label
 from runa.core.context import Context
 from runa.core.errors import DefinitionError
-from runa.core.parameters import resolved
+from runa.core.parameters import resolve_annotation
 
 if TYPE_CHECKING:
     from runa.core.loop import CommandLoop
 
 Factories = Mapping[Any, Callable[..., Any]]
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 class Dependencies:
@@ -122,7 +123,9 @@ class Dependencies:
             return value
         if hasattr(value, "__aenter__"):
             return self._enter_async(kind, value, context)
-        return self._enter(value) if hasattr(value, "__enter__") else value
+        if hasattr(value, "__enter__"):
+            return self._enter(value)
+        return value
 
     def _enter_async(self, kind: Any, manager: Any, context: Context) -> Any:
         self._async_kinds.add(kind)
@@ -150,13 +153,10 @@ def needs_of(function: Callable[..., Any], *known: Container[Any]) -> dict[str, 
     """The type to inject for each of a function's parameters."""
     needs = {}
     for name, declared in inspect.signature(function).parameters.items():
-        kind = resolved(declared.annotation, function)
+        kind = resolve_annotation(declared.annotation, function)
         if any(kind in each for each in known):
             needs[name] = kind
-        elif declared.default is declared.empty and declared.kind not in (
-            declared.VAR_POSITIONAL,
-            declared.VAR_KEYWORD,
-        ):
+        elif declared.default is declared.empty and declared.kind not in _VARIADIC:
             raise DefinitionError(
                 f"{label(function)}: nothing can be injected for {name!r}. Annotate it with Context, the settings' "
                 "class or a key of resources=. A factory of resources= lives too long to take a key of per_call=."

@@ -4,8 +4,8 @@ from typing import Any
 
 from runa.core.command import Command
 from runa.core.definition import Definition
-from runa.core.parameters import Parameter, documented
-from runa.core.schemas import FILE, Schema, published
+from runa.core.parameters import Parameter, parse_docstring
+from runa.core.schemas import FILE, Schema, public_schema
 from runa.core.signature import Signature
 
 FORMAT = 1
@@ -19,13 +19,14 @@ def describe(app: Definition) -> dict[str, Any]:
         "description": app.description,
         "mcp_name": app.mcp_name,
         "settings": settings(app),
-        "commands": {name: described_command(app, command) for name, command in app.commands.items()},
+        "commands": {name: describe_command(app, command) for name, command in app.commands.items()},
     }
 
 
 def entry(app: Definition, command: Command) -> dict[str, Any]:
     """A command as `tools/list` shows it. A prompt or a resource is described in the same form, less what it lacks."""
-    signature, options = app.signature(command), command.options
+    signature = app.signature(command)
+    options = command.options
     found = {
         "name": command.tool,
         "title": options.title,
@@ -51,11 +52,14 @@ def _mime_type(signature: Signature) -> str:
     returns = signature.returns
     if returns.kind == "files" or returns.shape.schema.get("format") in ("binary", "base64url"):
         return "application/octet-stream"
-    return "text/plain" if returns.form in ("text", "any") else "application/json"
+    if returns.form in ("text", "any"):
+        return "text/plain"
+    return "application/json"
 
 
 def _description(signature: Signature) -> str:
-    text, deprecated = signature.documentation[0], signature.command.options.deprecated
+    text = signature.documentation[0]
+    deprecated = signature.command.options.deprecated
     if not deprecated:
         return text
     notice = "Deprecated." if deprecated is True else f"Deprecated: {deprecated}"
@@ -63,10 +67,10 @@ def _description(signature: Signature) -> str:
 
 
 def settings(app: Definition) -> dict[str, Any]:
-    _, described = documented(app.settings.__doc__) if app.settings else ("", {})
+    _, descriptions = parse_docstring(app.settings.__doc__) if app.settings else ("", {})
     found = {}
     for name, parameter in app.fields.parameters.items():
-        schema = parameter.schema(described.get(name))
+        schema = parameter.schema(descriptions.get(name))
         if name in app.fields.secret:
             schema.pop("default", None)
         found[name] = {
@@ -79,32 +83,36 @@ def settings(app: Definition) -> dict[str, Any]:
 
 
 def as_input(schema: Schema) -> Schema:
-    return dict(published({"properties": {"value": schema}}, inputs=True)["properties"]["value"])
+    return dict(public_schema({"properties": {"value": schema}}, inputs=True)["properties"]["value"])
 
 
-def described_command(app: Definition, command: Command) -> dict[str, Any]:
-    parameters = app.signature(command).parameters
-    line = {
-        name: {"flags": [] if each.positional else _flags(each), "variable": each.param.env, "file": each.param.file}
-        for name, each in parameters.items()
-    }
-    for name, each in parameters.items():
-        if any(FILE in option for option in each.word_options()):
-            line[name]["upload"] = True
-    fields = {field.name: field.flag for field in app.signature(command).fields}
-    return {
+def describe_command(app: Definition, command: Command) -> dict[str, Any]:
+    signature = app.signature(command)
+    found: dict[str, Any] = {
         "scope": command.scope,
         "mcp": command.mcp,
         "confirms": command.options.confirm is not None,
-        "cli": line,
-        "result": app.signature(command).returns.form,
+        "cli": {name: _spelling(parameter) for name, parameter in signature.parameters.items()},
+        "result": signature.returns.form,
         "tool": entry(app, command),
-        # Only where they apply, so that a plain tool is recorded as it always was.
-        **({"kind": command.kind} if command.kind != "tool" else {}),
-        **({"fields": fields} if fields else {}),
-        **({"aliases": command.aliases} if command.aliases else {}),
-        **({"requires": sorted(command.options.requires)} if command.options.requires else {}),
     }
+    if command.kind != "tool":
+        found["kind"] = command.kind
+    if signature.fields:
+        found["fields"] = {field.name: field.flag for field in signature.fields}
+    if command.aliases:
+        found["aliases"] = command.aliases
+    if command.options.requires:
+        found["requires"] = sorted(command.options.requires)
+    return found
+
+
+def _spelling(parameter: Parameter) -> dict[str, Any]:
+    flags = [] if parameter.positional else _flags(parameter)
+    spelling = {"flags": flags, "variable": parameter.param.env, "file": parameter.param.file}
+    if any(FILE in option for option in parameter.word_options()):
+        spelling["upload"] = True
+    return spelling
 
 
 def _flags(parameter: Parameter) -> list[str]:

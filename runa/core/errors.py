@@ -33,9 +33,10 @@ class Problem(Exception):
         self.text = text
         self.kind = kind
 
-    def worded(self, names: Mapping[str, str]) -> str:
+    def format_message(self, names: Mapping[str, str]) -> str:
         """`names` has other words for an argument, or for a field such as "customer.name"."""
-        place, dotted = "", ""
+        place = ""
+        dotted = ""
         for step in self.path:
             part = f"[{step}]" if isinstance(step, int) else f".{step[:80]}"
             dotted += part
@@ -54,7 +55,7 @@ class InvalidArguments(CommandError):
         self, problems: Sequence[Problem], names: Mapping[str, str] | None = None, hint: str | None = None
     ) -> None:
         self.problems = problems[:10]
-        message = "\n".join(problem.worded(names or {}) for problem in self.problems)
+        message = "\n".join(problem.format_message(names or {}) for problem in self.problems)
         super().__init__(message, code="invalid_arguments", hint=hint, exit_code=2)
 
 
@@ -92,12 +93,15 @@ def invalid(message: str, hint: str | None = None) -> CommandError:
     return CommandError(message, code="invalid_arguments", hint=hint, exit_code=2)
 
 
-def only_here(message: str, prefix: str) -> CommandError:
+def local_only_error(message: str, prefix: str) -> CommandError:
     return invalid(message, f"To run it here, leave out --remote and unset {prefix}_REMOTE.")
 
 
 def timed_out(seconds: float | None) -> CommandError:
-    when = f"within {seconds:g} seconds" if seconds else "before the server had to stop"
+    if seconds:
+        when = f"within {seconds:g} seconds"
+    else:
+        when = "before the server had to stop"
     return CommandError(
         f"No result {when}. The work may still have happened.",
         code="timeout",
@@ -112,4 +116,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     names = list(known)
     if nearest := get_close_matches(word[:80].lower(), names, n=1):
         return f"did you mean {nearest[0]!r}?"
-    return f"expected one of {', '.join(names[:30])}" if names else "none is expected"
+    if names:
+        return f"expected one of {', '.join(names[:30])}"
+    return "none is expected"

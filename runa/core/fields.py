@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from runa.core.parameters import EMPTY, Param, Parameter, documented, opposite_of
+from runa.core.parameters import EMPTY, Param, Parameter, opposite_of, parse_docstring
 from runa.core.schemas import ALIASES, FILE, WRITTEN, Schema, branches, nullable
 
 _DEEPEST = 4
@@ -49,7 +49,7 @@ class Field(Parameter):
 
     def schema(self, description: str | None = None) -> Schema:
         """With the description from `Field`, or else from the `Attributes:` of the model's docstring."""
-        _, attributes = documented(self._record.get("description"))
+        _, attributes = parse_docstring(self._record.get("description"))
         return {"description": attributes.get(self._python_name, "")} | self.shape.schema
 
 

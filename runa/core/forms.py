@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, NotRequired, cast
 from runa.core.decode import Rules
 from runa.core.errors import CommandError, DefinitionError, Problem
 from runa.core.roots import Roots
-from runa.core.schemas import Schema, published
+from runa.core.schemas import Schema, public_schema
 from runa.core.shapes import NoSchema, Shape
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
@@ -36,7 +36,7 @@ def form_of(model: type, roots: Roots | None = None) -> Form:
         shape = Shape(model, "validation")
     except NoSchema as error:
         raise DefinitionError(f"ctx.ask: {error}") from None
-    schema = published(shape.schema, inputs=True)
+    schema = public_schema(shape.schema, inputs=True)
     if "properties" not in schema:
         raise DefinitionError(f"ctx.ask takes a pydantic model, a dataclass or a TypedDict, and not {model!r}.")
     fields = {key: _field(f"{model.__name__}.{key}", field) for key, field in schema["properties"].items()}
@@ -61,13 +61,16 @@ def received_form(name: str, schema: Schema) -> Form:
         if "enum" in field:
             return cast(Any, Literal)[tuple(field["enum"])]
         kind: Any = GenericAlias(list, annotation(field["items"])) if "items" in field else _TYPES[field["type"]]
-        return Annotated[kind, Field(**{limit: field[key] for key, limit in _LIMITS.items() if key in field})]
+        limits = {limit: field[key] for key, limit in _LIMITS.items() if key in field}
+        return Annotated[kind, Field(**limits)]
 
-    fields = {
-        key: annotation(field) if key in schema.get("required", ()) else NotRequired[annotation(field)]
-        for key, field in schema["properties"].items()
-    }
-    return form_of(cast(Any, TypedDict)(name, fields))._replace(name=name, schema=schema)
+    fields = {}
+    for key, field in schema["properties"].items():
+        fields[key] = annotation(field)
+        if key not in schema.get("required", ()):
+            fields[key] = NotRequired[fields[key]]
+    model = cast(Any, TypedDict)(name, fields)
+    return form_of(model)._replace(name=name, schema=schema)
 
 
 def _field(name: str, schema: Schema) -> Schema:
@@ -85,6 +88,6 @@ def _field(name: str, schema: Schema) -> Schema:
     raise DefinitionError(f"ctx.ask: {name} is not flat. Use text, numbers, booleans, choices or a list of choices.")
 
 
-def misfit(problem: Problem) -> CommandError:
-    message = f"The person's answer does not fit. {problem.worded({})}"
+def invalid_answer(problem: Problem) -> CommandError:
+    message = f"The person's answer does not fit. {problem.format_message({})}"
     return CommandError(message, code="invalid_answer", hint="Call again, to ask anew.")

@@ -34,10 +34,15 @@ def log_call(
     """One record for a call. With no handler, a call on stdio gets a line only if it crashed."""
     if logger.hasHandlers():
         fields: dict[str, Any] = {"caller": caller, "tool": tool, "outcome": outcome, "duration": seconds}
-        fields |= {"surface": surface} | ({"error_id": crash.id} if crash else {})
-        level = logging.ERROR if crash else logging.INFO if outcome in ("ok", "input_required") else logging.WARNING
-        text = _call_line(caller, tool, outcome, seconds) + (f" error id {crash.id}" if crash else "")
-        logger.log(level, "%s", text, extra=fields, exc_info=crash and crash.for_operator())
+        fields["surface"] = surface
+        text = _call_line(caller, tool, outcome, seconds)
+        if crash:
+            fields["error_id"] = crash.id
+            logger.error("%s", f"{text} error id {crash.id}", extra=fields, exc_info=crash.for_operator())
+        elif outcome in ("ok", "input_required"):
+            logger.info("%s", text, extra=fields)
+        else:
+            logger.warning("%s", text, extra=fields)
         return
     if crash:
         log_failure(f"{tool}: error id {crash.id}" if surface == "http" else tool, crash)
@@ -52,7 +57,9 @@ def _call_line(caller: str | None, tool: str, outcome: str, seconds: float) -> s
 
 def _word(text: str) -> str:
     """Quoted if it could pass for more than one field."""
-    return text if re.fullmatch(r"[\w.@:|/-]+", text) else json.dumps(text)
+    if re.fullmatch(r"[\w.@:|/-]+", text):
+        return text
+    return json.dumps(text)
 
 
 def _entry(text: str) -> str:

@@ -33,7 +33,10 @@ class CommandLoop:
 
     def close(self) -> None:
         with self._lock:
-            loop, thread, self._loop, self._thread = self._loop, self._thread, None, None
+            loop = self._loop
+            thread = self._thread
+            self._loop = None
+            self._thread = None
         if loop and thread:
             loop.call_soon_threadsafe(loop.stop)
             thread.join(0.25)
@@ -93,7 +96,8 @@ class CommandLoop:
                 if error := await asyncio.wrap_future(leave):
                     raise error
 
-        closed, failure = self._submit(hold()), None
+        closed = self._submit(hold())
+        failure = None
         wait([opened, closed], return_when=FIRST_COMPLETED)
         try:
             value, variables = opened.result() if opened.done() else closed.result()
@@ -116,7 +120,8 @@ class CommandLoop:
                 outcome.set_exception(_unwrapped(error))
 
         def start() -> None:
-            self._tasks.add(task := asyncio.create_task(run()))
+            task = asyncio.create_task(run())
+            self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
         self._running().call_soon_threadsafe(start)
@@ -128,7 +133,8 @@ class CommandLoop:
                 loop = asyncio.new_event_loop()
                 thread = threading.Thread(target=_run, args=(loop,), name="runa commands", daemon=True)
                 thread.start()
-                self._loop, self._thread = loop, thread
+                self._loop = loop
+                self._thread = thread
             return self._loop
 
 
@@ -150,7 +156,8 @@ def _run(loop: asyncio.AbstractEventLoop) -> None:
 
 async def _cancellable(awaitable: Awaitable[Any], context: Context) -> Any:
     task: Any = asyncio.current_task()
-    context._on_cancel.append(interrupt := partial(task.get_loop().call_soon_threadsafe, task.cancel))
+    interrupt = partial(task.get_loop().call_soon_threadsafe, task.cancel)
+    context._on_cancel.append(interrupt)
     if context.cancelled:
         task.cancel()
     try:
@@ -163,7 +170,9 @@ async def _cancellable(awaitable: Awaitable[Any], context: Context) -> Any:
 
 def _unwrapped(error: BaseException) -> BaseException:
     """A task group wraps even a single failure."""
-    return error.exceptions[0] if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1 else error
+    if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        return error.exceptions[0]
+    return error
 
 
 @contextmanager

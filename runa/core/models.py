@@ -6,6 +6,7 @@ import sys
 import types
 import typing
 from contextlib import suppress
+from functools import partial
 from typing import Any, get_args, get_origin
 
 import typing_extensions
@@ -18,6 +19,7 @@ from runa.core.plain import has_own_lookup, record_fields
 from runa.core.schemas import ALIASES, MEMBERS, NAIVE_DATETIME, OPEN, RUNS_FIRST, WRITTEN, Schema
 
 _RECORDS = ("model-fields", "typed-dict", "dataclass-args")
+_VALIDATORS_THAT_RUN_FIRST = ("function-before", "function-wrap", "function-plain")
 
 
 def adapter_of(annotation: Any) -> TypeAdapter[Any]:
@@ -28,7 +30,8 @@ def adapter_of(annotation: Any) -> TypeAdapter[Any]:
 
 def _backport_typed_dicts(annotation: Any, seen: set[Any]) -> None:
     """Before Python 3.12 pydantic refuses `typing.TypedDict`. Point each one to a copy of the kind that it takes."""
-    kind, inner = get_origin(annotation) or annotation, list(get_args(annotation))
+    kind = get_origin(annotation) or annotation
+    inner = list(get_args(annotation))
     has_fields = isinstance(kind, type) and (dataclasses.is_dataclass(kind) or issubclass(kind, dict | tuple))
     if has_fields and kind not in seen:
         seen.add(kind)
@@ -49,7 +52,10 @@ def _backport(record: Any) -> None:
         name: hint if required else typing.NotRequired[hint] for name, (hint, required) in record_fields(record).items()
     }
     generic: Any = typing.Generic
-    bases = [generic[record.__parameters__]] if getattr(record, "__parameters__", ()) else []
+    if getattr(record, "__parameters__", ()):
+        bases = [generic[record.__parameters__]]
+    else:
+        bases = []
     twin: Any = types.new_class(record.__name__, (typing_extensions.TypedDict, *bases), {}, lambda it: it.update(body))
     record.__get_pydantic_core_schema__ = lambda source, handler: handler.generate_schema(
         twin[get_args(source)] if get_args(source) else twin
@@ -63,31 +69,41 @@ class SchemaGenerator(GenerateJsonSchema):
     """That of the model, dataclass or TypedDict which is being visited."""
 
     def generate_inner(self, schema: Any) -> Schema:
-        outer, self.config = self.config, schema.get("config", self.config)
+        outer = self.config
+        self.config = schema.get("config", self.config)
         try:
             # `SerializeAsAny`, or a model's own serializer, may write more keys than the model has.
             writes_more = schema.get("type") in ("model", "dataclass", "definition-ref") and (
                 "serialization" in schema or self.config.get("polymorphic_serialization")
             )
             found = super().generate_inner(schema)
-            return found | {OPEN: True} if writes_more and self.mode == "serialization" else found
+            if writes_more and self.mode == "serialization":
+                return found | {OPEN: True}
+            return found
         finally:
             self.config = outer
 
     def build_schema_type_to_method(self) -> Any:
         methods: Any = super().build_schema_type_to_method()
-        notes: Any = dict.fromkeys(_RECORDS, self._keys) | {"enum": _members}
-        notes |= dict.fromkeys(("function-before", "function-wrap", "function-plain"), lambda *_: {RUNS_FIRST: True})
-        notes["model"] = lambda schema, _: {RUNS_FIRST: True} if schema.get("custom_init") else {}
+        notes: Any = {"enum": _note_members, "model": _note_own_init}
+        notes |= dict.fromkeys(_RECORDS, self._note_keys)
+        notes |= dict.fromkeys(_VALIDATORS_THAT_RUN_FIRST, _note_runs_first)
+        for kind, note in notes.items():
+            methods[kind] = partial(self._with_note, methods[kind], note)
+        return methods
 
-        def noting(method: Any, note: Any) -> Any:
-            return lambda schema: (found := method(schema)) | (note(schema, found) if self.mode == "validation" else {})
+    def _with_note(self, method: Any, note: Any, schema: Any) -> Any:
+        found = method(schema)
+        if self.mode == "validation":
+            return found | note(schema, found)
+        return dict(found)
 
-        return methods | {kind: noting(methods[kind], note) for kind, note in notes.items()}
-
-    def _keys(self, schema: Any, found: Schema) -> Schema:
+    def _note_keys(self, schema: Any, found: Schema) -> Schema:
         fields = schema["fields"]
-        fields = fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
+        if isinstance(fields, dict):
+            fields = fields
+        else:
+            fields = {field["name"]: field for field in fields}
         by_alias = self.config.get("validate_by_alias", True)
         names_written = self.config.get("serialize_by_alias") is False
         aliases: dict[str, list[Any]] = {}
@@ -96,17 +112,19 @@ class SchemaGenerator(GenerateJsonSchema):
             written[each["property_name"] if names_written else each.get("alias", each["property_name"])] = None
         for name, field in fields.items():
             paths = _paths(field.get("validation_alias", name) if by_alias else name)
-            published = next((path[0] for path in paths if len(path) == 1), name)
-            published = published if published in found.get("properties", ()) else name
+            public_key = next((path[0] for path in paths if len(path) == 1), name)
+            if public_key not in found.get("properties", ()):
+                public_key = name
             if self.config.get("validate_by_name") and [name] not in paths:
                 paths.append([name])
             for key, *steps in paths:
-                aliases.setdefault(key, []).append([published, *steps])
-            for key in (published, name if names_written else field.get("serialization_alias", name)):
-                written[key] = [published, name]
-        return {ALIASES: aliases, WRITTEN: written} | (
-            {OPEN: True} if self.config.get("extra_fields_behavior") in ("allow", "ignore") else {}
-        )
+                aliases.setdefault(key, []).append([public_key, *steps])
+            for key in (public_key, name if names_written else field.get("serialization_alias", name)):
+                written[key] = [public_key, name]
+        note: Schema = {ALIASES: aliases, WRITTEN: written}
+        if self.config.get("extra_fields_behavior") in ("allow", "ignore"):
+            note[OPEN] = True
+        return note
 
     def dataclass_schema(self, schema: Any) -> Schema:
         if schema["cls"] is File and self.mode == "validation":
@@ -123,7 +141,9 @@ class SchemaGenerator(GenerateJsonSchema):
     def datetime_schema(self, schema: Any) -> Schema:
         found = super().datetime_schema(schema)
         may_be_naive = self.mode == "serialization" and schema.get("tz_constraint") != "aware"
-        return {"anyOf": [found, dict(NAIVE_DATETIME)]} if may_be_naive and found.get("type") == "string" else found
+        if may_be_naive and found.get("type") == "string":
+            return {"anyOf": [found, dict(NAIVE_DATETIME)]}
+        return found
 
     def default_schema(self, schema: Any) -> Schema:
         found = super().default_schema(schema)
@@ -134,9 +154,25 @@ class SchemaGenerator(GenerateJsonSchema):
 
 def _paths(alias: Any) -> list[list[Any]]:
     """A validation alias is a key, a path or a list of paths."""
-    return [[alias]] if isinstance(alias, str) else list(alias) if isinstance(alias[0], list) else [alias]
+    if isinstance(alias, str):
+        return [[alias]]
+    if isinstance(alias[0], list):
+        return list(alias)
+    return [alias]
 
 
-def _members(schema: Any, found: Schema) -> Schema:
-    members = dict(zip(schema["cls"].__members__, found.get("enum", ()), strict=False))
-    return {MEMBERS: members} | ({RUNS_FIRST: True} if has_own_lookup(schema["cls"]) else {})
+def _note_members(schema: Any, found: Schema) -> Schema:
+    note: Schema = {MEMBERS: dict(zip(schema["cls"].__members__, found.get("enum", ()), strict=False))}
+    if has_own_lookup(schema["cls"]):
+        note[RUNS_FIRST] = True
+    return note
+
+
+def _note_own_init(schema: Any, found: Schema) -> Schema:
+    if schema.get("custom_init"):
+        return {RUNS_FIRST: True}
+    return {}
+
+
+def _note_runs_first(schema: Any, found: Schema) -> Schema:
+    return {RUNS_FIRST: True}

@@ -6,17 +6,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from runa.core import routing
+from runa.core import redirection
 
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def printable(text: str) -> str:
     """Without the characters that would move a terminal's cursor or reorder what it shows."""
-    return text if text.isprintable() else re.sub(_CONTROLS, "", text)
+    if text.isprintable():
+        return text
+    return re.sub(_CONTROLS, "", text)
 
 
-def completing() -> bool:
+def is_completing() -> bool:
     """Whether a shell has started the program to complete a word."""
     return any(name.startswith("_") and name.endswith("_COMPLETE") for name in os.environ)
 
@@ -29,8 +31,8 @@ def escape_surrogates(text: str) -> str:
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
     """Divert prints, child processes' output, and whatever is still buffered from before."""
-    if routing.stdout.target.get():  # A call in a test has streams of its own, and must leave the process's alone.
-        with routing.stdout.to(routing.stderr.target.get() or sys.stderr):
+    if redirection.stdout.target.get():  # A call in a test has streams of its own, and must leave the process's alone.
+        with redirection.stdout.to(redirection.stderr.target.get() or sys.stderr):
             yield
         return
     original = os.dup(1)

@@ -23,6 +23,8 @@ from runa.core.shapes import NoSchema, Shape
 from runa.core.words import as_word, from_word
 
 EMPTY: Any = inspect.Parameter.empty
+_ARGS_SECTION = r"(?m)^(Args|Arguments|Parameters|Params):\n(( +.*)?(\n|$))*"
+_KEPT_OF_A_FIELD = ("discriminator", "examples", "json_schema_extra")
 _SWITCH = {"1": True, "yes": True, "on": True, "0": False, "no": False, "off": False}
 
 
@@ -78,13 +80,14 @@ class Parameter:
     def _unwrap(self, annotation: Any) -> Any:
         """Take runa's and pydantic's markers off an annotation, and keep its constraints."""
         if annotation is EMPTY:
-            annotation = next(
-                (kind for kind in (bool, int, float, Path, list, dict) if isinstance(self.default, kind)), str
-            )
+            annotation = _inferred_type(self.default)
         members = _members(annotation, bare=False)
         if len(members) == 2 and type(None) in members:
             return self._unwrap(next(member for member in members if member is not type(None))) | None
-        base, *markers = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+        if get_origin(annotation) is Annotated:
+            base, *markers = get_args(annotation)
+        else:
+            base, *markers = [annotation]
         advice = parameter_advice(get_origin(base) or base, (self.default, *markers))
         if isinstance(self.default, Param):
             advice = "write it as Annotated[TYPE, Param(...)], with a plain default."
@@ -97,7 +100,9 @@ class Parameter:
         self.param = next((marker for marker in markers if isinstance(marker, Param)), self.param)
         self.description = self.description or next((marker for marker in markers if isinstance(marker, str)), None)
         constraints = [marker for marker in markers if not isinstance(marker, Param | str)]
-        return Annotated[base, *constraints] if constraints else base
+        if constraints:
+            return Annotated[base, *constraints]
+        return base
 
     def _adopt(self, field: Any) -> list[Any]:
         from pydantic import Field
@@ -108,10 +113,11 @@ class Parameter:
         self.factory = field.default_factory or self.factory
         if not field.is_required() and not field.default_factory:
             self.default = field.default
-        rest = {
-            key: value for key in ("discriminator", "examples", "json_schema_extra") if (value := getattr(field, key))
-        }
-        return [*field.metadata, *([Field(**rest)] if rest else [])]
+        markers = list(field.metadata)
+        kept = {key: getattr(field, key) for key in _KEPT_OF_A_FIELD if getattr(field, key)}
+        if kept:
+            markers.append(Field(**kept))
+        return markers
 
     @cached_property
     def shape(self) -> Shape:
@@ -168,7 +174,9 @@ class Parameter:
     def completions(self, text: str) -> list[str]:
         """The values that start with `text`: those of `Param(complete=)`, or else of a `Literal` or an enum."""
         values: Any = [as_word(value) for option in self.word_options() for value in option.get("enum", ())]
-        if self.param.complete and inspect.iscoroutine(values := self.param.complete(text)):
+        if self.param.complete:
+            values = self.param.complete(text)
+        if inspect.iscoroutine(values):
             import asyncio
 
             values = asyncio.run(values)
@@ -178,7 +186,9 @@ class Parameter:
     def from_variable(self, text: str) -> Any:
         if self.kinds == {"boolean"}:
             return _SWITCH.get(text.strip().lower(), text)
-        return text if self.kinds == {"array"} else from_word(text, self.word_options())
+        if self.kinds == {"array"}:
+            return text
+        return from_word(text, self.word_options())
 
     def schema(self, description: str | None) -> Schema:
         schema = dict(self.shape.schema)
@@ -186,11 +196,16 @@ class Parameter:
             schema["description"] = description
         if self.default is not EMPTY and self.default is not None and not is_secret(schema):
             with suppress(ValueError, Problem):  # A default that JSON cannot carry still applies.
-                data = json.loads(
-                    json.dumps(self.shape.write(self.default), allow_nan=False, ensure_ascii=False).encode()
-                )
-                schema |= published_default(self.default, data)
+                text = json.dumps(self.shape.write(self.default), allow_nan=False, ensure_ascii=False)
+                schema |= published_default(self.default, json.loads(text.encode()))
         return schema
+
+
+def _inferred_type(default: object) -> type:
+    for kind in (bool, int, float, Path, list, dict):
+        if isinstance(default, kind):
+            return kind
+    return str
 
 
 def opposite_of(flag: str) -> str:
@@ -210,21 +225,26 @@ def _members(annotation: Any, *, bare: bool = True) -> tuple[Any, ...]:
         annotation = get_args(annotation)[0]
     if bare and type(annotation).__name__ == "TypeAliasType":
         annotation = annotation.__value__
-    return get_args(annotation) if get_origin(annotation) in (typing.Union, types.UnionType) else (annotation,)
+    if get_origin(annotation) in (typing.Union, types.UnionType):
+        return get_args(annotation)
+    return (annotation,)
 
 
 def injected_type(annotation: Any) -> Any:
     """The class in `T`, `T | None` or `Annotated[T, ...]`, if there is just one."""
     classes = [member for member in _members(annotation) if member is not type(None)]
-    return classes[0] if len(classes) == 1 and isinstance(classes[0], type) else EMPTY
+    if len(classes) == 1 and isinstance(classes[0], type):
+        return classes[0]
+    return EMPTY
 
 
-def resolved(annotation: Any, owner: Any) -> Any:
+def resolve_annotation(annotation: Any, owner: Any) -> Any:
     """An annotation of a function or class, evaluated if it was postponed."""
     if isinstance(annotation, type):
         return annotation
-    while isinstance(owner := inspect.unwrap(owner), partial):
-        owner = owner.func
+    owner = inspect.unwrap(owner)
+    while isinstance(owner, partial):
+        owner = inspect.unwrap(owner.func)
     namespace = getattr(owner, "__globals__", None) or vars(sys.modules[owner.__module__])
     holder = types.SimpleNamespace(__annotations__={"value": annotation})
     try:
@@ -236,14 +256,14 @@ def resolved(annotation: Any, owner: Any) -> Any:
         ) from None
 
 
-def documented(docstring: str | None) -> tuple[str, dict[str, str]]:
+def parse_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
     """A docstring's description, and that of each parameter or attribute."""
     from docstring_parser import parse
 
     parsed = parse(docstring or "")
     fields = {field.arg_name.lstrip("\\*"): " ".join((field.description or "").split()) for field in parsed.params}
     # The parser drops sections such as "Warning:", which a caller should see.
-    rest, found = re.subn(
-        r"(?m)^(Args|Arguments|Parameters|Params):\n(( +.*)?(\n|$))*", "", inspect.cleandoc(docstring or "")
-    )
-    return (rest if found or not fields else parsed.description or "").strip(), fields
+    description, removed = re.subn(_ARGS_SECTION, "", inspect.cleandoc(docstring or ""))
+    if fields and not removed:  # They are in another style than Google's.
+        description = parsed.description or ""
+    return description.strip(), fields

@@ -27,7 +27,8 @@ class NotPlain(Exception):
 
 def plain_schema(annotation: Any, *, inputs: bool, within: tuple[Any, ...] = ()) -> Schema:
     """Enums and dates are plain only in `inputs`. `within` holds the records that enclose the annotation."""
-    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    origin = get_origin(annotation) or annotation
+    arguments = get_args(annotation)
 
     def inner(argument: Any) -> Schema:
         return plain_schema(argument, inputs=inputs, within=within)
@@ -47,7 +48,8 @@ def plain_schema(annotation: Any, *, inputs: bool, within: tuple[Any, ...] = ())
     if origin is list:
         return {"type": "array", "items": inner(arguments[0]) if arguments else {}}
     if origin is dict and arguments[:1] in ((), (str,)):
-        return {"type": "object", "additionalProperties": (inner(arguments[1]) if arguments else {}) or True}
+        values = inner(arguments[1]) if arguments else {}
+        return {"type": "object", "additionalProperties": values or True}
     if origin in (str, int, float, bool):
         return {"type": KINDS[origin]}
     if hasattr(origin, "__required_keys__") and not (arguments or origin in within):
@@ -63,7 +65,8 @@ def plain_schema(annotation: Any, *, inputs: bool, within: tuple[Any, ...] = ())
 
 
 def _choices(values: typing.Sequence[Any]) -> Schema:
-    if len(kinds := {type(value) for value in values}) != 1 or not kinds < {str, int, bool}:
+    kinds = {type(value) for value in values}
+    if len(kinds) != 1 or not kinds < {str, int, bool}:
         raise NotPlain
     return {"type": KINDS[kinds.pop()], "enum": list(values)}
 
@@ -127,6 +130,10 @@ def plain_value(schema: Schema, value: Any) -> Any:
     if isinstance(value, dict):
         return {key: plain_value(child(option, key), item) for key, item in value.items()}
     try:
-        return option[BUILD](value) if BUILD in option else float(value) if option.get("type") == "number" else value
+        if BUILD in option:
+            return option[BUILD](value)
+        if option.get("type") == "number":
+            return float(value)
+        return value
     except (ValueError, OverflowError):
         raise NotPlain from None

@@ -56,7 +56,9 @@ def _without_base64(secret: str, text: str) -> str:
 
     def masked(found: re.Match[str]) -> str:
         word = re.sub(r"(?i)_|%2F|\\/", "/", re.sub("(?i)-|%2B", "+", found[0]))
-        return MASK if any(core in word for core in cores) else found[0]
+        if any(core in word for core in cores):
+            return MASK
+        return found[0]
 
     return _BASE64_RUN.sub(masked, text)
 

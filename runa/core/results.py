@@ -12,7 +12,7 @@ from runa.core.binary import escape_file_name
 from runa.core.errors import CommandError, Location, Problem
 from runa.core.files import File
 from runa.core.foreign import is_foreign_result
-from runa.core.schemas import Schema, published
+from runa.core.schemas import Schema, public_schema
 from runa.core.shapes import Shape
 
 Kind = Literal["none", "text", "json", "structured", "files"]
@@ -47,7 +47,8 @@ class InvalidResult(CommandError):
     def __init__(self, fault: str, written: Result | None = None) -> None:
         hint = "This is a fault in the command, and calling again will not mend it."
         super().__init__(f"The command ran, but its result is not valid. {fault}", code="invalid_result", hint=hint)
-        self.fault, self.written = fault, written
+        self.fault = fault
+        self.written = written
 
 
 class Returns:
@@ -60,9 +61,14 @@ class Returns:
         self.typed = self.kind == "structured"
         self.shape = Shape(annotation if self.typed else Any, "serialization")
         self.wrapped = self.typed and self.shape.schema.get("type") != "object"
-        bare = "object" if annotation is dict else "array" if annotation is list else None
-        self.form = "wrapped" if self.wrapped else bare or self.kind
+        self.form: str = self.kind
         """What a script that reads `--json` can count on."""
+        if self.wrapped:
+            self.form = "wrapped"
+        elif annotation is dict:
+            self.form = "object"
+        elif annotation is list:
+            self.form = "array"
 
     def output_schema(self) -> Schema | None:
         if not self.typed:
@@ -70,7 +76,9 @@ class Returns:
         schema = self.shape.schema
         if self.wrapped:
             schema = {"type": "object", "properties": {"result": schema}, "required": ["result"]}
-        return published(schema | ({"$defs": self.shape.definitions} if self.shape.definitions else {}), inputs=False)
+        if self.shape.definitions:
+            schema = schema | {"$defs": self.shape.definitions}
+        return public_schema(schema, inputs=False)
 
     def item(self, value: Any, index: int) -> Result:
         """One item of a generator, as the result of a list that holds only it."""
@@ -90,7 +98,7 @@ class Returns:
             self._check(data["result"] if self.wrapped else data, text)
             return written
         except Problem as problem:
-            fault = problem.worded({})
+            fault = problem.format_message({})
         except RecursionError:
             fault = "result: refers to itself, or is nested too deeply"
         except (ValueError, TypeError) as error:
@@ -103,18 +111,21 @@ class Returns:
             return value
         if not (is_foreign_result(type(value)) and hasattr(value, "is_error")):
             is_blocks = type(value) is list and any(is_foreign_result(type(each)) for each in value[:100])
-            return Blocks(map(_from_block, value)) if is_blocks and not self.typed else _from_block(value)
+            if is_blocks and not self.typed:
+                return Blocks(map(_from_block, value))
+            return _from_block(value)
         parts = [_from_block(block) for block in value.content]
         text = "\n".join(part for part in parts if isinstance(part, str))
         if value.is_error:
             raise CommandError(text or "The command failed.")
-        data, only_text = value.structured_content, all(isinstance(part, str) for part in parts)
+        data = value.structured_content
+        only_text = all(isinstance(part, str) for part in parts)
         if data is not None and self.typed:
             return data.get("result", data) if self.wrapped else data
         if isinstance(data, dict) and only_text and self.kind == "any":
-            described = DescribedData(data)
-            described.text = text
-            return described
+            result = DescribedData(data)
+            result.text = text
+            return result
         return (text or None) if only_text else parts
 
     def _text_or_files(self, value: Any) -> Result | None:
@@ -140,13 +151,14 @@ class Returns:
         if "NaN" in text or "Infinity" in text:
             _refuse_non_finite(data, ("result",))
 
-    def restored(self, data: Any) -> Any:
+    def restore(self, data: Any) -> Any:
         """The value that a server's JSON data was made from, as far as its type can be rebuilt."""
         from runa.core.checker import Checker
 
         if not self.typed:
             return data
-        data = data.get("result") if self.wrapped and isinstance(data, dict) else data
+        if self.wrapped and isinstance(data, dict):
+            data = data.get("result")
         Checker(self.shape, more_keys=True).check(data)  # A later version of the app may have added fields.
         return self.shape.restore(data)
 
@@ -166,7 +178,9 @@ def _kind_of(annotation: Any) -> Kind | Literal["any"]:
         return "any"
     if _mentions(annotation, is_foreign_result):
         return "any"
-    return "files" if _mentions(annotation, lambda kind: kind is File) else "structured"
+    if _mentions(annotation, lambda kind: kind is File):
+        return "files"
+    return "structured"
 
 
 def _mentions(annotation: Any, wanted: Callable[[Any], bool]) -> bool:
@@ -179,7 +193,8 @@ def _from_block(block: Any) -> Any:
     from base64 import b64decode
 
     for method in ("to_image_content", "to_audio_content", "to_resource_content"):
-        block = getattr(block, method)() if hasattr(block, method) else block
+        if hasattr(block, method):
+            block = getattr(block, method)()
     match getattr(block, "type", None):
         case "text":
             return block.text
@@ -195,7 +210,8 @@ def _from_block(block: Any) -> Any:
 def _encoded(data: Any, *, wrapped: bool) -> tuple[Any, str]:
     from pydantic_core import to_json
 
-    data = {"result": data} if wrapped else data
+    if wrapped:
+        data = {"result": data}
     try:
         return data, to_json(data).decode()
     except ValueError:  # Some text holds a file name that is not UTF-8.
@@ -206,11 +222,18 @@ def _encoded(data: Any, *, wrapped: bool) -> tuple[Any, str]:
 def _escaped(data: Any) -> Any:
     if isinstance(data, dict):
         return {key: _escaped(item) for key, item in data.items()}
-    return [*map(_escaped, data)] if isinstance(data, list) else escape_file_name(data) if type(data) is str else data
+    if isinstance(data, list):
+        return [*map(_escaped, data)]
+    if type(data) is str:
+        return escape_file_name(data)
+    return data
 
 
 def _refuse_non_finite(data: Any, path: Location) -> None:
     if isinstance(data, float) and not math.isfinite(data):
         raise Problem(path, "expected a finite number")
-    for step, item in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
-        _refuse_non_finite(item, (*path, step))
+    if isinstance(data, list):
+        data = dict(enumerate(data))
+    if isinstance(data, dict):
+        for step, item in data.items():
+            _refuse_non_finite(item, (*path, step))

@@ -15,10 +15,10 @@ from runa.core.definition import Definition
 from runa.core.dependencies import Dependencies
 from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
 from runa.core.extensions import Call, Middleware
+from runa.core.generators import collect, collect_async, exhaust_nested
 from runa.core.results import InvalidResult, Result
 from runa.core.settings import Settings
 from runa.core.signature import Signature
-from runa.core.streams import collect, collect_async, exhaust_nested
 from runa.core.tokens import TokenStore
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class Runtime:
         self.yes = yes
         self.debug = debug
         self.settings = Settings(app.fields, app.sources, flags or {})
-        tokens = app.tokens if inspect.isroutine(app.tokens) or inspect.isclass(app.tokens) else self._tokens
+        is_factory = inspect.isroutine(app.tokens) or inspect.isclass(app.tokens)
+        tokens: Any = app.tokens if is_factory else self._tokens
         factories = {app.settings: self.settings.load, TokenStore: tokens, **app.resources}
         self.dependencies = Dependencies(factories, replaced or {}, self.loop)
         self._middleware = [(each, _is_async(each)) for each in reversed(app.middleware)]
@@ -67,7 +68,9 @@ class Runtime:
     def _tokens(self) -> Any:
         from runa.core.token_file import TokenFile
 
-        return TokenFile(self.app.name) if self.app.tokens is None else self.app.tokens
+        if self.app.tokens is None:
+            return TokenFile(self.app.name)
+        return self.app.tokens
 
     def prepare(self, *commands: Command) -> None:
         """Raise what is wrong with the flags, the variables or these commands' types, before anything runs."""
@@ -87,7 +90,8 @@ class Runtime:
         """Run a command on this thread. Whatever goes wrong is raised as a `CommandError` that holds no secret."""
         signature = self.app.signature(command)
         returns = signature.returns
-        context.assume_yes, context.origins = self.yes, self.settings.origins
+        context.assume_yes = self.yes
+        context.origins = self.settings.origins
         secrets: list[str] = []
         context._redact = partial(self._redacted, secrets)
         try:
@@ -105,9 +109,11 @@ class Runtime:
                 else:
                     proceed = partial(middleware, call, proceed)
             value = proceed()
-            return value if isinstance(value, Result) else _result(signature, value)
+            if isinstance(value, Result):
+                return value
+            return _result(signature, value)
         except BaseException as error:
-            if isinstance(error, (KeyboardInterrupt, DefinitionError) if context.surface == "cli" else Question):
+            if _is_for_the_surface(error, context):
                 raise
             if _is_clean_exit(error) and not returns.typed:  # A success, unless a schema has promised a result.
                 return Result("none")
@@ -146,7 +152,7 @@ class Runtime:
 
     def _wait(self, awaitable: Any, signature: Signature, dependencies: Dependencies, context: Context) -> Any:
         """Async code runs on the shared loop, unless it has a SQLite connection that keeps to this thread."""
-        from runa.core.threads import refuse_this_thread, sqlite_connections
+        from runa.core.thread_affinity import refuse_this_thread, sqlite_connections
 
         loop = self.loop()
         if dependencies is not self.dependencies and not any(map(dependencies.needs_loop, signature.injected.values())):
@@ -189,7 +195,9 @@ class Runtime:
             if inspect.isgenerator(value):
                 return list(value)
             deferred = may_defer and not (self.app.per_call or self.dependencies.bound_to_loop)
-            return self.loop().wait(value, context) if inspect.isawaitable(value) and not deferred else value
+            if inspect.isawaitable(value) and not deferred:
+                return self.loop().wait(value, context)
+            return value
 
     def report(self, what: str, error: BaseException) -> None:
         """Log a failure that no caller is told about."""
@@ -200,12 +208,13 @@ class Runtime:
     def failure(self, error: BaseException, secrets: list[str] | None = None) -> CommandError:
         """Any exception as a `CommandError`, with the secrets masked."""
         redact = partial(self._redacted, secrets or [])
-        error = _translated(error)
+        error = _as_command_error(error)
         if not isinstance(error, CommandError):
             from runa.core.redaction import without_url_secrets
 
             return InternalError(error, lambda text: without_url_secrets(redact(text)))
-        error.message, error.hint = redact(str(error.message)), error.hint and redact(error.hint)
+        error.message = redact(str(error.message))
+        error.hint = error.hint and redact(error.hint)
         for problem in error.problems if isinstance(error, InvalidArguments) else ():
             problem.text = redact(problem.text)
         return error
@@ -224,11 +233,18 @@ def _result(signature: Signature, value: Any) -> Result:
     return content_of(signature.command, signature.returns, value)
 
 
+def _is_for_the_surface(error: BaseException, context: Context) -> bool:
+    """Whether it is no failure of the call, and the surface deals with it."""
+    if context.surface == "cli":
+        return isinstance(error, KeyboardInterrupt | DefinitionError)
+    return isinstance(error, Question)
+
+
 def _is_async(function: Any) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__)))
 
 
-def _translated(error: BaseException) -> BaseException:
+def _as_command_error(error: BaseException) -> BaseException:
     """The expected failures that authors know from Typer and FastMCP, as runa's own."""
     for library in ("typer", "click.exceptions"):  # Typer has its own copy of Click's classes.
         if module := sys.modules.get(library):
@@ -241,11 +257,13 @@ def _translated(error: BaseException) -> BaseException:
     fastmcp = sys.modules.get("fastmcp.exceptions")
     if fastmcp and isinstance(error, fastmcp.ToolError | fastmcp.ResourceError | fastmcp.PromptError):
         return CommandError(str(error))
-    return _exited(error.code) if isinstance(error, SystemExit) else error
+    if isinstance(error, SystemExit):
+        return _exited(error.code)
+    return error
 
 
 def _is_clean_exit(error: BaseException) -> bool:
-    error = _translated(error)
+    error = _as_command_error(error)
     return isinstance(error, CommandError) and (error.code, error.exit_code) == ("exited", 0)
 
 

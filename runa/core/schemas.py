@@ -65,7 +65,7 @@ def kind_of(value: object) -> str:
     return KINDS.get(type(value), "null")
 
 
-def mapped(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     """A copy with `change` applied to each schema directly inside. Properties and defaults are not keywords."""
     copy = dict(schema)
     for key, value in schema.items():
@@ -78,7 +78,7 @@ def mapped(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     return copy
 
 
-def flattened(schema: Schema) -> Schema:
+def inline_refs(schema: Schema) -> Schema:
     """Inline the references, but for those of recursive models, and drop what clients trip over."""
     definitions = schema.get("$defs", {})
     recursive = _recursive(definitions)
@@ -87,7 +87,7 @@ def flattened(schema: Schema) -> Schema:
         name = node.get("$ref", "").rpartition("/")[2]
         if name in definitions and (root or name not in recursive):
             return flat(definitions[name] | {key: node[key] for key in node.keys() - {"$ref"}})
-        node = mapped({key: node[key] for key in node if key not in ("title", "discriminator", "$defs")}, flat)
+        node = map_subschemas({key: node[key] for key in node if key not in ("title", "discriminator", "$defs")}, flat)
         if "const" in node:
             node["enum"] = [node.pop("const")]
         if node.get("additionalProperties") == {}:
@@ -97,7 +97,10 @@ def flattened(schema: Schema) -> Schema:
         return node
 
     kept = {name: flat(definitions[name]) for name in recursive}
-    return flat(schema, root=True) | ({"$defs": kept} if kept else {})
+    inlined = flat(schema, root=True)
+    if kept:
+        inlined["$defs"] = kept
+    return inlined
 
 
 def _recursive(definitions: Schema) -> list[str]:
@@ -109,13 +112,13 @@ def _recursive(definitions: Schema) -> list[str]:
     return [name for name in reach if name in reach[name]]
 
 
-def published(schema: Schema, *, inputs: bool, keep_null: bool = False) -> Schema:
+def public_schema(schema: Schema, *, inputs: bool, keep_null: bool = False) -> Schema:
     """The schema as clients get it: every array has typed items, and an input that may be null is just optional."""
     schema = {key: value for key, value in schema.items() if not key.startswith(_NOTE)}
-    schema = mapped(schema, lambda inner: published(inner, inputs=inputs, keep_null=keep_null))
+    schema = map_subschemas(schema, lambda inner: public_schema(inner, inputs=inputs, keep_null=keep_null))
     if schema.get("type") == "array" and not schema.get("items"):
         kinds = list({json.dumps(item): item for item in schema.get("prefixItems", ())}.values())
-        schema["items"] = {"type": _ANY} if not kinds or {} in kinds else either(kinds)
+        schema["items"] = {"type": _ANY} if not kinds or {} in kinds else any_of(kinds)
     if schema.get("format") in ("time", "decimal"):  # Validators want a zone in a `time`, and know no `decimal`.
         del schema["format"]
     if inputs and "properties" in schema:
@@ -124,7 +127,8 @@ def published(schema: Schema, *, inputs: bool, keep_null: bool = False) -> Schem
         schema["properties"] = {
             name: inner if keep_null and nullable(inner) else _without_null(inner) for name, inner in properties.items()
         }
-        schema |= {"required": required} if required else {}
+        if required:
+            schema["required"] = required
     return schema
 
 
@@ -132,8 +136,10 @@ def _without_null(schema: Schema) -> Schema:
     rest = {key: value for key, value in schema.items() if value is not None}
     if others := [branch for branch in schema.get("anyOf", ()) if branch.get("type") != "null"]:
         del rest["anyOf"]
-        return either(others) | rest
-    return rest if rest.keys() & {"type", "enum", "$ref", "anyOf"} else {"type": _ANY} | rest
+        return any_of(others) | rest
+    if rest.keys() & {"type", "enum", "$ref", "anyOf"}:
+        return rest
+    return {"type": _ANY} | rest
 
 
 def is_secret(schema: Schema) -> bool:
@@ -145,11 +151,15 @@ def is_list(options: list[Schema]) -> bool:
     return {option.get("type") for option in options} - {"null"} == {"array"}
 
 
+def is_file(schema: Schema) -> bool:
+    return FILE in schema
+
+
 def is_path(schema: Schema) -> bool:
     return str(schema.get("format")).endswith("path")
 
 
-def mentions(schemas: Iterable[Schema], wanted: Callable[[Schema], bool]) -> bool:
+def any_subschema(schemas: Iterable[Schema], wanted: Callable[[Schema], bool]) -> bool:
     """Whether one of the schemas, or any schema inside them, is a wanted one."""
     pending = list(schemas)
 
@@ -160,12 +170,14 @@ def mentions(schemas: Iterable[Schema], wanted: Callable[[Schema], bool]) -> boo
     while pending:
         if wanted(schema := pending.pop()):
             return True
-        mapped(schema, note)
+        map_subschemas(schema, note)
     return False
 
 
-def either(schemas: list[Schema]) -> Schema:
-    return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+def any_of(schemas: list[Schema]) -> Schema:
+    if len(schemas) == 1:
+        return schemas[0]
+    return {"anyOf": schemas}
 
 
 def branches(schema: Schema, definitions: Schema) -> list[Schema]:
@@ -173,9 +185,13 @@ def branches(schema: Schema, definitions: Schema) -> list[Schema]:
     if "$ref" in schema or "anyOf" in schema:
         inner = schema.get("anyOf") or [definitions.get(schema["$ref"].rpartition("/")[2], {})]
         found = [branch for each in inner if each != NAIVE_DATETIME for branch in branches(each, definitions)]
-        return [branch | {RUNS_FIRST: True} for branch in found] if RUNS_FIRST in schema else found
+        if RUNS_FIRST in schema:
+            return [branch | {RUNS_FIRST: True} for branch in found]
+        return found
     kinds = schema.get("type") or list(dict.fromkeys(map(kind_of, schema.get("enum", ()))))
-    return [schema | {"type": kind} for kind in kinds] if kinds and isinstance(kinds, list) else [schema]
+    if kinds and isinstance(kinds, list):
+        return [schema | {"type": kind} for kind in kinds]
+    return [schema]
 
 
 def nullable(schema: Schema) -> bool:
@@ -194,7 +210,7 @@ def child(schema: Schema, step: str | int) -> Schema:
     return inner if isinstance(inner, dict) else {}
 
 
-def described(options: list[Schema]) -> str:
+def in_words(options: list[Schema]) -> str:
     """Alternatives in words, to follow "expected"."""
     words = [_words(option) for option in options if option.get("type") != "null"]
     return " or ".join(dict.fromkeys(words)) or "null"
@@ -209,16 +225,19 @@ def _words(schema: Schema) -> str:
     noun = _NOUNS.get(form, f"a valid {form}") if form else "a JSON value"
     if schema.get("required"):
         noun += " with " + ", ".join(map(json.dumps, schema["required"]))
-    return f"{noun} ({limits(schema)})" if limits(schema) else noun
+    if limits(schema):
+        return f"{noun} ({limits(schema)})"
+    return noun
 
 
 def limits(schema: Schema) -> str:
     if "prefixItems" in schema:
         return f"{len(schema['prefixItems'])} items"
     shown = [key for key in _LIMITS if key in schema and (key, schema[key]) != ("minLength", 1)]
-    return ", ".join(
-        [_LIMITS[key].format(schema[key]) for key in shown] + ["not empty"] * (schema.get("minLength") == 1)
-    )
+    phrases = [_LIMITS[key].format(schema[key]) for key in shown]
+    if schema.get("minLength") == 1:
+        phrases.append("not empty")
+    return ", ".join(phrases)
 
 
 def takes_empty_text(option: Schema) -> bool:

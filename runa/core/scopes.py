@@ -14,7 +14,8 @@ class InsufficientScope(CommandError):
     """A refusal of a caller whose token is too weak. `needed` lists the scopes that would do."""
 
     def __init__(self, message: str, needed: list[str]) -> None:
-        hint = f"Ask the server's operator for a token with the {' and '.join(needed)} scope{'s' * (len(needed) > 1)}."
+        noun = "scopes" if len(needed) > 1 else "scope"
+        hint = f"Ask the server's operator for a token with the {' and '.join(needed)} {noun}."
         super().__init__(message, code="insufficient_scope", hint=hint)
         self.needed = needed
 
@@ -50,14 +51,14 @@ class Caller(NamedTuple):
             hint = "The server that mounts this app must check tokens: give it FastMCP's auth=."
             return CommandError(f"{what} needs an access token over HTTP.", code="unauthenticated", hint=hint)
         if requires and self.granted is None:  # A stored token has no further scopes, so only admin meets them.
-            scope, requires = "admin", ()
+            scope = "admin"
+            requires = ()
         if self.scope is None or SCOPES.index(self.scope) < SCOPES.index(scope):
             held = self.scope or "none of read, write and admin"
             return InsufficientScope(f"{what} needs the {scope} scope, and this token has {held}.", [scope, *requires])
         if lacking := [each for each in requires if each not in (self.granted or ())]:
-            return InsufficientScope(
-                f"{what} needs the {lacking[0]} scope, and this token lacks it.", [scope, *requires]
-            )
+            message = f"{what} needs the {lacking[0]} scope, and this token lacks it."
+            return InsufficientScope(message, [scope, *requires])
         return None
 
 

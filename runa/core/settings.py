@@ -11,11 +11,11 @@ from runa.core.context import Context
 from runa.core.decode import Decoder, Rules, missing
 from runa.core.errors import CommandError, DefinitionError, Problem, invalid, suggestion
 from runa.core.extensions import Source
-from runa.core.parameters import EMPTY, Parameter, resolved
+from runa.core.parameters import EMPTY, Parameter, resolve_annotation
 from runa.core.schemas import is_list
 
 
-class Fields:
+class SettingsFields:
     """The fields of a settings class, which is a pydantic model or a dataclass."""
 
     def __init__(self, model: Any, prefix: str) -> None:
@@ -29,14 +29,16 @@ class Fields:
         elif dataclasses.is_dataclass(model):
             for field in dataclasses.fields(model):
                 default = EMPTY if field.default is dataclasses.MISSING else field.default
-                parameter = self._add(field.name, resolved(field.type, model), default, shown=field.repr)
+                parameter = self._add(field.name, resolve_annotation(field.type, model), default, shown=field.repr)
                 if field.default_factory is not dataclasses.MISSING:
-                    parameter.factory, parameter.required = field.default_factory, False
+                    parameter.factory = field.default_factory
+                    parameter.required = False
         elif model is not None:
             raise DefinitionError(f"settings={model!r}: give the class of a pydantic model or of a dataclass.")
 
     def _add(self, name: str, annotation: Any, default: Any, *, shown: bool) -> Parameter:
-        self.secret |= set() if shown else {name}
+        if not shown:
+            self.secret.add(name)
         return self.parameters.setdefault(name, Parameter(self.model.__qualname__, name, annotation, default))
 
     def variable(self, name: str) -> str:
@@ -46,7 +48,7 @@ class Fields:
 class Settings:
     """The values for one run of an app."""
 
-    def __init__(self, fields: Fields, sources: Sequence[Source], flags: Mapping[str, Any]) -> None:
+    def __init__(self, fields: SettingsFields, sources: Sequence[Source], flags: Mapping[str, Any]) -> None:
         self.origins: dict[str, str] = {}
         self.secrets: list[str] = []
         self._fields = fields
@@ -98,14 +100,17 @@ class Settings:
             self.secrets.append(str(value))
         rules = Rules(empty_omits=origin != "flag")
         if not parameter.omits(value, rules):
-            self.origins[name], self._names[name] = origin, called
+            self.origins[name] = origin
+            self._names[name] = called
             try:
                 values[name] = self._read(parameter, value, rules)
             except Problem as problem:
                 raise _refusal(problem, self._names) from None
 
     def _read(self, parameter: Parameter, value: Any, rules: Rules) -> Any:
-        name, shape, model = parameter.name, parameter.shape, self._fields.model
+        name = parameter.name
+        shape = parameter.shape
+        model = self._fields.model
         if dataclasses.is_dataclass(model):
             return parameter.read(value, self.secrets, rules)
         # A model runs its own validators when it is built. It is asked now only about a value that looks wrong.
@@ -129,7 +134,8 @@ class Settings:
     def _default(self, values: dict[str, Any], parameter: Parameter) -> None:
         name = parameter.name
         self.origins[name] = "default"
-        self._names[name] = (f"{parameter.flag} or " if parameter.param.flag else "") + self._fields.variable(name)
+        variable = self._fields.variable(name)
+        self._names[name] = f"{parameter.flag} or {variable}" if parameter.param.flag else variable
         if parameter.required and dataclasses.is_dataclass(self._fields.model):  # A model may have sources of its own.
             raise _refusal(missing((name,), parameter.shape.options), self._names)
         if not parameter.required and parameter.default is EMPTY and not parameter.factory:
@@ -155,4 +161,4 @@ class Settings:
 
 
 def _refusal(problem: Problem, names: Mapping[str, str]) -> CommandError:
-    return invalid(problem.worded(names))
+    return invalid(problem.format_message(names))

@@ -12,15 +12,15 @@ from runa.core.plain import NotPlain, plain_schema, plain_value
 from runa.core.schemas import (
     ALIASES,
     BUILD,
-    FILE,
     Schema,
+    any_of,
+    any_subschema,
     branches,
     child,
-    described,
-    either,
-    flattened,
+    in_words,
+    inline_refs,
+    is_file,
     kind_of,
-    mentions,
 )
 
 Mode = Literal["validation", "serialization"]
@@ -49,9 +49,11 @@ class Shape:
     def __init__(self, annotation: Any, mode: Mode) -> None:
         self._annotation = annotation
         try:
-            self.schema, self._plain = plain_schema(annotation, inputs=mode == "validation"), True
+            self.schema = plain_schema(annotation, inputs=mode == "validation")
+            self._plain = True
         except NotPlain:
-            self.schema, self._plain = self._pydantic_schema(mode), False
+            self.schema = self._pydantic_schema(mode)
+            self._plain = False
         self.definitions: Schema = self.schema.pop("$defs", {})
         self.options = branches(self.schema, self.definitions)
 
@@ -77,13 +79,13 @@ class Shape:
             core = self.adapter.core_schema if mode == "validation" else self._writer.schema
             if core["type"] != "definitions":  # Nothing refers to it, and pydantic is slow to make up a name.
                 core = {key: value for key, value in core.items() if key != "ref"}
-            return flattened(SchemaGenerator().generate(core, mode))
+            return inline_refs(SchemaGenerator().generate(core, mode))
         except (PydanticUserError, PydanticUndefinedAnnotation):
             raise NoSchema(f"{self._annotation!r} has no JSON schema. Use a type that pydantic can validate.") from None
 
-    def holds(self, wanted: Callable[[Schema], bool]) -> bool:
+    def contains(self, wanted: Callable[[Schema], bool]) -> bool:
         """Whether the type, or any part of it, has such a schema."""
-        return mentions([self.schema, *self.definitions.values()], wanted)
+        return any_subschema([self.schema, *self.definitions.values()], wanted)
 
     def read(self, value: Any, path: Location, secrets: list[str], rules: Rules = LENIENT) -> Any:
         """What a caller sent, as the Python value that the annotation promises.
@@ -97,7 +99,8 @@ class Shape:
                 return plain_value(self.schema, repaired)
         parsing = Decoder(self.definitions, secrets, repair=False, rules=rules)
         try:
-            if repr(parsed := parsing.decode(self.schema, value, path)) != repr(repaired):
+            parsed = parsing.decode(self.schema, value, path)
+            if repr(parsed) != repr(repaired):  # `==` would take 1 for 1.0 and True.
                 return self._validate(parsed, parsing, path)
         except CommandError:
             raise
@@ -152,7 +155,7 @@ class Shape:
         if self._plain and BUILD not in repr(self.schema):
             return data
         with suppress(NoSchema, Problem):
-            if not self._as_argument.holds(lambda schema: FILE in schema):  # Inside a result, its data is not base64.
+            if not self._as_argument.contains(is_file):  # Inside a result, a file's data is not base64.
                 return self._as_argument.read(data, ("result",), [])
         with suppress(ValueError):  # Its own serializer may have added keys.
             return self._run_pydantic(data, extra="ignore", by_name=True)
@@ -173,19 +176,27 @@ class Shape:
         if error["loc"][-1:] == ("[key]",) or error["type"] == "extra_forbidden":
             return Problem((*path, *steps), "not a key that the type allows")
         more = _UNPUBLISHED.get(error["type"].removeprefix("datetime_").removeprefix("date_"), "")
-        return Problem((*path, *steps), f"expected {described(options)}{more.format_map(error.get('ctx', {}))}")
+        return Problem((*path, *steps), f"expected {in_words(options)}{more.format_map(error.get('ctx', {}))}")
 
     def _locate(self, error: Any, value: Any) -> tuple[Location, list[Schema]]:
         """Follow an error's location through the value, past the labels that pydantic gives a union's members."""
         steps: Location = ()
         options = self.options
         for number, step in enumerate(error["loc"], 1):
-            present = step in (range(len(value)) if isinstance(value, list) else value if type(value) is dict else ())
-            if present or (error["type"] == "missing" and number == len(error["loc"])):
+            present = _has_step(value, step)
+            is_the_missing_key = error["type"] == "missing" and number == len(error["loc"])
+            if present or is_the_missing_key:
                 inner = [_child_by_alias(option, step) for option in options if option.get("type") == kind_of(value)]
-                options = branches(either([schema for schema in inner if schema] or [{}]), self.definitions)
-                steps, value = (*steps, step), value[step] if present else None
+                options = branches(any_of([schema for schema in inner if schema] or [{}]), self.definitions)
+                steps = (*steps, step)
+                value = value[step] if present else None
         return steps, options
+
+
+def _has_step(value: Any, step: str | int) -> bool:
+    if isinstance(value, list):
+        return step in range(len(value))
+    return type(value) is dict and step in value
 
 
 def _child_by_alias(schema: Schema, step: str | int) -> Schema:

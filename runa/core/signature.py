@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from runa.core.command import Command, label
 from runa.core.decode import Rules, missing
 from runa.core.errors import DefinitionError, InvalidArguments, Problem, suggestion
-from runa.core.parameters import Parameter, documented, injected_type, resolved
+from runa.core.parameters import Parameter, injected_type, parse_docstring, resolve_annotation
 from runa.core.results import Returns
-from runa.core.schemas import Schema, published
+from runa.core.schemas import Schema, public_schema
 from runa.core.shapes import NoSchema
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Signature:
         self.injected: dict[str, Any] = {}
         self._signature = _signature_of(command.function)
         for name, declared in self._signature.parameters.items():
-            annotation = resolved(declared.annotation, command.function)
+            annotation = resolve_annotation(declared.annotation, command.function)
             if (kind := injected_type(annotation)) in injectable:
                 self.injected[name] = kind
             else:
@@ -43,7 +43,8 @@ class Signature:
         parameter = Parameter(self.label, declared.name, annotation, declared.default, leading=leading)
         if declared.kind is declared.VAR_POSITIONAL:
             parameter.annotation = list[parameter.annotation]  # type: ignore[name-defined]
-            parameter.required, parameter.factory = False, list
+            parameter.required = False
+            parameter.factory = list
         return parameter
 
     def _check_question(self) -> None:
@@ -54,7 +55,7 @@ class Signature:
     @cached_property
     def returns(self) -> Returns:
         try:
-            return Returns(resolved(self._signature.return_annotation, self.command.function))
+            return Returns(resolve_annotation(self._signature.return_annotation, self.command.function))
         except NoSchema as error:
             raise DefinitionError(f"{self.label}, return type: {error}") from None
 
@@ -73,20 +74,20 @@ class Signature:
                 )
         return [field for each in models for field in fields_of(each)]
 
-    def holding(self, wanted: Callable[[Schema], bool]) -> list[Parameter]:
+    def parameters_with(self, wanted: Callable[[Schema], bool]) -> list[Parameter]:
         """The parameters that have such a schema, at any depth."""
-        return [each for each in self.parameters.values() if each.shape.holds(wanted)]
+        return [each for each in self.parameters.values() if each.shape.contains(wanted)]
 
     @cached_property
     def documentation(self) -> tuple[str, dict[str, str]]:
-        description, parameters = documented(self.command.function.__doc__)
+        description, parameters = parse_docstring(self.command.function.__doc__)
         return self.command.options.description or description, parameters
 
     def input_schema(self, *, keep_null: bool = False) -> Schema:
-        _, described = self.documentation
+        _, descriptions = self.documentation
         schema: Schema = {
             "type": "object",
-            "properties": {name: each.schema(described.get(name)) for name, each in self.parameters.items()},
+            "properties": {name: each.schema(descriptions.get(name)) for name, each in self.parameters.items()},
             "required": [name for name, each in self.parameters.items() if each.required],
             "additionalProperties": False,
         }
@@ -94,7 +95,7 @@ class Signature:
             for name, definition in parameter.shape.definitions.items():
                 if schema.setdefault("$defs", {}).setdefault(name, definition) != definition:
                     raise DefinitionError(f"{self.label}: two recursive types are named {name}. Rename one.")
-        return published(schema, inputs=True, keep_null=keep_null)
+        return public_schema(schema, inputs=True, keep_null=keep_null)
 
     def validate(
         self, given: Mapping[str, Any], secrets: list[str], *, empty_omits: bool, roots: "Roots | None" = None

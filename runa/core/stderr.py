@@ -15,7 +15,8 @@ from typing import Any
 
 MAX_BACKLOG = 2**20
 STALL_SECONDS = 0.5
-_LOOK_SECONDS, _IDLE_LOOKS = 0.05, 20
+_LOOK_SECONDS = 0.05
+_IDLE_LOOKS = 20
 
 
 class _Relay(io.RawIOBase):
@@ -32,7 +33,8 @@ class _Relay(io.RawIOBase):
         self._changed = threading.Condition()
         self._backlog = bytearray()
         self._dropped = 0
-        self._running = self._stalled = False
+        self._running = False
+        self._stalled = False
 
     def writable(self) -> bool:
         return True
@@ -80,7 +82,8 @@ class _Relay(io.RawIOBase):
                 if not self._backlog and self._dropped:
                     self._backlog += f"[{self._dropped} bytes of this log were dropped, unread]\n".encode()
                     self._dropped = 0
-                self._stalled &= bool(self._backlog)
+                if not self._backlog:
+                    self._stalled = False
                 self._changed.notify_all()
 
     def _next_chunk(self) -> bytes:
@@ -104,14 +107,16 @@ if hasattr(os, "register_at_fork"):
 def write(text: str, *, wait: bool = True) -> None:
     """Write to stderr without blocking. Without `wait`, the text may come out a moment later."""
     if sys.stderr in (sys.__stderr__, _stream):
-        (_relay.write if wait else _relay.post)(text.encode(errors="backslashreplace"))
+        _relay.post(text.encode(errors="backslashreplace"))
+        if wait:
+            _relay.drain()
     else:  # The host has a stream of its own there.
         with suppress(OSError):
             sys.stderr.write(text)
 
 
 @contextmanager
-def relayed() -> Iterator[None]:
+def relay_output() -> Iterator[None]:
     """For a process that is runa's own: send `sys.stdout`, `sys.stderr` and the handlers on them through the relay."""
     streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
@@ -122,13 +127,13 @@ def relayed() -> Iterator[None]:
         stack.enter_context(redirect_stdout(_stream))
         stack.enter_context(redirect_stderr(_stream))
         stack.callback(_relay.drain)
-        stack.enter_context(_descriptors_relayed())
+        stack.enter_context(_relay_descriptors())
         stack.callback(_stream.flush)
         yield
 
 
 @contextmanager
-def _descriptors_relayed() -> Iterator[None]:
+def _relay_descriptors() -> Iterator[None]:
     """Children write to the descriptors 1 and 2. If stderr can fill up, point both at a pipe that is always read."""
     mode = os.fstat(2).st_mode
     if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):

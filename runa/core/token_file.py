@@ -70,7 +70,10 @@ class TokenFile:
         write_atomically(self._path, json.dumps(document, indent=2, default=datetime.isoformat).encode(), private=True)
 
     def _unavailable(self, action: str, error: Exception) -> CommandError:
-        cause = f"no key {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
+        if isinstance(error, KeyError):
+            cause = f"no key {error}"
+        else:
+            cause = getattr(error, "strerror", None) or str(error)
         hint = "Repair the file or its permissions. Deleting it revokes every token."
         return CommandError(f"Cannot {action} {self._path}: {cause}.", code="store_unavailable", hint=hint)
 
@@ -87,5 +90,8 @@ def _token(record: dict[str, Any]) -> Token:
     if record["scope"] not in SCOPES:
         raise ValueError(f"{record['name']} has an unknown scope")
     created = datetime.fromisoformat(record["created"])
-    expires = datetime.fromisoformat(record["expires"]).astimezone(created.tzinfo) if record["expires"] else None
+    if record["expires"]:
+        expires = datetime.fromisoformat(record["expires"]).astimezone(created.tzinfo)
+    else:
+        expires = None
     return Token(record["name"], record["scope"], record["digest"], created, expires)

@@ -77,11 +77,15 @@ def _writable_keys(value: Any) -> Any:
 
 
 def _writable_key(key: Any) -> Any:
-    return type(key)(escape_file_name(str(key))) if type(key) is str or isinstance(key, PurePath) else key
+    if type(key) is str or isinstance(key, PurePath):
+        return type(key)(escape_file_name(str(key)))
+    return key
 
 
 def _writable_bytes(value: Any) -> Any:
-    return _writable(value) if isinstance(value, bytes | bytearray) else value
+    if isinstance(value, bytes | bytearray):
+        return _writable(value)
+    return value
 
 
 _PREPARE = {"any": _writable, "bytes": _writable_bytes, "dict": _writable_keys}
@@ -96,7 +100,10 @@ class Writer:
         own = {key: value for key, value in getattr(annotation, "model_config", {}).items() if "ser_json" in key}
         config: Any = own | {"ser_json_inf_nan": "constants"}  # By default a NaN of no declared type becomes null.
         # A model's own serializer would be reused, and the changes lost.
-        self._serializer = SchemaSerializer(self.schema, config, _use_prebuilt=False) if self._changed else serializer
+        if self._changed:
+            self._serializer = SchemaSerializer(self.schema, config, _use_prebuilt=False)
+        else:
+            self._serializer = serializer
 
     def write(self, value: Any) -> Any:
         return self._serializer.to_python(value, mode="json", by_alias=True, warnings=False)
@@ -113,7 +120,9 @@ class Writer:
             node = {"extras_schema": {"type": "any"}} | node
         node = {key: inner if key in _NOT_SCHEMAS else self._adjusted(inner, config) for key, inner in node.items()}
         if config.get("serialize_by_alias") is False:
-            self._changed |= bool(node.pop("alias" if kind == "computed-field" else "serialization_alias", None))
+            alias_key = "alias" if kind == "computed-field" else "serialization_alias"
+            if node.pop(alias_key, None):
+                self._changed = True
         encodes_bytes = config.get("ser_json_bytes", "utf8") != "utf8" and kind != "dict"
         if (prepare := _PREPARE.get(kind)) and "serialization" not in node and not encodes_bytes:
             self._changed = True

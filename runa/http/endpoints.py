@@ -1,4 +1,4 @@
-"""What stands behind the HTTP app's routes. Each endpoint is an ASGI app, and raises a `Refusal`."""
+"""What stands behind the HTTP app's routes. Each endpoint is an ASGI app, and raises an `HttpError`."""
 
 import inspect
 from collections.abc import AsyncIterator
@@ -20,11 +20,11 @@ from runa.core.errors import CommandError, InternalError
 from runa.core.log import log, log_call, log_failure
 from runa.core.routes import Route
 from runa.core.runtime import Runtime
-from runa.core.schemas import FILE
+from runa.core.schemas import is_file
 from runa.core.scopes import Caller
-from runa.http.auth import BearerAuth
-from runa.http.quiet import QuietCall
-from runa.http.refusals import Refusal
+from runa.http.bearer import BearerAuth
+from runa.http.http_error import HttpError
+from runa.http.json_mode import JsonModeCall
 from runa.http.requests import MAX_BODY, MAX_UPLOAD, read_body
 from runa.mcp.access import refusal
 from runa.mcp.server import Server
@@ -35,18 +35,21 @@ class McpEndpoint:
     """FastMCP's Streamable HTTP, behind the checks of token, size and scope."""
 
     def __init__(self, server: Server, auth: BearerAuth) -> None:
-        self._server, self._auth = server, auth
+        self._server = server
+        self._auth = auth
         app = server.executor.runtime.app
         commands = app.commands.values()
         self._tools = {each.tool: each for each in commands if each.mcp and each.kind == "tool"}
-        takes_files = any(app.signature(each).holding(lambda schema: FILE in schema) for each in self._tools.values())
+        takes_files = any(app.signature(each).parameters_with(is_file) for each in self._tools.values())
         self._limit = MAX_UPLOAD if takes_files else MAX_BODY
         create = partial(
             create_streamable_http_app, server, "/mcp", stateless_http=True, max_request_body_size=self._limit
         )
-        self.app, self._json_app = create(), create(json_response=True)
+        self.app = create()
+        self._json_app = create(json_response=True)
         self.custom_routes: list[Any] = self.app.routes[1:]
-        self._streaming, self._json = _mcp_route(self.app), _mcp_route(self._json_app)
+        self._streaming = _mcp_route(self.app)
+        self._json = _mcp_route(self._json_app)
 
     @asynccontextmanager
     async def lifespan(self, _: object = None) -> AsyncIterator[None]:
@@ -58,32 +61,32 @@ class McpEndpoint:
         if not self._server.executor.started:
             fix = "Give the app that mounts `server = app.asgi()` lifespan=server.lifespan."
             log(f"The server has not started. {fix}", "error")
-            raise Refusal(503, "not_started", "The server has not started. Its log says why.")
+            raise HttpError(503, "not_started", "The server has not started. Its log says why.")
         body, receive = await read_body(scope, receive, self._limit)
         message = _parse(body)
         name, error = await self._authorize(caller, message)
-        if error := error or caller.refusal("This server", "read"):
+        error = error or caller.refusal("This server", "read")
+        if error:
             log_call("http", caller.name, name, error.code, 0)
             request_id = message["id"] if isinstance(message.get("id"), str | int) else None
             raise self._auth.forbidden(error, scope, request_id)
-        scope, headers = {**scope, "app": self.app}, Headers(scope=scope)
-        if self._is_quiet(caller, message) and "text/event-stream" in headers.get("accept", ""):
+        scope = {**scope, "app": self.app}
+        headers = Headers(scope=scope)
+        if self._sends_no_notifications(caller, message) and "text/event-stream" in headers.get("accept", ""):
             as_event = headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS
-            await QuietCall(receive, send, as_event=as_event).run(self._json, scope)
+            await JsonModeCall(receive, send, as_event=as_event).run(self._json, scope)
         else:
             await self._streaming(scope, receive, send)
 
-    def _is_quiet(self, caller: Caller, message: dict[str, Any]) -> bool:
+    def _sends_no_notifications(self, caller: Caller, message: dict[str, Any]) -> bool:
         """Whether it calls a command, with no wish for progress or log messages, and with no other code in its way."""
         executor = self._server.executor
-        if (
-            message.get("method") != "tools/call"
-            or executor.runtime.app.setup_mcp
-            or caller.name in executor.log_levels
-        ):
+        if executor.runtime.app.setup_mcp or caller.name in executor.log_levels:
             return False
-        meta = params.get("_meta") if isinstance(params := message.get("params"), dict) else None
-        return not isinstance(meta, dict) or not meta.keys() & {"progressToken", LOG_LEVEL_META_KEY}
+        match message:
+            case {"params": {"_meta": dict(meta)}} if "progressToken" in meta or LOG_LEVEL_META_KEY in meta:
+                return False
+        return message.get("method") == "tools/call"
 
     async def _authorize(self, caller: Caller, message: dict[str, Any]) -> tuple[str, CommandError | None]:
         """The name of what a request calls, and why the caller may not. Only the body counts, and no header.
@@ -101,19 +104,26 @@ class McpEndpoint:
                 component = await server.get_prompt(name)
             case {"method": "resources/read", "params": {"uri": str(uri)}}:
                 component = await server.get_resource(uri) or await server.get_resource_template(uri)
-        return (component.name, await refusal(caller, component)) if component else ("-", None)
+        if component:
+            return (component.name, await refusal(caller, component))
+        return ("-", None)
 
 
 class RouteEndpoint:
     """One of the app's own routes. Its handler runs on a thread, with its parameters injected."""
 
     def __init__(self, route: Route, runtime: Runtime, auth: BearerAuth, workers: Workers) -> None:
-        self._route, self._runtime, self._auth, self._workers = route, runtime, auth, workers
+        self._route = route
+        self._runtime = runtime
+        self._auth = auth
+        self._workers = workers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route, context = self._route, Context("http", scope="read")
+        route = self._route
+        context = Context("http", scope="read")
         if route.scope != "self":
-            context._identify(caller := await self._auth.authenticate(scope))
+            caller = await self._auth.authenticate(scope)
+            context._identify(caller)
             if error := caller.refusal(route.path, route.scope):
                 raise self._auth.forbidden(error, scope)
         body, replay = await read_body(scope, receive)
@@ -124,14 +134,18 @@ class RouteEndpoint:
         work = partial(self._runtime.inject, self._route.handler, context, extra, may_defer=True)
         try:
             response: ASGIApp = await self._workers.run(work)
-            return await response if inspect.isawaitable(response) else response
+            if inspect.isawaitable(response):
+                return await response
+            return response
         except Busy:
-            raise Refusal(503, "busy", "The server is busy. Try again shortly.", {"Retry-After": "1"}) from None
+            raise HttpError(503, "busy", "The server is busy. Try again shortly.", {"Retry-After": "1"}) from None
         except (Exception, SystemExit) as error:
-            failure, status = self._runtime.failure(error), 400
+            failure = self._runtime.failure(error)
+            status = 400
         if isinstance(failure, InternalError):
             log_failure(f"{self._route.path}: error id {failure.id}", failure)
-            failure, status = failure.masked(), 500
+            failure = failure.masked()
+            status = 500
         return JSONResponse({"error": failure.code, "error_description": failure.message}, status)
 
 
@@ -139,11 +153,14 @@ class ForeignEndpoint:
     """A route that FastMCP made, behind the check of size. With `auth`, it needs an admin's token."""
 
     def __init__(self, app: ASGIApp, auth: BearerAuth | None = None) -> None:
-        self._app, self._auth = app, auth
+        self._app = app
+        self._auth = auth
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._auth and (error := (await self._auth.authenticate(scope)).refusal("This route", "admin")):
-            raise self._auth.forbidden(error, scope)
+        if self._auth:
+            caller = await self._auth.authenticate(scope)
+            if error := caller.refusal("This route", "admin"):
+                raise self._auth.forbidden(error, scope)
         _, replay = await read_body(scope, receive)
         await self._app(scope, replay, send)
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 
 from runa.core.errors import invalid
-from runa.http.refusals import Refusal
+from runa.http.http_error import HttpError
 
 
 class AllowedHosts:
@@ -17,21 +17,24 @@ class AllowedHosts:
         self._names = {"localhost", "127.0.0.1", "::1"}
         for name in allowed:
             is_bare_ipv6 = name.count(":") > 1 and "[" not in name and "/" not in name
-            if not (host := _host(f"[{name}]" if is_bare_ipv6 else name)) or "*" in host:
+            host = _host(f"[{name}]" if is_bare_ipv6 else name)
+            if not host or "*" in host:
                 raise invalid(f"{name!r} is not the name of one host.", "Give it as in --allow-host mcp.example.com.")
             self._names.add(host)
         self._names -= {"0.0.0.0", "::"}
 
     def check_host(self, headers: Headers, address: str | None) -> None:
         if not self._is_own(headers.get("host", ""), address):
-            raise Refusal(421, "foreign_host", "This server does not go by that name. Start it with --allow-host NAME.")
+            message = "This server does not go by that name. Start it with --allow-host NAME."
+            raise HttpError(421, "foreign_host", message)
 
     def check_origin(self, headers: Headers, address: str | None) -> None:
         if not all(self._is_own(origin, address) for origin in headers.getlist("origin")):
-            raise Refusal(403, "foreign_origin", "Pages from that origin may not call this server.")
+            raise HttpError(403, "foreign_origin", "Pages from that origin may not call this server.")
 
     def _is_own(self, text: str, address: str | None) -> bool:
-        return (host := _host(text)) is not None and (host in self._names or host == address)
+        host = _host(text)
+        return host is not None and (host in self._names or host == address)
 
 
 @lru_cache(maxsize=16)
@@ -40,4 +43,6 @@ def _host(text: str) -> str | None:
         parts = urlsplit(text if "://" in text else f"//{text}")
     except ValueError:
         return None
-    return parts.hostname.rstrip(".") if parts.hostname and "@" not in parts.netloc else None
+    if parts.hostname and "@" not in parts.netloc:
+        return parts.hostname.rstrip(".")
+    return None

@@ -54,14 +54,14 @@ class Metrics:
         text = generate_latest(collector)
         if self._runtime.app.metrics:
             try:
-                text += await asyncio.wait_for(self._workers.run(self._of_the_app), APP_SECONDS)
+                text += await asyncio.wait_for(self._workers.run(self._app_metrics), APP_SECONDS)
             except (TimeoutError, Busy):
                 log(f"The app's own metrics were left out: they took over {APP_SECONDS} seconds.", "warning")
             except Exception as error:
                 self._runtime.report("The app's own metrics were left out", error)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    def _of_the_app(self) -> bytes:
+    def _app_metrics(self) -> bytes:
         function: Any = self._runtime.app.metrics
         collector: Any = SimpleNamespace(collect=lambda: self._runtime.inject(function, Context("http")))
         return generate_latest(collector)

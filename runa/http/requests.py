@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
-from runa.http.refusals import Refusal
+from runa.http.http_error import HttpError
 
 MAX_BODY = 4 * 2**20
 MAX_UPLOAD = 24 * 2**20
@@ -18,7 +18,8 @@ async def read_body(scope: Scope, receive: Receive, limit: int = MAX_BODY) -> tu
     """The body, and a `receive` that gives it again."""
     declared = Headers(scope=scope).get("content-length", "")
     too_large = declared.isdecimal() and (len(declared) > 18 or int(declared) > limit)
-    body, more = bytearray(), True
+    body = bytearray()
+    more = True
     try:
         async with asyncio.timeout(BODY_SECONDS):
             while more and not too_large:
@@ -26,11 +27,13 @@ async def read_body(scope: Scope, receive: Receive, limit: int = MAX_BODY) -> tu
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
                 body += message.get("body", b"")
-                more, too_large = message.get("more_body", False), len(body) > limit
+                more = message.get("more_body", False)
+                too_large = len(body) > limit
     except TimeoutError:
-        raise Refusal(408, "too_slow", f"The body took over {BODY_SECONDS} seconds.", {"Connection": "close"}) from None
+        reason = f"The body took over {BODY_SECONDS} seconds."
+        raise HttpError(408, "too_slow", reason, {"Connection": "close"}) from None
     if too_large:
-        raise Refusal(413, "too_large", f"The body is over the limit of {limit // 2**20} MiB.")
+        raise HttpError(413, "too_large", f"The body is over the limit of {limit // 2**20} MiB.")
     waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
     async def replay() -> Message:

@@ -21,7 +21,7 @@ from runa.core.log import log
 from runa.core.output import stdout_to_stderr
 from runa.core.runtime import Runtime
 from runa.core.tokens import TokenStore
-from runa.http.app import HttpApp
+from runa.http.asgi import HttpApp
 from runa.mcp.auth import StoredTokenVerifier
 from runa.mcp.process import exit_after, run
 
@@ -57,7 +57,7 @@ class _Uvicorn(uvicorn.Server):
     """uvicorn's server, which says when it is ready and gives running calls a limited time to end."""
 
     started_up: Callable[[], object]
-    abandon: Callable[[], object]
+    cancel_calls: Callable[[], object]
     status = 0
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -66,13 +66,14 @@ class _Uvicorn(uvicorn.Server):
             self.started_up()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().call_later(DRAIN_SECONDS, self.abandon)
+        asyncio.get_running_loop().call_later(DRAIN_SECONDS, self.cancel_calls)
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: Any) -> None:
         """Unlike uvicorn's own, this does not raise the signal again, which would skip the closing of resources."""
         self.status = 130 if sig == signal.SIGINT else 0
-        exit_after(0 if self.should_exit and self.status else DRAIN_SECONDS + 4, self.status)  # A second Ctrl-C.
+        is_second_interrupt = self.should_exit and sig == signal.SIGINT
+        exit_after(0 if is_second_interrupt else DRAIN_SECONDS + 4, self.status)
         self.should_exit = True
 
 
@@ -81,13 +82,20 @@ def serve(app: HttpApp, host: str, port: int, ready: Callable[[str], object] | N
     AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     _raise_file_limit()
     with _listen(host, port) as listener:
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        address = f"[{host}]" if ":" in host else host
+        url = f"http://{address}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
-            app, http=_Connection, lifespan="on", ws="none", log_level="warning", access_log=False, server_header=False,
+            app,
+            http=_Connection,
+            lifespan="on",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            server_header=False,
             timeout_graceful_shutdown=DRAIN_SECONDS + 1,
-        )  # fmt: skip
+        )
         server = _Uvicorn(config)
-        server.abandon = app._server.executor.abandon
+        server.cancel_calls = app._server.executor.cancel_calls
         stdout = os.fdopen(os.dup(1), "w", buffering=1)
         server.started_up = lambda: _announce(app, url, ready, stdout)
         with stdout, stdout_to_stderr():
@@ -103,8 +111,9 @@ def _raise_file_limit() -> None:
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < OPEN_FILES:
+            wanted = min(OPEN_FILES, hard) if hard >= 0 else OPEN_FILES
             with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, hard) if hard >= 0 else OPEN_FILES, hard))
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -113,7 +122,10 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "the host is not known"
+        if error.errno and error.errno > 0:
+            cause = os.strerror(error.errno)
+        else:
+            cause = "the host is not known"
         option = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
         raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Choose another {option}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -11,7 +11,7 @@ _WHILE_IMPORTING = {
 }
 
 
-def import_quietly(name: str) -> Any:
+def import_without_dotenv(name: str) -> Any:
     """Import a module of FastMCP with no regard for a `.env` file."""
     before = {variable: os.environ.get(variable) for variable in _WHILE_IMPORTING}
     os.environ.update(_WHILE_IMPORTING)
@@ -25,4 +25,4 @@ def import_quietly(name: str) -> Any:
                 os.environ[variable] = value
 
 
-import_quietly("fastmcp.server.server")
+import_without_dotenv("fastmcp.server.server")

@@ -29,13 +29,17 @@ class ScopeFilter(Transform):
 
     async def _list(self, components: Sequence[Any]) -> Sequence[Any]:
         caller = current_caller()
-        return components if caller is LOCAL else [each for each in components if not await refusal(caller, each)]
+        if caller is LOCAL:
+            return components
+        return [each for each in components if not await refusal(caller, each)]
 
     async def _get(self, key: str, call_next: Any, *, version: VersionSpec | None = None) -> Any:
         found = await call_next(key, version=version)
         if found is None or isinstance(found, CommandComponent):
             return found
-        return None if await refusal(current_caller(), found) else found
+        if await refusal(current_caller(), found):
+            return None
+        return found
 
     list_tools = list_prompts = list_resources = list_resource_templates = _list  # type: ignore[assignment]
     get_tool = get_prompt = get_resource = get_resource_template = _get  # type: ignore[assignment]

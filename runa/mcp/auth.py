@@ -77,7 +77,8 @@ class SignInAuth(AuthProvider):
 
     def __init__(self, stored: StoredTokenVerifier, provider: AuthProvider) -> None:
         super().__init__(provider.base_url, resource_base_url=provider.resource_base_url)
-        self._stored, self._provider = stored, provider
+        self._stored = stored
+        self._provider = provider
 
     async def verify_token(self, token: str) -> AccessToken | None:
         if found := await self._stored.verify_token(token):
@@ -114,7 +115,9 @@ def current_caller() -> Caller:
     try:
         get_http_request()
     except RuntimeError:
-        return _caller_of_task() if get_http_headers(include_all=True) else LOCAL
+        if get_http_headers(include_all=True):
+            return _caller_of_task()
+        return LOCAL
     return caller_of(get_access_token())
 
 
@@ -130,7 +133,9 @@ def principal(_: object) -> str | None:
     """Whom a pending question is sealed for. One who has signed in may have a fresh token by the time they answer."""
     if (token := get_access_token()) is None:
         return None
-    return Token.digest_of(token.token) if isinstance(token, StoredAccessToken) else SIGNED_IN + _subject(token)
+    if isinstance(token, StoredAccessToken):
+        return Token.digest_of(token.token)
+    return SIGNED_IN + _subject(token)
 
 
 def _subject(token: AccessToken) -> str:

@@ -17,7 +17,7 @@ from runa.mcp.capabilities import Capabilities
 from runa.mcp.components import CommandPrompt, CommandResource, CommandTool, component_of
 from runa.mcp.executor import Executor, Observer
 from runa.mcp.lifespan import lifespan
-from runa.mcp.masking import MaskErrors
+from runa.mcp.mask_errors import MaskErrors
 from runa.mcp.questions import ANSWER_SECONDS
 from runa.mcp.server import Server
 
@@ -83,7 +83,9 @@ def build_auth(runtime: Runtime, provider: AuthProvider | None = None) -> AuthPr
         provider = runtime.inject(runtime.app.auth, Context("http"))
     if not isinstance(provider, AuthProvider | None):
         raise DefinitionError("auth= must be a function that returns a FastMCP auth provider, or None.")
-    return SignInAuth(StoredTokenVerifier(runtime), provider) if provider else StoredTokenVerifier(runtime)
+    if provider:
+        return SignInAuth(StoredTokenVerifier(runtime), provider)
+    return StoredTokenVerifier(runtime)
 
 
 def _state_security(prefix: str) -> RequestStateSecurity:

@@ -9,6 +9,7 @@ from mcp_types import METHOD_NOT_FOUND
 
 from runa.mcp.components import CommandComponent
 
+_METHODS = ("initialize", "server/discover", "subscriptions/listen")
 _PAGES = "io.modelcontextprotocol/ui"
 
 
@@ -16,10 +17,7 @@ class Capabilities(Middleware):
     """Middleware that trims the answers to `initialize` and `server/discover`."""
 
     async def __call__(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
-        if (
-            context.method not in ("initialize", "server/discover", "subscriptions/listen")
-            or not context.fastmcp_context
-        ):
+        if context.method not in _METHODS or not context.fastmcp_context:
             return await call_next(context)
         server: Any = context.fastmcp_context.fastmcp
         listings = (server.list_tools, server.list_prompts, server.list_resources, server.list_resource_templates)

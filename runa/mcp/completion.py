@@ -26,15 +26,16 @@ async def complete(fallback: Callable[..., Any] | None, reference: Any, argument
         component = next((each for each in templates if each.uri_template == reference.uri), None)
     if not isinstance(component, CommandComponent):
         values = fallback and await asyncio.to_thread(fallback, reference, argument, context)
-        return await values if inspect.isawaitable(values) else values
+        if inspect.isawaitable(values):
+            return await values
+        return values
     executor = component.executor
     parameter = executor.runtime.app.signature(component.command).parameters.get(argument.name.replace("-", "_"))
     if parameter is None or await refusal(current_caller(), component):
         return None
     try:
-        return await asyncio.wait_for(
-            executor.workers.run(partial(parameter.completions, argument.value)), COMPLETE_SECONDS
-        )
+        work = executor.workers.run(partial(parameter.completions, argument.value))
+        return await asyncio.wait_for(work, COMPLETE_SECONDS)
     except Exception as error:
         executor.runtime.report(f"Completing {component.command.tool}'s {parameter.name} failed", error)
         return None

@@ -19,7 +19,7 @@ from runa.core.runtime import Runtime
 from runa.core.scopes import ANONYMOUS, LOCAL, Caller
 from runa.mcp import prints
 from runa.mcp.auth import current_caller
-from runa.mcp.context import McpContext
+from runa.mcp.call_context import McpContext
 from runa.mcp.questions import Dialogue
 from runa.mcp.workers import Busy, Workers
 
@@ -55,22 +55,30 @@ class Executor:
         self._limits: set[asyncio.Timeout] = set()
 
     async def run(self, command: Command, arguments: Mapping[str, Any]) -> Outcome:
-        request, caller, printed = get_context(), current_caller(), prints.Printed()
+        request = get_context()
+        caller = current_caller()
+        printed = prints.Printed()
         if self.over_http and caller is LOCAL and request.is_background_task:  # Its record of the caller is lost.
             caller = ANONYMOUS
         surface: Surface = "stdio" if caller is LOCAL else "http"
-        began, code, crash = time.perf_counter(), "cancelled", None
+        began = time.perf_counter()
+        code = "cancelled"
+        crash = None
         if self._observer:
             self._observer.started()
         try:
-            value: Any = await self._converse(command, arguments, surface, caller, request, printed)
+            value: Any = await self._run_with_questions(command, arguments, surface, caller, request, printed)
             code = "ok" if isinstance(value, Result) else "input_required"
         except InternalError as error:
-            value, code, crash = self._disclosed(error, surface), error.code, error
+            value = self._error_for_caller(error, surface)
+            code = error.code
+            crash = error
         except PrivateError as error:
-            value, code = _withheld(error, command) if surface == "http" else error, error.code
+            value = _log_and_mask(error, command) if surface == "http" else error
+            code = error.code
         except CommandError as error:
-            value, code = error, error.code
+            value = error
+            code = error.code
         finally:
             seconds = time.perf_counter() - began
             if self._observer:
@@ -78,20 +86,20 @@ class Executor:
             log_call(surface, caller.name, command.tool, code, seconds, crash)
         return Outcome(value, printed.take(), request, crash)
 
-    def abandon(self) -> None:
+    def cancel_calls(self) -> None:
         """Give up on the running calls, and tell their callers."""
         self.stopping = True
         for limit in self._limits:
             if not limit.expired():
                 limit.reschedule(0)
 
-    async def settle(self) -> None:
+    async def wait_for_workers(self) -> None:
         """Give cancelled work a moment to tidy up, before its dependencies close."""
         for _ in range(25):
             if self.workers.running:
                 await asyncio.sleep(0.02)
 
-    async def _converse(
+    async def _run_with_questions(
         self,
         command: Command,
         arguments: Mapping[str, Any],
@@ -114,7 +122,7 @@ class Executor:
         self, command: Command, arguments: Mapping[str, Any], context: McpContext, printed: prints.Printed
     ) -> Result:
         def work() -> Result:
-            with prints.collected(printed):
+            with prints.capture_stdout(printed):
                 return self.runtime.call(command, arguments, context)
 
         limit = asyncio.timeout(command.options.timeout)
@@ -135,13 +143,15 @@ class Executor:
             if not context.cancelled:
                 await context.flush()
 
-    def _disclosed(self, error: InternalError, surface: Surface) -> CommandError:
+    def _error_for_caller(self, error: InternalError, surface: Surface) -> CommandError:
         if surface == "http":
             return error.masked()
-        return CommandError(error.traceback, code=error.code) if self.runtime.debug else error
+        if self.runtime.debug:
+            return CommandError(error.traceback, code=error.code)
+        return error
 
 
-def _withheld(error: PrivateError, command: Command) -> CommandError:
+def _log_and_mask(error: PrivateError, command: Command) -> CommandError:
     error_id = os.urandom(6).hex()
     log(f"{command.tool}: error id {error_id}: {error.message}", "warning")
     return error.masked(error_id)

@@ -27,12 +27,13 @@ async def lifespan(executor: Executor, server: fastmcp.FastMCP[None], *, standal
         runtime.loop().borrow(asyncio.get_running_loop())
     surface: Surface = "stdio" if fastmcp.Context(server).transport == "stdio" else "http"
     background = _Background(runtime, surface)
-    executor.started, executor.stopping = True, False
+    executor.started = True
+    executor.stopping = False
     try:
         yield
     finally:
-        executor.abandon()
-        await executor.settle()
+        executor.cancel_calls()
+        await executor.wait_for_workers()
         # On a thread, because async dependencies close on a loop that may be this one.
         with suppress(TimeoutError, Busy):
             await asyncio.wait_for(Workers(1).run(partial(_close, runtime, background)), CLOSE_SECONDS + 2)

@@ -73,7 +73,8 @@ class OidcVerifier(TokenVerifier):
         if not (found and names_someone and found.expires_at is not None):
             return None
         scopes = self._grants.scopes(found.scopes, found.claims)
-        if "write" not in scopes and {"write", "admin"} & ({*self._grants.names(found.scopes)} - {*scopes}):
+        withheld = set(self._grants.names(found.scopes)) - set(scopes)
+        if "write" not in scopes and withheld & {"write", "admin"}:
             self._advise()
         return found.model_copy(update={"scopes": scopes})
 
@@ -83,10 +84,15 @@ class OidcVerifier(TokenVerifier):
     def _advise(self) -> None:
         if not self._has_advised:
             self._has_advised = True
-            claim = (
-                f"the claim {self._grants.claim}" if self._grants.claim else "a claim for roles, groups or permissions"
-            )
+            if self._grants.claim:
+                claim = f"the claim {self._grants.claim}"
+            else:
+                claim = "a claim for roles, groups or permissions"
             log(f"A token asks for write or admin, and only reads: {claim} grants neither. See --oidc-grants.")
+
+
+def _fault_of_keys(document: dict[str, Any]) -> str | None:
+    return None if "keys" in document else "it has no keys"
 
 
 class _IssuerClient:
@@ -100,11 +106,13 @@ class _IssuerClient:
         def fault(document: dict[str, Any]) -> str | None:
             if str(document.get("issuer")).rstrip("/") != issuer:
                 return f"it names another issuer, {document.get('issuer')!r}. Correct --oidc-issuer"
-            return None if _is_secure(str(document.get("jwks_uri"))) else "it has no https jwks_uri"
+            if _is_secure(str(document.get("jwks_uri"))):
+                return None
+            return "it has no https jwks_uri"
 
         return dict((await self.get(f"{issuer}/.well-known/openid-configuration", fault)).json())
 
-    async def get(self, url: str, fault: Any = lambda keys: None if "keys" in keys else "it has no keys") -> Any:
+    async def get(self, url: str, fault: Any = _fault_of_keys) -> Any:
         async with self._lock:
             at, response = self._latest.get(url, (float("-inf"), None))
             if time.monotonic() - at >= _REFETCH_SECONDS:
@@ -119,7 +127,8 @@ async def _fetch(url: str, fault: Any) -> httpx2.Response | None:
     try:
         async with asyncio.timeout(ISSUER_SECONDS), httpx2.AsyncClient() as client:
             response = (await client.get(url)).raise_for_status()
-        if not (cause := fault(dict(response.json()))):
+        cause = fault(dict(response.json()))
+        if not cause:
             return response
     except (httpx2.HTTPError, TimeoutError, ValueError, TypeError) as error:
         cause = str(error).partition("\n")[0] or "no answer in time"

@@ -5,7 +5,7 @@ import sys
 from contextlib import AbstractContextManager
 from typing import Any
 
-from runa.core import routing
+from runa.core import redirection
 
 MAX_PRINTED = 2**20
 
@@ -49,6 +49,6 @@ class _Collector(io.RawIOBase):
         return len(data)
 
 
-def collected(target: Printed) -> AbstractContextManager[None]:
+def capture_stdout(target: Printed) -> AbstractContextManager[None]:
     collector: Any = _Collector(target)
-    return routing.stdout.to(io.TextIOWrapper(collector, "utf-8", "backslashreplace", "\n", write_through=True))
+    return redirection.stdout.to(io.TextIOWrapper(collector, "utf-8", "backslashreplace", "\n", write_through=True))

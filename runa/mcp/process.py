@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
-from runa.core import routing, stderr
+from runa.core import redirection, stderr
 from runa.core.log import logger
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
         logger.setLevel(logging.INFO)
     gc.set_threshold(20_000)  # A call makes hundreds of objects, and the default would look for cycles in each.
     factory = import_module("uvloop").new_event_loop if find_spec("uvloop") else None
-    with stderr.relayed(), routing.stdout, asyncio.Runner(loop_factory=factory) as runner:
+    with stderr.relay_output(), redirection.stdout, asyncio.Runner(loop_factory=factory) as runner:
         return runner.run(main)
 
 

@@ -14,9 +14,9 @@ from mcp import MCPError
 from mcp_types import ElicitRequest, ElicitRequestFormParams, InputRequiredResult
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from runa.core.context import Question, unconfirmed
+from runa.core.context import Question, confirmation_required
 from runa.core.errors import CommandError, Problem
-from runa.core.forms import misfit
+from runa.core.forms import invalid_answer
 from runa.core.output import escape_surrogates
 from runa.core.wire import CONFIRM, FORM, PERSON
 
@@ -40,7 +40,8 @@ class Dialogue:
 
     def __init__(self, request: fastmcp.Context, line: str) -> None:
         self.answers: list[Answer] = []
-        self._request, self._line = request, line
+        self._request = request
+        self._line = line
         if is_stateless(request) and (sealed := request.request_state):
             # The SDK has checked that it is this server's, and for this call.
             self._resume(json.loads(sealed))
@@ -52,9 +53,12 @@ class Dialogue:
 
     def answer(self, number: int, question: Question) -> Any:
         """The answer to a command's question, counted from 0. If there is none yet, the question is raised."""
-        if obstacle := self._obstacle(question):
-            way = "" if question.person else ", or have the operator start the server with --yes"
-            raise unconfirmed(question, f"{obstacle} Have a person run `{self._line}` on a terminal{way}.")
+        if obstacle := self._why_nobody_can_answer(question):
+            if question.person:
+                way = ""
+            else:
+                way = ", or have the operator start the server with --yes"
+            raise confirmation_required(question, f"{obstacle} Have a person run `{self._line}` on a terminal{way}.")
         if number >= len(self.answers):
             raise question
         if self.answers[number].digest != _digest(question):
@@ -63,27 +67,34 @@ class Dialogue:
         try:
             return question.form and question.form.read(self.answers[number].content)
         except Problem as problem:
-            raise misfit(problem) from None
+            raise invalid_answer(problem) from None
 
     async def ask(self, question: Question) -> InputRequiredResult | None:
         """Ask the person and note the answer. In 2026-07-28, return the result that has the client ask."""
-        text, form = escape_surrogates(question.text), question.form
-        key, schema = (form.name, form.schema) if form else (CONFIRM, _YES_OR_NO)
+        text = escape_surrogates(question.text)
+        form = question.form
+        key = form.name if form else CONFIRM
+        schema = form.schema if form else _YES_OR_NO
         if is_stateless(self._request):
             state = {"answers": self.answers, "key": key, "digest": _digest(question), "is_form": bool(form)}
             request = ElicitRequest(params=ElicitRequestFormParams(message=text, requested_schema=schema))
-            meta: Any = {mark: True for mark, applies in ((PERSON, question.person), (FORM, form)) if applies}
+            meta: Any = {}
+            if question.person:
+                meta[PERSON] = True
+            if form:
+                meta[FORM] = True
             return InputRequiredResult(input_requests={key: request}, request_state=json.dumps(state), _meta=meta)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 reply = await self._request.session.elicit_form(text, schema, self._request.request_id)
         except (TimeoutError, MCPError, ValueError):
-            raise unconfirmed(question, "The client gave no answer. Call again, to ask anew.") from None
+            raise confirmation_required(question, "The client gave no answer. Call again, to ask anew.") from None
         self._accept(_digest(question), reply, is_form=bool(form))
         return None
 
     def _accept(self, digest: str, reply: Any, *, is_form: bool) -> None:
-        action, content = getattr(reply, "action", None), getattr(reply, "content", None) or {}
+        action = getattr(reply, "action", None)
+        content = getattr(reply, "content", None) or {}
         if action == "accept" and (is_form or content.get(CONFIRM) is True):
             self.answers.append(Answer(digest, content))
             return
@@ -94,7 +105,7 @@ class Dialogue:
         hint = f"If it is still wanted, have a person run `{self._line}` on a terminal."
         raise CommandError(f"{message}, so it was not done.", code="declined", hint=hint)
 
-    def _obstacle(self, question: Question) -> str | None:
+    def _why_nobody_can_answer(self, question: Question) -> str | None:
         if question.form and question.form.has_secret:
             return "MCP forbids asking for a secret in a form."
         request = self._request

@@ -2,6 +2,7 @@
 
 import logging
 from base64 import b64encode
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -49,24 +50,30 @@ class RequestFailure(FastMCPError, MCPError):
     """A prompt's or a resource's failure, which MCP sends as a JSON-RPC error."""
 
     def __init__(self, error: CommandError, data: dict[str, Any]) -> None:
-        code = INVALID_PARAMS if error.code in ("invalid_arguments", "not_found") else INTERNAL_ERROR
-        MCPError.__init__(self, code, _worded(error), {"code": error.code, **data})
+        if error.code in ("invalid_arguments", "not_found"):
+            code = INVALID_PARAMS
+        else:
+            code = INTERNAL_ERROR
+        MCPError.__init__(self, code, _error_text(error), {"code": error.code, **data})
         self.log_level = logging.DEBUG  # runa has logged it.
 
 
 def tool_result(outcome: Outcome, schema: Schema | None) -> ToolResult:
-    value, printed = outcome.value, outcome.printed
+    value = outcome.value
+    printed = outcome.printed
     if isinstance(value, InputRequiredResult):
         return InputRequiredToolResult(value)
-    structured, details = None, _details(outcome, bool(printed))
+    structured = None
+    details = _details(outcome, bool(printed))
     if isinstance(value, CommandError):
-        content = [_text(_worded(value))]
+        content = [_text(_error_text(value))]
     elif value.kind == "none":
         content = [] if printed else [_text("ok")]
     elif value.kind == "files":
         content = [_block(part) for part in value.value]
     elif isinstance(value.value, DescribedData) and not details:
-        content, structured = [_text(value.value.text or value.text)], value.data
+        content = [_text(value.value.text or value.text)]
+        structured = value.data
     else:
         content = [TextContent(type="text", text=value.text)]
         structured = value.data if value.kind == "structured" else None
@@ -90,8 +97,7 @@ def prompt_result(outcome: Outcome, description: str | None) -> PromptResult | I
     value = _succeeded(outcome)
     if isinstance(value, InputRequiredResult):
         return value
-    parts = value.value if value.kind == "files" else [value.text] if value.kind != "none" else []
-    messages = [Message(_block(part, in_prompt=True)) for part in parts]
+    messages = [Message(_block(part, in_prompt=True)) for part in _parts(value)]
     return PromptResult(messages, description, _details(outcome, outcome.printed))
 
 
@@ -100,17 +106,25 @@ def resource_result(outcome: Outcome, mime_type: str | None, *, wrapped: bool) -
     if isinstance(value, InputRequiredResult):
         return value
     if value.kind in ("files", "text"):
-        parts = value.value if value.kind == "files" else [value.text]
-        contents = [
-            ResourceContent(bytes(part.data), mime_type or part.media_type)
-            if isinstance(part, File)
-            else ResourceContent(escape_surrogates(part), mime_type)
-            for part in parts
-        ]
+        contents = [_resource_content(part, mime_type) for part in _parts(value)]
     else:
         text = to_json(value.data["result"]).decode() if wrapped else value.text
         contents = [ResourceContent(text, mime_type or "application/json")]
     return ResourceResult(contents, _details(outcome, outcome.printed))
+
+
+def _parts(result: Result) -> list[File | str]:
+    if result.kind == "none":
+        return []
+    if result.kind == "files":
+        return list(result.value)
+    return [result.text]
+
+
+def _resource_content(part: File | str, mime_type: str | None) -> ResourceContent:
+    if isinstance(part, File):
+        return ResourceContent(bytes(part.data), mime_type or part.media_type)
+    return ResourceContent(escape_surrogates(part), mime_type)
 
 
 def _succeeded(outcome: Outcome) -> Result | InputRequiredResult:
@@ -134,23 +148,29 @@ def _wants_prints_inside(outcome: Outcome, schema: Schema) -> bool:
     others = schema.get("additionalProperties", True)
     if context is None or others not in (True, {}, {"type": "string"}):
         return False
-    client = context.session.client_params
-    name = (
-        client.client_info.name if client else context.request.headers.get("user-agent", "") if context.request else ""
-    )
-    return name.startswith(_SHOW_ONLY_STRUCTURED_CONTENT)
+    return _client_name(context).startswith(_SHOW_ONLY_STRUCTURED_CONTENT)
+
+
+def _client_name(context: Any) -> str:
+    if client := context.session.client_params:
+        return str(client.client_info.name)
+    if context.request:
+        return str(context.request.headers.get("user-agent", ""))
+    return ""
 
 
 def _details(outcome: Outcome, printed: bool | str) -> dict[str, Any] | None:
     """What `--remote` needs to rebuild the outcome, if it has asked."""
-    context, value = outcome.request.request_context, outcome.value
+    context = outcome.request.request_context
+    value = outcome.value
     if context is None or OUTCOME not in (context.meta or ()) or isinstance(value, InputRequiredResult):
         return None
     if isinstance(value, Result):
         parts = value.value if value.kind == "files" else ()
         names = [escape_surrogates(part.name) for part in parts if isinstance(part, File)]
         return {OUTCOME: {"printed": printed, "kind": value.kind, "names": names}}
-    message, hint = escape_surrogates(value.message), value.hint and escape_surrogates(value.hint)
+    message = escape_surrogates(value.message)
+    hint = value.hint and escape_surrogates(value.hint)
     problems = value.problems if isinstance(value, InvalidArguments) else ()
     return {
         OUTCOME: {
@@ -162,8 +182,11 @@ def _details(outcome: Outcome, printed: bool | str) -> dict[str, Any] | None:
     }
 
 
-def _worded(error: CommandError) -> str:
-    return escape_surrogates(f"{error.code}: {error.message}" + (f"\n{error.hint}" if error.hint else ""))
+def _error_text(error: CommandError) -> str:
+    text = f"{error.code}: {error.message}"
+    if error.hint:
+        text += f"\n{error.hint}"
+    return escape_surrogates(text)
 
 
 def _text(text: str) -> Any:
@@ -174,7 +197,8 @@ def _block(part: File | str, *, in_prompt: bool = False) -> Any:
     """With `in_prompt`, a text file is sent as text for the model, and a name that is a URI stays one."""
     if isinstance(part, str):
         return _text(part)
-    data, uri = b64encode(part.data).decode(), f"file:///{quote(escape_surrogates(part.name))}"
+    data = b64encode(part.data).decode()
+    uri = f"file:///{quote(escape_surrogates(part.name))}"
     if in_prompt and "://" in part.name:
         uri = quote(escape_surrogates(part.name), safe=":/?#@&=+%")
     if part.media_type.startswith("image/"):
@@ -182,10 +206,7 @@ def _block(part: File | str, *, in_prompt: bool = False) -> Any:
     if part.media_type.startswith("audio/"):
         return AudioContent(type="audio", data=data, mime_type=part.media_type)
     contents: Any = BlobResourceContents(uri=uri, blob=data, mime_type=part.media_type)
-    if (
-        in_prompt
-        and part.media_type.startswith("text/")
-        and (text := part.data.decode(errors="replace")).encode() == part.data
-    ):
-        contents = TextResourceContents(uri=uri, text=text, mime_type=part.media_type)
+    if in_prompt and part.media_type.startswith("text/"):
+        with suppress(UnicodeDecodeError):
+            contents = TextResourceContents(uri=uri, text=part.data.decode(), mime_type=part.media_type)
     return EmbeddedResource(type="resource", resource=contents)

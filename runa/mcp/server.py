@@ -88,7 +88,9 @@ class Server(fastmcp.FastMCP[None]):
 
         @property
         def _state_store(self) -> Any:
-            return super()._state_store if self._has_state else _EmptyState(self)
+            if self._has_state:
+                return super()._state_store
+            return _EmptyState(self)
 
 
 class _EmptyState:

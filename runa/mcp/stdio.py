@@ -30,13 +30,13 @@ EXIT_SECONDS = 4.2
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{0,80}")'
 
 
-class _Wire:
+class _Pipes:
     """The two pipes, as the files that the SDK expects. It knows which requests are still unanswered."""
 
-    def __init__(self, source: int, sink: int, abandon: Callable[[], None]) -> None:
+    def __init__(self, source: int, sink: int, cancel_calls: Callable[[], None]) -> None:
         self.status = 0
         self.ended = False
-        self._abandon = abandon
+        self._cancel_calls = cancel_calls
         self._source = os.fdopen(source, "rb")
         self._sink = os.fdopen(sink, "wb")
         self._loop = asyncio.get_running_loop()
@@ -63,7 +63,8 @@ class _Wire:
     def stop(self, status: int) -> None:
         """Called from a signal handler or any thread."""
         if not self._stopping:
-            self._stopping, self.status = True, status
+            self._stopping = True
+            self.status = status
             exit_after(EXIT_SECONDS, status)
             with suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(self._lines.put_nowait, None)
@@ -93,7 +94,7 @@ class _Wire:
                 self._refuse(line, INVALID_REQUEST, text)
         self.ended = True
         await self._answered(DRAIN_SECONDS)
-        self._abandon()
+        self._cancel_calls()
         await self._answered(0.1)
 
     async def _answered(self, seconds: float) -> None:
@@ -113,7 +114,9 @@ class _Wire:
 
     def _refuse(self, line: bytes, code: int, message: str) -> None:
         # A client waits for good unless the refusal has its id, which clients put first or last.
-        found = re.match(rb"\s*\{[^{]*?" + _ID, line[:200]) or re.search(_ID + rb"[^}]*\}\s*$", line[-200:])
+        first = re.match(rb"\s*\{[^{]*?" + _ID, line[:200])
+        last = re.search(_ID + rb"[^}]*\}\s*$", line[-200:])
+        found = first or last
         error = {"code": code, "message": message}
         self._send(json.dumps({"jsonrpc": "2.0", "id": found and json.loads(found[1]), "error": error}) + "\n")
 
@@ -141,7 +144,7 @@ def serve(server: Server, source: int, sink: int) -> None:
 
 
 async def _serve(server: Server, source: int, sink: int) -> int:
-    wire: Any = _Wire(source, sink, server.executor.abandon)
+    wire: Any = _Pipes(source, sink, server.executor.cancel_calls)
     signal.signal(signal.SIGINT, lambda *_: wire.stop(130))
     signal.signal(signal.SIGTERM, lambda *_: wire.stop(0))
     # FastMCP's own `run_stdio_async` does the same, but takes no files.

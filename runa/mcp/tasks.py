@@ -10,7 +10,7 @@ from fastmcp.utilities.tasks import TaskConfig
 from pydantic import Field
 
 from runa.core.errors import DefinitionError
-from runa.mcp import import_quietly
+from runa.mcp import import_without_dotenv
 from runa.mcp.components import CommandTool
 
 _CURRENT_CONTEXT = CurrentContext()
@@ -28,7 +28,7 @@ class TaskTool(CommandTool):
 
 def add_extension(server: fastmcp.FastMCP[Any], name: str) -> None:
     try:
-        module = import_quietly("fastmcp_tasks")
+        module = import_without_dotenv("fastmcp_tasks")
     except ModuleNotFoundError:
         raise DefinitionError("task=True needs FastMCP's extension for tasks. Install runa-jkz[tasks].") from None
     extension = module.TasksExtension()

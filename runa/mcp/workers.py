@@ -58,9 +58,11 @@ class Workers:
 
     def _do(self, inbox: SimpleQueue[Any], context: contextvars.Context, work: Any, future: Any) -> None:
         try:
-            settle, outcome = future.set_result, context.run(work)
+            settle = future.set_result
+            outcome = context.run(work)
         except BaseException as error:
-            settle, outcome = future.set_exception, for_future(error)
+            settle = future.set_exception
+            outcome = for_future(error)
         with self._lock:
             self.running -= 1
             self._idle.append(inbox)

@@ -12,10 +12,11 @@ from runa import CommandError, DefinitionError, command
 from runa.clients import Listing, Server
 from runa.clients.known import CLIENTS, Client, ClientName
 from runa.core.definition import Definition
-from runa.core.describe import entry as described
+from runa.core.describe import entry
 from runa.core.errors import invalid
 from runa.core.schemas import Schema, is_path
-from runa.tool.target import examining, load
+from runa.core.words import counted
+from runa.tool.target import blame_target, load
 
 LARGE_LIST = 100_000
 """Bytes. At some four to a token, that is an eighth of a context of 200,000 tokens before any work is done."""
@@ -45,13 +46,16 @@ class Report(TypedDict):
 
 def _show(report: Report) -> str:
     lines = ["{level} ({code}): {subject}: {problem}\n  {fix}".format_map(each) for each in report["findings"]]
-    start = "" if report["seconds"] is None else f", listed {report['seconds']:.1f} s after the start"
+    if report["seconds"] is None:
+        start = ""
+    else:
+        start = f", listed {report['seconds']:.1f} s after the start"
     size = f"{_count(report['tools'], 'tool')} in {report['bytes']:,} bytes{start}."
     return "\n".join([*lines, f"{size} {_count(len(lines), 'finding')}."])
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'No'} {noun}{'s' * (number != 1)}"
+    return counted(number, noun) if number else f"No {noun}s"
 
 
 @command(mcp=False, view=_show, exit_code=lambda report: int(not report["ok"]))
@@ -70,17 +74,21 @@ async def check(
     if timeout <= 0:
         raise invalid("--timeout: expected a number of seconds above 0")
     found = load(target)
-    with examining(target):
+    with blame_target(target):
         app = found.app._definition
         tools, findings = _declared(app)
     startable = all(each["code"] != "bad_definition" for each in findings)
-    listing = await _listed(app, [*found.argv, *arguments, "--mcp"], timeout, findings) if startable else None
-    tools = listing.tools if listing else tools
+    if startable:
+        listing = await _listed(app, [*found.argv, *arguments, "--mcp"], timeout, findings)
+    else:
+        listing = None
+    if listing:
+        tools = listing.tools
     size = len(json.dumps(tools, separators=(",", ":"), ensure_ascii=False).encode())
-    findings += [finding for tool in tools for finding in _of_tool(tool)]
-    findings += _of_server(app, size)
+    findings += [finding for tool in tools for finding in _tool_findings(tool)]
+    findings += _server_findings(app, size)
     for name in dict.fromkeys(client or CLIENTS):
-        findings += _for_client(CLIENTS[name], app, tools, listing)
+        findings += _client_findings(CLIENTS[name], app, tools, listing)
     ok = not any(strict or each["level"] == "error" for each in findings)
     seconds = round(listing.seconds, 2) if listing else None
     return Report(ok=ok, tools=len(tools), bytes=size, seconds=seconds, findings=findings)
@@ -96,24 +104,27 @@ def _warning(code: str, subject: str, problem: str, fix: str) -> Finding:
 
 def _declared(app: Definition) -> tuple[list[Tool], list[Finding]]:
     """What only the source shows. Its tools stand in for the server's, if that does not answer."""
-    tools, findings = [], []
+    tools = []
+    findings = []
     for each in app.commands.values():
         try:
-            entry = described(app, each)
+            listed = entry(app, each)
         except DefinitionError as error:
             findings.append(_error("bad_definition", each.tool, str(error), "Until then the server does not start."))
             continue
-        tools += [entry] if each.mcp and each.kind == "tool" else []
-        if each.mcp and each.kind != "tool" and not entry.get("description"):
-            findings.append(
-                _warning("no_description", each.tool, f"The {each.kind} has no description.", "Write a docstring.")
-            )
-        paths = [parameter.name for parameter in app.signature(each).holding(is_path)]
-        if each.mcp and paths and not app.roots:
+        if not each.mcp:
+            continue
+        if each.kind == "tool":
+            tools.append(listed)
+        elif not listed.get("description"):
+            problem = f"The {each.kind} has no description."
+            findings.append(_warning("no_description", each.tool, problem, "Write a docstring."))
+        paths = [parameter.name for parameter in app.signature(each).parameters_with(is_path)]
+        if paths and not app.roots:
             problem = f"Over HTTP a path is refused unless it lies in a root, and the app has none: {', '.join(paths)}."
             fix = "Take a File for the caller's own file. For the server's, set App(roots=) or serve with --root DIR."
             findings.append(_warning("path_argument", each.tool, problem, fix))
-        if each.mcp and each.options.scope is None:
+        if each.options.scope is None:
             problem = "It names no scope, so only admin tokens can call it."
             findings.append(_error("no_scope", each.tool, problem, 'Give it one: "read", "write" or "admin".'))
     return tools, findings
@@ -121,24 +132,25 @@ def _declared(app: Definition) -> tuple[list[Tool], list[Finding]]:
 
 async def _listed(app: Definition, argv: list[str], timeout: float, findings: list[Finding]) -> Listing | None:
     # Unbuffered, as in many containers: a buffer would hold stray output back until runa can divert it.
-    entry = {"command": argv[0], "args": argv[1:], "env": {"PYTHONUNBUFFERED": "1"}}
-    quiet = "Print nothing before app.run(), or print to stderr."
+    launch = {"command": argv[0], "args": argv[1:], "env": {"PYTHONUNBUFFERED": "1"}}
+    print_later = "Print nothing before app.run(), or print to stderr."
     try:
-        listing = await Server(app.mcp_name, entry, Path.cwd()).probe(timeout=timeout)
+        listing = await Server(app.mcp_name, launch, Path.cwd()).probe(timeout=timeout)
     except CommandError as error:
         if "not MCP on stdout" in error.message.partition("\n")[0]:
-            findings.append(_error("stray_output", app.mcp_name, error.message, quiet))
+            findings.append(_error("stray_output", app.mcp_name, error.message, print_later))
         else:
             fix = "Run it with --mcp by hand to see more, or give a slow start a longer --timeout."
             findings.append(_error("no_answer", app.mcp_name, error.message, fix))
         return None
     if listing.blank_lines:
-        findings.append(_error("stray_output", app.mcp_name, "It printed an empty line on stdout.", quiet))
+        findings.append(_error("stray_output", app.mcp_name, "It printed an empty line on stdout.", print_later))
     return listing
 
 
-def _of_tool(tool: Tool) -> Iterator[Finding]:
-    name, arguments = tool["name"], tool["inputSchema"].get("properties", {})
+def _tool_findings(tool: Tool) -> Iterator[Finding]:
+    name = tool["name"]
+    arguments = tool["inputSchema"].get("properties", {})
     if not tool.get("description"):
         yield _error("no_description", name, "It has no description for agents to choose by.", "Write a docstring.")
     if bare := [key for key, schema in arguments.items() if not schema.get("description")]:
@@ -162,7 +174,7 @@ def _takes_anything(schema: Schema) -> bool:
     return anything or any(_takes_anything(each) for each in inner if isinstance(each, dict))
 
 
-def _of_server(app: Definition, size: int) -> Iterator[Finding]:
+def _server_findings(app: Definition, size: int) -> Iterator[Finding]:
     if not any(each.mcp for each in app.commands.values()):
         yield _error("no_tools", app.mcp_name, "It has no tools.", "Name the commands' modules in commands=.")
     if size > LARGE_LIST:
@@ -170,11 +182,12 @@ def _of_server(app: Definition, size: int) -> Iterator[Finding]:
         yield _warning("large_list", app.mcp_name, problem, "Keep some commands for people with mcp=False.")
 
 
-def _for_client(client: Client, app: Definition, tools: list[Tool], listing: Listing | None) -> Iterator[Finding]:
-    limits, server = client.limits, app.mcp_name
+def _client_findings(client: Client, app: Definition, tools: list[Tool], listing: Listing | None) -> Iterator[Finding]:
+    limits = client.limits
+    server = app.mcp_name
     for tool in tools:
-        yield from _tool_for_client(client, server, tool)
-    yield from _cut_short(client, server, "instructions", app.instructions)
+        yield from _client_tool_findings(client, server, tool)
+    yield from _long_text_findings(client, server, "instructions", app.instructions)
     if limits.tools and len(tools) > limits.tools:
         problem = f"It has {len(tools)} tools, and {client.title} takes {limits.tools} from all servers together."
         yield _error("too_many_tools", server, problem, "Keep some commands for people with mcp=False.")
@@ -186,11 +199,13 @@ def _for_client(client: Client, app: Definition, tools: list[Tool], listing: Lis
         yield _error("slow_start", server, problem, "Move slow imports and set-up into the commands that need them.")
 
 
-def _tool_for_client(client: Client, server: str, tool: Tool) -> Iterator[Finding]:
-    name, limits = tool["name"], client.limits
-    yield from _cut_short(client, name, "description", tool.get("description"))
+def _client_tool_findings(client: Client, server: str, tool: Tool) -> Iterator[Finding]:
+    name = tool["name"]
+    limits = client.limits
+    yield from _long_text_findings(client, name, "description", tool.get("description"))
     if limits.tool_name:
-        full, most = limits.tool_name[0].format(server=server, tool=name), limits.tool_name[1]
+        full = limits.tool_name[0].format(server=server, tool=name)
+        most = limits.tool_name[1]
         if len(full) > most:
             problem = f"With the server's name it has {len(full)} characters, and {client.title} takes {most}."
             yield _error("long_name", name, problem, "Shorten the command's name, or mcp_name.")
@@ -199,8 +214,9 @@ def _tool_for_client(client: Client, server: str, tool: Tool) -> Iterator[Findin
         yield _error("recursive_schema", name, problem, "Take a flat list, or JSON as text.")
 
 
-def _cut_short(client: Client, subject: str, what: str, text: str | None) -> Iterator[Finding]:
-    size, most = len((text or "").encode()), client.limits.description_bytes
+def _long_text_findings(client: Client, subject: str, what: str, text: str | None) -> Iterator[Finding]:
+    size = len((text or "").encode())
+    most = client.limits.description_bytes
     if most and size > most:
         problem = f"{client.title} reads {most:,} of the {size:,} bytes in its {what}."
         yield _error("long_text", subject, problem, "Shorten the text.")

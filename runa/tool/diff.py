@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, NotRequired
 
@@ -13,8 +13,9 @@ from runa.core.describe import FORMAT
 from runa.core.errors import invalid
 from runa.core.schemas import Schema
 from runa.core.scopes import SCOPES, Scope
-from runa.tool.fit import Comparison
+from runa.core.words import counted
 from runa.tool.schema import schema
+from runa.tool.schema_diff import Comparison
 
 _RECORD = "Record one with `runa schema TARGET > FILE`."
 _PROMISES = {"text": "text", "files": "files", "object": "an object", "array": "a bare list"}
@@ -79,7 +80,8 @@ class Difference(TypedDict):
 
 def _show(result: Difference) -> str:
     count = len(result["breaking"])
-    return "\n".join([*result["breaking"], f"{count or 'No'} breaking change{'s' * (count > 1)}."])
+    summary = counted(count, "breaking change") if count else "No breaking change"
+    return "\n".join([*result["breaking"], f"{summary}."])
 
 
 @command(mcp=False, view=_show, exit_code=lambda result: int(bool(result["breaking"])))
@@ -125,8 +127,11 @@ def breaking(old: Surface, new: Surface) -> Iterator[str]:
             yield f"The {what} {before} is now named {after}."
     yield from (f"Settings: {change}." for change in _settings(old["settings"], new["settings"]))
     for name, before_command in old["commands"].items():
-        now = new["commands"].get(name)
-        yield from (f"{name}: {change}." for change in (_command(before_command, now) if now else ["it is gone"]))
+        if name not in new["commands"]:
+            yield f"{name}: it is gone."
+            continue
+        for change in _command(before_command, new["commands"][name]):
+            yield f"{name}: {change}."
 
 
 def _settings(old: dict[str, Setting], new: dict[str, Setting]) -> Iterator[str]:
@@ -150,10 +155,13 @@ def _command(old: Command, new: Command) -> Iterator[str]:
         new = _with_old_names(old, new)
     if new["confirms"] and not old["confirms"]:
         yield "it now asks for confirmation"
-    yield from (f"its alias {alias} is gone" for alias in old.get("aliases", ()) if alias not in new.get("aliases", ()))
+    for alias in old.get("aliases", ()):
+        if alias not in new.get("aliases", ()):
+            yield f"its alias {alias} is gone"
     if "words" in old and old["words"] != new.get("words", old["words"]):
         yield f"people now type {new['words']!r} for it, and typed {old['words']!r}"
-    before, after = old["tool"]["inputSchema"], new["tool"]["inputSchema"]
+    before = old["tool"]["inputSchema"]
+    after = new["tool"]["inputSchema"]
     yield from Comparison(before, after, inputs=True).breaks("")
     for name in filter(new["cli"].__contains__, old["cli"]):
         schemas = (each.get("properties", {}).get(name, {}) for each in (before, after))
@@ -171,18 +179,21 @@ def _tool(old: Command, new: Command) -> Iterator[str]:
         return
     if old["tool"]["name"] != new["tool"]["name"]:
         yield f"its tool {old['tool']['name']} is now named {new['tool']['name']}"
-    if (was := old.get("kind", "tool")) != (kind := new.get("kind", "tool")):
+    was = old.get("kind", "tool")
+    kind = new.get("kind", "tool")
+    if was != kind:
         yield f"it is a {kind}, and was a {was}"
         return
     for key, noun in (("uri", "URI"), ("mimeType", "media type")):
         if old["tool"].get(key) != new["tool"].get(key):
             yield f"its {noun} is {new['tool'].get(key)}, and was {old['tool'].get(key)}"
-    yield from (
-        f"it now requires the {each} scope" for each in new.get("requires", ()) if each not in old.get("requires", ())
-    )
+    for scope in new.get("requires", ()):
+        if scope not in old.get("requires", ()):
+            yield f"it now requires the {scope} scope"
     if SCOPES.index(old["scope"]) < SCOPES.index(new["scope"]):
         yield f"it needs the {new['scope']} scope, and needed {old['scope']}"
-    before, after = old["tool"].get("annotations", {}), new["tool"].get("annotations", {})
+    before = old["tool"].get("annotations", {})
+    after = new["tool"].get("annotations", {})
     for hint, promise, word in (("idempotentHint", True, "idempotent"), ("destructiveHint", False, "non-destructive")):
         if before.get(hint) is promise and after.get(hint) is not promise and new["scope"] != "read":
             yield f"it is no longer marked {word}"
@@ -191,9 +202,9 @@ def _tool(old: Command, new: Command) -> Iterator[str]:
 def _with_old_names(old: Command, new: Command) -> Command:
     """People never type a parameter's name, so without a tool one may change as long as its flag or place stays."""
     pairs = [*zip(_positional(old), _positional(new), strict=False)]
-    pairs += [
-        (was, now) for was, a in old["cli"].items() for now, b in new["cli"].items() if {*a["flags"]} & {*b["flags"]}
-    ]
+    for was, now in product(old["cli"], new["cli"]):
+        if set(old["cli"][was]["flags"]) & set(new["cli"][now]["flags"]):
+            pairs.append((was, now))
     names = {now: was for was, now in pairs if was not in new["cli"] and now not in old["cli"]}
     inputs = new["tool"]["inputSchema"]
     inputs = inputs | {
@@ -210,7 +221,7 @@ def _spelling(name: str, old: Spelling, new: Spelling, before: Schema, after: Sc
         yield f"the variable {old['variable']} of {name} is gone"
     if old.get("file") != new.get("file"):
         yield f"{name} {'now reads' if new.get('file') else 'no longer reads'} a file for @path"
-    if old["flags"] and before.get("type") == "boolean" != after.get("type"):
+    if old["flags"] and before.get("type") == "boolean" and after.get("type") != "boolean":
         yield f"{old['flags'][0]} was a switch, and now takes a value"
 
 
@@ -219,7 +230,8 @@ def _positional(command: Command) -> list[str]:
 
 
 def _positions(old: Command, new: Command) -> Iterator[str]:
-    before, after = [name for name in _positional(old) if name in new["cli"]], _positional(new)
+    before = [name for name in _positional(old) if name in new["cli"]]
+    after = _positional(new)
     properties = old["tool"]["inputSchema"].get("properties", {})
     greedy = any(properties.get(name, {}).get("type") == "array" for name in before)
     # One more at the end is harmless, unless a list had those words.
@@ -228,8 +240,10 @@ def _positions(old: Command, new: Command) -> Iterator[str]:
 
 
 def _result(old: Command, new: Command) -> Iterator[str]:
-    before, after = old["tool"].get("outputSchema"), new["tool"].get("outputSchema")
-    was, now = old.get("result", ""), new.get("result", "")
+    before = old["tool"].get("outputSchema")
+    after = new["tool"].get("outputSchema")
+    was = old.get("result", "")
+    now = new.get("result", "")
     if before and after:
         yield from Comparison(before, after, inputs=False).breaks("result")
     elif before:

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from runa import command
-from runa.core.schemas import Schema, branches, child, described
+from runa.core.schemas import Schema, branches, child, in_words
 from runa.tool.schema import schema
 
 _HINTS = {"destructiveHint": "Destructive.", "idempotentHint": "Idempotent."}
@@ -41,7 +41,10 @@ def _page(app: dict[str, Any]) -> Iterator[str]:
 def _overview(name: str, command: dict[str, Any]) -> list[str]:
     link = f"[`{name}`](#{name.lower().replace(' ', '-').replace('.', '')})"
     kind = f"{command['kind']} " if "kind" in command else ""
-    tool = [kind + _mcp_name(command), command["scope"]] if command["mcp"] else ["people only", ""]
+    if command["mcp"]:
+        tool = [kind + _mcp_name(command), command["scope"]]
+    else:
+        tool = ["people only", ""]
     return [link, *tool, _prose(command["tool"].get("description", "").partition("\n\n")[0])]
 
 
@@ -55,22 +58,32 @@ def _section(program: str, name: str, command: dict[str, Any]) -> Iterator[str]:
     yield _prose(tool.get("description"))
     words = " ".join(filter(None, [program, command.get("words", name), *usage(command)]))
     yield f"```text\n{words}\n```"
-    scopes = " and ".join(map(_code, [command["scope"], *command.get("requires", ())]))
-    notes = [
-        f"{command.get('kind', 'tool').capitalize()} {_mcp_name(command)}, scope {scopes}."
-        if command["mcp"]
-        else "For people only."
-    ]
-    notes += [f"Also spelled {', '.join(map(_code, command['aliases']))}."] if "aliases" in command else []
-    notes += [text for hint, text in _HINTS.items() if tool.get("annotations", {}).get(hint)]
-    yield " ".join([*notes, "Asks for confirmation."] if command["confirms"] else notes)
+    yield " ".join(_notes(command))
     yield _table(["Command line", "JSON key", "Type", "Default", "Description"], list(_arguments(command)))
-    output = tool.get("outputSchema", {})
-    fields = _fields(output, output.get("$defs", {}), "", ())
-    rows = [
-        [_code(path), _type(each, output) + ", optional" * (not needed), _about(each)] for path, each, needed in fields
-    ]
-    yield _table(["Result", "Type", "Description"], rows)
+    yield _table(["Result", "Type", "Description"], list(_results(tool.get("outputSchema", {}))))
+
+
+def _notes(command: dict[str, Any]) -> Iterator[str]:
+    if command["mcp"]:
+        scopes = " and ".join(map(_code, [command["scope"], *command.get("requires", ())]))
+        yield f"{command.get('kind', 'tool').capitalize()} {_mcp_name(command)}, scope {scopes}."
+    else:
+        yield "For people only."
+    if "aliases" in command:
+        yield f"Also spelled {', '.join(map(_code, command['aliases']))}."
+    for hint, text in _HINTS.items():
+        if command["tool"].get("annotations", {}).get(hint):
+            yield text
+    if command["confirms"]:
+        yield "Asks for confirmation."
+
+
+def _results(output: Schema) -> Iterator[list[str]]:
+    for path, field, required in _fields(output, output.get("$defs", {}), "", ()):
+        kind = _type(field, output)
+        if not required:
+            kind += ", optional"
+        yield [_code(path), kind, _about(field)]
 
 
 def usage(command: dict[str, Any]) -> Iterator[str]:
@@ -79,13 +92,14 @@ def usage(command: dict[str, Any]) -> Iterator[str]:
     positional = [name for name, each in command["cli"].items() if not each["flags"]]
     many = [name for name in positional if inputs["properties"][name].get("type") == "array"][-1:]
     for name in positional:
-        word = placeholder(name) + "..." * (name in many)
+        word = placeholder(name)
+        if name in many:
+            word += "..."
         yield word if name in required else f"[{word}]"
     for name in required:
         if flags := command["cli"][name]["flags"]:
-            yield (
-                flags[0] if inputs["properties"][name].get("type") == "boolean" else f"{flags[0]} {placeholder(name)}"
-            )
+            is_switch = inputs["properties"][name].get("type") == "boolean"
+            yield flags[0] if is_switch else f"{flags[0]} {placeholder(name)}"
     if command["cli"].keys() - {*positional, *required}:
         yield "[OPTIONS]"
 
@@ -98,17 +112,24 @@ def _arguments(command: dict[str, Any]) -> Iterator[list[str]]:
     inputs = command["tool"]["inputSchema"]
     for path, each, needed in _fields(inputs, inputs.get("$defs", {}), "", ()):
         line = command["cli"].get(path)
-        spelled = _spellings(line, [] if line["flags"] else [placeholder(path)]) if line else ""
+        spelled = _spellings(line, placeholder(path)) if line else ""
         if path in command.get("fields", ()):
             spelled = _code(command["fields"][path])
         yield [spelled, _code(path), *_facts(each, inputs, needed)]
 
 
-def _spellings(line: dict[str, Any], first: Sequence[str] = ()) -> str:
-    names = [*first, *line["flags"], *([f"${line['variable']}"] if line["variable"] else [])]
+def _spellings(line: dict[str, Any], positional_name: str | None = None) -> str:
+    names = list(line["flags"])
+    if positional_name and not names:
+        names.append(positional_name)
+    if line["variable"]:
+        names.append(f"${line['variable']}")
+    text = ", ".join(map(_code, names))
     if line.get("upload"):
-        return ", ".join(map(_code, names)) + " (a path, or `-`)"
-    return ", ".join(map(_code, names)) + (" (`@path` or `-` reads it)" if line.get("file") else "")
+        return f"{text} (a path, or `-`)"
+    if line.get("file"):
+        return f"{text} (`@path` or `-` reads it)"
+    return text
 
 
 def _fields(schema: Schema, known: Schema, path: str, within: tuple[int, ...]) -> Iterator[tuple[str, Schema, bool]]:
@@ -127,7 +148,10 @@ def _fields(schema: Schema, known: Schema, path: str, within: tuple[int, ...]) -
 
 
 def _facts(schema: Schema, root: Schema, required: bool) -> list[str]:
-    default = _code(json.dumps(schema["default"], ensure_ascii=False)) if "default" in schema else ""
+    if "default" in schema:
+        default = _code(json.dumps(schema["default"], ensure_ascii=False))
+    else:
+        default = ""
     return [_type(schema, root), "required" if required else default, _about(schema)]
 
 
@@ -145,12 +169,21 @@ def _noun(option: Schema, root: Schema, depth: int) -> str:
         return " or ".join(_code(each if isinstance(each, str) else json.dumps(each)) for each in option["enum"])
     kind = option.get("type", "any")
     noun = str(option.get("format") or _NOUNS.get(kind, kind))
-    inner = [] if depth > 3 else option.get("prefixItems") or [child(option, 0) or child(option, "*")]
+    inner: list[Schema] = []
+    if depth <= 3:
+        inner = option.get("prefixItems") or [child(option, 0) or child(option, "*")]
     if words := ", ".join(_type(each, root, depth + 1) for each in inner if each):
         plain = f"{noun} of ({words})" if " or " in words else f"{noun} of {words}"
         noun = f"tuple ({words})" if "prefixItems" in option else plain
-    limits = None if "prefixItems" in option else re.search(r" \((.*)\)$", described([option]), re.DOTALL)
-    return f"{noun} ({_code(limits[1]) if 'pattern' in option else limits[1]})" if limits else noun
+    if "prefixItems" in option:
+        limits = None
+    else:
+        limits = re.search(r" \((.*)\)$", in_words([option]), re.DOTALL)
+    if not limits:
+        return noun
+    if "pattern" in option:
+        return f"{noun} ({_code(limits[1])})"
+    return f"{noun} ({limits[1]})"
 
 
 def _table(titles: list[str], rows: list[list[str]]) -> str:
@@ -167,7 +200,9 @@ def _cell(text: str) -> str:
 
 def _code(text: str) -> str:
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else "`" + (text or '""') + "`"
+    if "`" in text:
+        return f"{fence} {text} {fence}"
+    return "`" + (text or '""') + "`"
 
 
 def _prose(text: str | None) -> str:

@@ -76,7 +76,8 @@ def install(
         force: Replace another entry of the same name.
         dry_run: Show the change and write nothing.
     """
-    chosen, loaded = CLIENTS[client], load(target)
+    chosen = CLIENTS[client]
+    loaded = load(target)
     name = _entry_name(name, loaded, chosen)
     if (arguments or env) if url is not None else token_env:
         raise invalid("--token-env needs --url, while --env and the app's own flags need a local app.")
@@ -122,12 +123,18 @@ def _local(client: Client, target: Target, flags: list[str], variables: list[str
     if client.per_user:
         argv = target.argv
         advice = f"{client.title} may start it in any folder. Give the app its settings as flags after `--`."
-        note = advice if target.app._definition.settings and not flags and client.withholds == "none" else None
+        if target.app._definition.settings and not flags and client.withholds == "none":
+            note = advice
+        else:
+            note = None
         if relative_flag:
             note = f'{client.title} may start it in any folder. If "{relative_flag}" is a path, give it in full.'
     else:
         argv = target.portable_argv(Path.cwd(), client.workspace)
-        note = _python_warning(argv[0]) if argv[0] in ("python", "python3") else _program_warning(argv[0])
+        if argv[0] in ("python", "python3"):
+            note = _python_warning(argv[0])
+        else:
+            note = _program_warning(argv[0])
         path = _relative_path(reversed(argv if "/" in argv[0] else argv[1:])) or relative_flag
         if path and client.starts_in_subfolder:
             argv = [_launcher(argv[0]), "-I", "-c", _FROM_THE_ROOT, path, *argv]
@@ -154,7 +161,9 @@ def _withheld_settings(client: Client, target: Target) -> list[str]:
         return [
             variable for name, variable in variables.items() if name in fields.secret or _SECRET_NAME.search(variable)
         ]
-    return list(variables.values()) if client.withholds == "all" else []
+    if client.withholds == "all":
+        return list(variables.values())
+    return []
 
 
 def _is_earlier_form(found: Any, entry: dict[str, Any]) -> bool:
@@ -162,7 +171,9 @@ def _is_earlier_form(found: Any, entry: dict[str, Any]) -> bool:
 
     def command(each: dict[str, Any]) -> list[Any]:
         argv = [each.get("command"), *each.get("args", [])]
-        return argv[argv.index(_FROM_THE_ROOT) + 2 :] if _FROM_THE_ROOT in argv else argv
+        if _FROM_THE_ROOT in argv:
+            return argv[argv.index(_FROM_THE_ROOT) + 2 :]
+        return argv
 
     def is_kept(key: str, value: Any) -> bool:
         if key == "env_vars" and isinstance(value, list):

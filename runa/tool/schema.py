@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from runa import command
-from runa.tool.target import examining, load
+from runa.tool.target import blame_target, load
 
 
 @command(mcp=False, view=lambda surface: json.dumps(surface, indent=2))
@@ -14,5 +14,5 @@ def schema(target: str) -> dict[str, Any]:
     Args:
         target: The app, as file.py or module:app. It is imported.
     """
-    with examining(target):
+    with blame_target(target):
         return load(target).app.schema()

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from runa import command
-from runa.core.schemas import Schema, branches, child, described
+from runa.core.schemas import Schema, branches, child, in_words
 from runa.tool.docs import placeholder, usage
-from runa.tool.target import examining, load
+from runa.tool.target import blame_target, load
 
-_LONGEST_NAME, _LONGEST_DESCRIPTION = 64, 1024  # The limits of the Agent Skills format.
+_LONGEST_NAME = 64
+_LONGEST_DESCRIPTION = 1024  # The limits of the Agent Skills format.
 _RULES = """\
 - Add `--json` to a command. Its result is then JSON on stdout, and a failure is \
 `{{"error": {{"code", "message", "hint"}}}}` on stderr, with an exit status other than 0.
@@ -27,7 +28,7 @@ def skill(target: str) -> str:
     Args:
         target: The app, as file.py or module:app. It is imported.
     """
-    with examining(target):
+    with blame_target(target):
         app = load(target).app
         surface = app.schema()
         hidden = {name for name, each in app.commands.items() if each.options.hidden}
@@ -91,9 +92,9 @@ def _argument(word: str, schema: Schema, definitions: Schema, *, is_file: bool) 
     elif options[0].get("type") == "boolean" and word.startswith("-"):
         facts = "a switch"
     elif options[0].get("type") == "array":
-        facts = f"a list, each item {described(branches(child(options[0], 0), definitions))}"
+        facts = f"a list, each item {in_words(branches(child(options[0], 0), definitions))}"
     else:
-        facts = described(options)
+        facts = in_words(options)
     if schema.get("default", False) is not False:
         facts += f"; default {json.dumps(schema['default'], ensure_ascii=False)}"
     about = " ".join(schema.get("description", "").partition("\n\n")[0].split())

@@ -45,9 +45,12 @@ class Target:
         """Names nothing of this machine: a program on the `PATH`, and paths from `root`, each after `prefix`."""
 
         def relative(part: str | Path) -> str:
-            return prefix + Path(os.path.relpath(part, root)).as_posix() if isinstance(part, Path) else part
+            if isinstance(part, Path):
+                return prefix + Path(os.path.relpath(part, root)).as_posix()
+            return part
 
-        program, arguments = Path(self.command[0]), map(relative, self.command[1:])
+        program = Path(self.command[0])
+        arguments = map(relative, self.command[1:])
         if program != Path(sys.executable):
             return [program.name.removesuffix(".exe"), *arguments]
         if Path(sys.prefix).is_relative_to(root):
@@ -56,7 +59,7 @@ class Target:
 
 
 @contextmanager
-def examining(target: str) -> Iterator[None]:
+def blame_target(target: str) -> Iterator[None]:
     """A bad definition is the target's fault here, and not one of the `runa` command itself."""
     try:
         yield
@@ -68,12 +71,16 @@ def load(target: str) -> Target:
     """Import the target, which runs its code. What it or a child process prints, now or on exit, goes to stderr."""
     source, _, attribute = target.rpartition(":")
     if not source or not attribute.isidentifier():
-        source, attribute = target, ""
+        source = target
+        attribute = ""
     is_file = source.endswith(".py") or Path(source).name != source
-    argv, sys.argv = sys.argv, [source, "--version"]  # An app that runs on import must not get runa's own line.
+    argv = sys.argv
+    sys.argv = [source, "--version"]  # An app that runs on import must not get runa's own line.
     try:
-        with stdout_to_stderr(), examining(source):
-            return _from_file(Path(source), attribute) if is_file else _from_module(source, attribute)
+        with stdout_to_stderr(), blame_target(source):
+            if is_file:
+                return _from_file(Path(source), attribute)
+            return _from_module(source, attribute)
     except CommandError:
         raise
     except SystemExit:
@@ -122,7 +129,8 @@ def _from_module(source: str, attribute: str) -> Target:
     # In `jkz:app`, `app` is a module that holds the app.
     inner = f"{source}.{attribute or 'app'}"
     if not _apps(module) and hasattr(module, "__path__") and find_spec(inner):
-        module, attribute = import_module(inner), ""
+        module = import_module(inner)
+        attribute = ""
     name, app = _find(module, attribute, source)
     script = _script(app.name, package)
     return Target(app, (script,) if script else _by_import(module.__name__, name, folder))
@@ -137,14 +145,21 @@ def _find(module: ModuleType, attribute: str, source: str) -> tuple[str, App]:
     name = attribute or (next(iter(apps)) if len(apps) == 1 else "app")
     if name in apps:
         return name, apps[name]
-    hint = f"Name one: {', '.join(f'{source}:{name}' for name in apps)}." if apps else _how_to_add(module)
+    if apps:
+        hint = f"Name one: {', '.join(f'{source}:{name}' for name in apps)}."
+    else:
+        hint = _how_to_add(module)
     raise CommandError(f"{source} has no runa App named {name}.", code="not_found", hint=hint)
 
 
 def _how_to_add(module: ModuleType) -> str:
     programs = [name for name, value in vars(module).items() if isinstance(value, Typer)]
-    call = f"App.from_typer({'app' if 'app' in programs else programs[0]})" if programs else 'App("my-tool")'
-    return f"Add {'runa_app' if 'app' in vars(module) else 'app'} = {call}, outside any function or main block."
+    call = 'App("my-tool")'
+    if programs:
+        program = "app" if "app" in programs else programs[0]
+        call = f"App.from_typer({program})"
+    variable = "runa_app" if "app" in vars(module) else "app"
+    return f"Add {variable} = {call}, outside any function or main block."
 
 
 def _runs_itself(file: Path, app: str) -> bool:
@@ -165,7 +180,9 @@ def _script(name: str, package: str) -> Path | None:
     """The package's own console script, if it has one that is named like the app."""
     points = entry_points(group="console_scripts", name=name)
     found = shutil.which(name, path=sysconfig.get_path("scripts"))
-    return Path(found) if found and any(point.module.partition(".")[0] == package for point in points) else None
+    if found and any(point.module.partition(".")[0] == package for point in points):
+        return Path(found)
+    return None
 
 
 def _by_import(module: str, attribute: str, folder: Path | None) -> tuple[str | Path, ...]:

@@ -45,7 +45,7 @@ def test_its_own_command_line_is_as_it_was(tmp_path, line, stdin):
 
 def test_a_plain_command_loads_no_server():
     imports = run([sys.executable, "-X", "importtime", PROGRAM[1], "report"]).stderr
-    assert "runa.adopt.app" in imports
+    assert "runa.adopt.adoption" in imports
     assert not [name for name in ("fastmcp", "starlette", "runa.adopt.tool", "runa.cli") if name in imports]
 
 

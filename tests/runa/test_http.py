@@ -369,11 +369,11 @@ def test_a_mount_without_the_lifespan_says_how_to_pass_it(program):
 
 IMPATIENT = """
 import time
-import runa.http.quiet, runa.http.requests, runa.http.serve
+import runa.http.json_mode, runa.http.requests, runa.http.serve
 from runa import App, command
 
 runa.http.serve.HEADER_SECONDS = runa.http.requests.BODY_SECONDS = 1
-runa.http.quiet.PING_SECONDS = 0.2
+runa.http.json_mode.PING_SECONDS = 0.2
 
 @command(scope="read")
 def nap() -> str:

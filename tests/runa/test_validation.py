@@ -31,7 +31,7 @@ from pydantic import (
 
 from runa.core.errors import Problem
 from runa.core.results import InvalidResult, Returns
-from runa.core.schemas import published
+from runa.core.schemas import public_schema
 from runa.core.shapes import Shape
 
 
@@ -206,7 +206,7 @@ class Refusal(NamedTuple):
 def test_the_stated_exceptions_hold_under_aliases_and_validators(case):
     with pytest.raises(Problem) as caught:
         read(case.annotation, case.value)
-    assert caught.value.worded({}).startswith(case.message)
+    assert caught.value.format_message({}).startswith(case.message)
 
 
 class Named(BaseModel):
@@ -284,7 +284,7 @@ def test_a_result_keeps_to_its_schema_and_can_be_sent_back(trip):
     data = json.loads(returns.result(trip.value).text)
     jsonschema.validate(data, returns.output_schema(), format_checker=jsonschema.FormatChecker())
     assert (data["result"] if returns.wrapped else data) == trip.written
-    assert read(trip.annotation, trip.written) == trip.value == returns.restored(data)
+    assert read(trip.annotation, trip.written) == trip.value == returns.restore(data)
 
 
 @pytest.mark.parametrize("trip", TRIPS, ids=lambda trip: str(trip.annotation))
@@ -319,4 +319,4 @@ def test_a_result_may_have_the_keys_that_its_type_asks_to_write():
 @pytest.mark.parametrize("annotation", [Size, Level | None, list[date], dict[str, datetime]], ids=str)
 def test_the_shortcut_publishes_the_schema_that_pydantic_would(annotation):
     plain, full = (Shape(each, "validation").schema for each in (annotation, Annotated[annotation, Field()]))
-    assert published(plain, inputs=True) == published(full, inputs=True)
+    assert public_schema(plain, inputs=True) == public_schema(full, inputs=True)

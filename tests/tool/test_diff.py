@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from runa.tool.diff import breaking
-from runa.tool.fit import Comparison
+from runa.tool.schema_diff import Comparison
 from tests.processes import run
 
 HEAD = """

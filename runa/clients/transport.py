@@ -34,7 +34,9 @@ class ServerProcess(ClientTransport):
     """
 
     def __init__(self, argv: list[str], environment: dict[str, str], folder: Path) -> None:
-        self._argv, self._environment, self._folder = argv, environment, folder
+        self._argv = argv
+        self._environment = environment
+        self._folder = folder
         self._process: Process
         self.status: int | None = None
         self.invalid_line: str | None = None

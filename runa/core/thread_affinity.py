@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
-_DEEPEST, _WIDEST = 4, 200
+_DEEPEST = 4
+_WIDEST = 200
 
 
 def sqlite_connections(values: Iterable[Any]) -> list[Any]:

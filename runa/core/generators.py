@@ -13,7 +13,8 @@ from runa.core.errors import CommandError
 def collect(stream: Iterator[Any], context: Context) -> list[Any]:
     items: list[Any] = []
     with ExitStack() as stack:
-        stack.callback(getattr(stream, "close", bool))
+        if hasattr(stream, "close"):
+            stack.callback(stream.close)
         for index, item in enumerate(stream):
             _deliver(item, index, items, context)
     return items
@@ -29,7 +30,8 @@ async def collect_async(stream: AsyncIterator[Any], context: Context) -> list[An
         index = 0
         async for item in stream:
             _deliver(item, index, items, context)
-            if (index := index + 1) % 100 == 0:
+            index += 1
+            if index % 100 == 0:
                 await asyncio.sleep(0)  # A generator that never waits would hold up the loop, and its own timeout.
     return items
 

@@ -21,7 +21,8 @@ from runa.core.scopes import Caller
 from runa.core.wire import COMMAND_LINE
 from runa.mcp.questions import Dialogue, is_stateless
 
-_BURST, _INTERVAL = 100, 0.05
+_BURST = 100
+_INTERVAL = 0.05
 _MAX_WAITING = 10_000
 
 
@@ -34,16 +35,17 @@ class McpContext(Context):
         super().__init__(surface)
         self._identify(caller)
         self.confirmed = bool(dialogue.answers)
-        self._from_command_line = bool(
-            request.request_context and (request.request_context.meta or {}).get(COMMAND_LINE)
-        )
+        meta = request.request_context.meta if request.request_context else None
+        self._from_command_line = bool(meta and meta.get(COMMAND_LINE))
         self._request = request
         self._session = request.session if request.request_context else None
         self._dialogue = dialogue
         self._asked = 0
         self._level = level
         self._loop = asyncio.get_running_loop()
-        self._reports, self._done, self._reported = 0, -math.inf, 0.0
+        self._reports = 0
+        self._done = -math.inf
+        self._reported = 0.0
         self._lock = threading.Lock()
         self._waiting: deque[Callable[[], Awaitable[None]]] = deque()
         self._sending: Future[None] | None = None
@@ -51,16 +53,20 @@ class McpContext(Context):
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         # The protocol wants progress to grow, and a tight loop must not flood the client.
         now = time.monotonic()
-        hurried = self._reports >= _BURST and now - self._reported < _INTERVAL and done != total
-        if done > self._done and not hurried:
-            self._reports, self._done, self._reported = self._reports + 1, done, now
+        too_soon = self._reports >= _BURST and now - self._reported < _INTERVAL and done != total
+        if done > self._done and not too_soon:
+            self._reports += 1
+            self._done = done
+            self._reported = now
             self._notify(partial(self._request.report_progress, done, total, message and escape_surrogates(message)))
 
     def _log(self, text: str, level: LogLevel) -> None:
         if self._session is None:
             return
         # In 2026-07-28 a request names its level, and the SDK applies it.
-        least = "debug" if is_stateless(self._request) else _level_of(self._session) or self._level
+        least: LogLevel | None = "debug"
+        if not is_stateless(self._request):
+            least = _level_of(self._session) or self._level
         if least and LOG_LEVELS.index(level) >= LOG_LEVELS.index(least):
             # Logging is deprecated since 2026-07-28, but still served. The SDK's warning would reach the app's stderr.
             send = partial(inspect.unwrap(type(self._session).send_log_message), self._session)

@@ -17,8 +17,8 @@ from rich.prompt import Confirm
 from typer._click import termui
 from typer._click._compat import strip_ansi
 
-from runa.adopt.foreign import click_as_typer
-from runa.core import routing
+from runa.adopt.click_errors import click_as_typer
+from runa.core import redirection
 from runa.core.context import Context
 from runa.core.errors import PrivateError
 
@@ -37,7 +37,9 @@ _call_io: ContextVar[CallIO | None] = ContextVar("call_io", default=None)
 
 
 def status_of(error: typer.Exit | SystemExit) -> object:
-    return error.code if isinstance(error, SystemExit) else error.exit_code
+    if isinstance(error, SystemExit):
+        return error.code
+    return error.exit_code
 
 
 @contextmanager
@@ -62,8 +64,8 @@ def _capturing(call_io: CallIO) -> Iterator[None]:
 @contextmanager
 def capturing_stderr() -> Iterator[None]:
     """For a person's run, which keeps its terminal, and fails as it would on a server."""
-    stderr = _Output(routing.stderr.target.get() or sys.stderr, noted=True)
-    with routing.stderr.to(stderr), _capturing(CallIO(Context().confirm)):
+    stderr = _Output(redirection.stderr.target.get() or sys.stderr, noted=True)
+    with redirection.stderr.to(stderr), _capturing(CallIO(Context().confirm)):
         yield
 
 
@@ -71,7 +73,8 @@ class _Stdin(io.TextIOWrapper):
     """A standard input that is empty, but for a yes to a confirmation that the person has agreed to."""
 
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        call_io, question = _call_io.get(), _question()
+        call_io = _call_io.get()
+        question = _question()
         if not (call_io and question):
             return ""
         call_io.confirm(question[0])
@@ -84,7 +87,8 @@ def _question() -> tuple[str, str] | None:
     libraries = filter(None, [termui, sys.modules.get("click.termui")])
     confirms = [library.confirm.__code__ for library in libraries]
     frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
+    while frame and frame.f_back:
+        frame = frame.f_back
         if frame.f_code in confirms:
             return strip_ansi(str(frame.f_locals["text"])), "y"
         if frame.f_code is Confirm.__call__.__code__ and isinstance(asking := frame.f_locals["self"], Confirm):
@@ -96,7 +100,8 @@ class _Output:
     """A stream that drops a call's colours, which some programs always print, and can note what the call writes."""
 
     def __init__(self, stream: Any, *, noted: bool) -> None:
-        self._stream, self._noted = stream, noted
+        self._stream = stream
+        self._noted = noted
 
     def write(self, text: str) -> int:
         call_io = _call_io.get() if isinstance(text, str) else None
@@ -138,8 +143,9 @@ class _FakeTerminal:
                     self._undo.close()
 
     def _replace(self) -> None:
-        for router in (routing.stdin, routing.stdout, routing.stderr):  # So that none is put back out of turn.
-            self._undo.enter_context(router)
+        # These come first, so that none is put back out of turn.
+        for redirector in (redirection.stdin, redirection.stdout, redirection.stderr):
+            self._undo.enter_context(redirector)
         for owner, name, value in (
             (sys, "stdin", _Stdin(io.BytesIO(), "utf-8")),
             (sys, "stdout", _Output(sys.stdout, noted=False)),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from runa.core.defaults import HIDDEN_DEFAULT
-from runa.core.schemas import Schema, branches, child, described, kind_of
+from runa.core.schemas import Schema, branches, child, in_words, kind_of
 
 T = TypeVar("T")
 _KINDS = ("string", "number", "boolean", "array", "object", "null")
@@ -19,7 +19,9 @@ class Comparison:
     """An old and a new schema, of inputs or of a result, and the ways in which the new one breaks a caller."""
 
     def __init__(self, old: Schema, new: Schema, *, inputs: bool) -> None:
-        self._old, self._new, self._inputs = old, new, inputs
+        self._old = old
+        self._new = new
+        self._inputs = inputs
         self._open: list[tuple[int, int]] = []
 
     def breaks(self, place: str) -> list[str]:
@@ -27,8 +29,9 @@ class Comparison:
 
     def _compare(self, old: Schema, new: Schema, place: str) -> list[str]:
         """Each alternative that can occur must fit one that is allowed. The nearest miss says why it does not."""
-        pair = id(old) if old else 0, id(new) if new else 0
-        if pair in self._open or not self._sides(old, new)[1]:  # A recursive type, or a place that allows anything.
+        pair = (id(old or None), id(new or None))
+        _, allowing = self._sides(old, new)
+        if pair in self._open or not allowing:  # A recursive type, or a place that allows anything.
             return []
         self._open.append(pair)
         occurring, allowed = self._sides(_alternatives(old, self._old), _alternatives(new, self._new))
@@ -37,11 +40,14 @@ class Comparison:
         for one in occurring:
             misses = [list(self._inside(*self._sides(one, each), place)) for each in allowed if _fits(one, each)]
             if misses:
-                found += sorted(misses, key=len)[0]
+                nearest = min(misses, key=len)
+                found += nearest
             else:
                 lost.append(one)
         self._open.pop()
-        return [self._worded(place, lost, allowed), *found] if lost else found
+        if lost:
+            return [self._worded(place, lost, allowed), *found]
+        return found
 
     def _sides(self, old: T, new: T) -> tuple[T, T]:
         """What can occur, then what is allowed; or, given those, the old and the new."""
@@ -50,7 +56,9 @@ class Comparison:
     def _worded(self, place: str, lost: list[Schema], allowed: list[Schema]) -> str:
         if all("enum" in each for each in lost):
             values = ", ".join(json.dumps(each["enum"][0], ensure_ascii=False) for each in lost)
-            return f"{place} no longer takes {values}" if self._inputs else f"{place} may now be {values}"
+            if self._inputs:
+                return f"{place} no longer takes {values}"
+            return f"{place} may now be {values}"
         if self._inputs:
             return f"{place} took {_words(lost)}, and now takes only {_words(allowed)}"
         return f"{place} may now be {_words(lost)}, and was {_words(allowed)}"
@@ -64,7 +72,8 @@ class Comparison:
             yield from self._fields(old, new, f"{place}." if place else "")
 
     def _fields(self, old: Schema, new: Schema, prefix: str) -> Iterator[str]:
-        before, after = old.get("properties", {}), new.get("properties", {})
+        before = old.get("properties", {})
+        after = new.get("properties", {})
         occurring, allowed = self._sides(old, new)
         optional = (before.keys() & after.keys()) - {*old.get("required", ()), *new.get("required", ())}
         for name in before | after:
@@ -126,12 +135,15 @@ def _limits_of(value: object, other: Schema) -> Schema:
     if isinstance(value, str):
         pattern = other.get("pattern", "")
         return {"minLength": len(value), "maxLength": len(value), "pattern": re.search(pattern, value) and pattern}
-    return {"minimum": value, "maximum": value, "multipleOf": value} if type(value) in (int, float) else {}
+    if type(value) in (int, float):
+        return {"minimum": value, "maximum": value, "multipleOf": value}
+    return {}
 
 
 def _bound(schema: Schema, end: str, sign: int) -> tuple[float, bool]:
     """How far the numbers reach in one direction, and whether they include that end."""
-    closed, opened = schema.get(f"{end}imum"), schema.get(f"exclusive{end.title()}imum")
+    closed = schema.get(f"{end}imum")
+    opened = schema.get(f"exclusive{end.title()}imum")
     bounds = [(math.inf, True)] if closed is None else [(sign * closed, True)]
     if opened is not None:
         bounds.append((math.ceil(sign * opened) - 1, True) if schema["type"] == "integer" else (sign * opened, False))
@@ -141,4 +153,4 @@ def _bound(schema: Schema, end: str, sign: int) -> tuple[float, bool]:
 def _words(options: list[Schema]) -> str:
     choices = [each["enum"][0] for each in options if "enum" in each]
     merged = [each for each in options if "enum" not in each] + ([{"enum": choices}] if choices else [])
-    return " or ".join(dict.fromkeys(described([each]) for each in merged))
+    return " or ".join(dict.fromkeys(in_words([each]) for each in merged))

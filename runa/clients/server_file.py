@@ -78,7 +78,8 @@ class ServerFile:
             before = stored.removeprefix(_BOM)
             writes, kept = plan(self._entries(before))
             after = self._apply(before, writes)
-            return Edit(list(writes), kept, self._diff(before, after)), _BOM * stored.startswith(_BOM) + after
+            bom = _BOM if stored.startswith(_BOM) else ""
+            return Edit(list(writes), kept, self._diff(before, after)), bom + after
 
         with self._errors():
             edit, text = attempt()
@@ -99,7 +100,8 @@ class ServerFile:
             if entry is None:
                 text = self._syntax.remove_entry(text, self.key, name)
             else:
-                text, expected[name] = self._syntax.set_entry(text, self.key, name, entry), entry
+                text = self._syntax.set_entry(text, self.key, name, entry)
+                expected[name] = entry
         if self._entries(text) != expected:
             raise self._invalid("its layout does not allow a safe edit", "Make this change by hand.")
         return text
@@ -116,17 +118,16 @@ class ServerFile:
     def _refuse_misplaced_servers(self, data: dict[str, Any]) -> None:
         """A client ignores a server outside `key`, and an edit would leave the file with two layouts."""
         only_servers = self.path.name.lower().endswith("mcp.json")  # Other files hold a client's settings too.
-        section, others = data.get(self.key, {}), {name: value for name, value in data.items() if name != self.key}
+        section = data.get(self.key, {})
+        others = {name: value for name, value in data.items() if name != self.key}
         found = [*_find_servers(section, 0)]
         for name in section:  # A whole file's text, pasted into the section.
             if name.lower() in _SECTION_NAMES:
                 found += [(self.key, name, *keys) for keys in _find_servers(section[name], 1) if keys]
         if self.key not in data:
             found += _find_servers(others, 4 if only_servers else 1)
-        elif only_servers:
-            found += _find_servers(
-                others, 1
-            )  # People keep the servers that they have switched off in a second section.
+        elif only_servers:  # People keep the servers that they have switched off in a second section.
+            found += _find_servers(others, 1)
         for keys in found:
             place = "directly under" if self.key in keys else "under"
             cause = f'"{".".join(keys)}" is a server, but it is not {place} "{self.key}"'

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 from typer.main import get_command
 
-from runa.adopt.foreign import click_as_typer
+from runa.adopt.click_errors import click_as_typer
 from runa.adopt.line import Line, flags_of, for_runa, variables_below
 from runa.core.command import BUILT_IN
 from runa.core.definition import Definition
 from runa.core.errors import CommandError, DefinitionError
-from runa.core.output import completing
+from runa.core.output import is_completing
 from runa.core.scopes import SCOPES, Scope
 
 if TYPE_CHECKING:
@@ -33,7 +33,9 @@ class Adoption:
         for command, scope in scopes.items():
             if scope not in (*SCOPES, None):
                 raise DefinitionError(f"scopes: {command!r} has {scope!r}. Use 'read', 'write', 'admin' or None.")
-        self._typer, self._scopes, self._own = program, scopes, own
+        self._typer = program
+        self._scopes = scopes
+        self._own = own
         self._operator: dict[str, Any] = {}
 
     @cached_property
@@ -80,7 +82,10 @@ class Adoption:
                 sys.exit(130)
         try:
             with click_as_typer():
-                self._typer() if argv is None else self._typer(list(argv))
+                if argv is None:
+                    self._typer()
+                else:
+                    self._typer(list(argv))
         except typer.Exit as error:
             sys.exit(error.exit_code)
         except (typer.Abort, typer.TyperException) as error:
@@ -102,22 +107,25 @@ class Adoption:
                 self.before_serving()
             run_runa(rest)
         line = Line(self._root, self._own.name, words)
-        url = line.flags.get("--remote", url if url and self._heeds_remote(line) else None)
+        url = line.flags.get("--remote", url if url and self._remote_variable_applies(line) else None)
         if url or line.flags.keys() & {"--json", "--remote"}:
             self._with_flags(line, url)
 
-    def _heeds_remote(self, line: Line) -> bool:
+    def _remote_variable_applies(self, line: Line) -> bool:
         """Whether <APP>_REMOTE applies: it is not the program's own, and the line runs a command."""
         own = "--remote" in flags_of(self._root) or f"{self._own.prefix}_REMOTE" in variables_below(self._root)
-        return not (completing() or own or line.bare)
+        return not (is_completing() or own or line.bare)
 
     def _with_flags(self, line: Line, url: str | None) -> NoReturn:
-        from runa.adopt.flags import here, remotely, report
+        from runa.adopt.flags import report, run_locally, run_remotely
 
         if context := line.help_for:
             typer.echo(context.get_help())
             sys.exit(0)
-        call = partial(remotely, self.definition, self._program, line, url) if url else partial(here, self._own, line)
+        if url:
+            call = partial(run_remotely, self.definition, self._program, line, url)
+        else:
+            call = partial(run_locally, self._own, line)
         sys.exit(report(line, call))
 
 

@@ -1,11 +1,11 @@
-"""The HTTP server's refusals."""
+"""A request that the HTTP server refuses."""
 
 from typing import Any
 
 from starlette.responses import JSONResponse
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """A request that is not served. `reason` is the code in its body, and the label of its metric."""
 
     def __init__(self, status: int, reason: str, message: str, headers: dict[str, str] | None = None) -> None:

@@ -17,11 +17,11 @@ from runa.core.roots import Roots
 from runa.core.routes import Route, check_routes
 from runa.core.runtime import Runtime
 from runa.core.scopes import SignIn
-from runa.http.auth import BearerAuth
+from runa.http.bearer import BearerAuth
 from runa.http.endpoints import ForeignEndpoint, McpEndpoint, RouteEndpoint
 from runa.http.hosts import AllowedHosts
+from runa.http.http_error import HttpError
 from runa.http.metrics import Metrics
-from runa.http.refusals import Refusal
 from runa.mcp.builder import build_auth, build_server
 from runa.mcp.workers import Workers
 
@@ -41,13 +41,15 @@ class HttpApp:
         sign_in: SignIn | None = None,
         standalone: bool = False,
     ) -> None:
-        check_routes(routes := [*runtime.app.routes, *routes])
+        routes = [*runtime.app.routes, *routes]
+        check_routes(routes)
         verifier = build_auth(runtime, _oidc(runtime, sign_in or SignIn()))
         runtime.roots = Roots(roots) if roots else runtime.roots  # A root that is no folder stops the start.
         self._metrics = Metrics(runtime)
         self._server = build_server(runtime, standalone=standalone, auth=verifier, observer=self._metrics)
         self._server.executor.over_http = True
-        auth, workers = BearerAuth(self._server.auth or verifier), Workers(runtime.app.max_calls)
+        auth = BearerAuth(self._server.auth or verifier)
+        workers = Workers(runtime.app.max_calls)
         self._hosts = AllowedHosts([*allow_hosts, *filter(None, [auth.public_url])])
         self._mcp = McpEndpoint(self._server, auth)
         self._router = routing.Router(
@@ -76,13 +78,14 @@ class HttpApp:
         with suppress(ClientDisconnect):
             try:
                 await self._dispatch(scope, receive, send)
-            except Refusal as refusal:
+            except HttpError as refusal:
                 self._metrics.refused(refusal.reason)
                 await refusal.response()(scope, receive, send)
         return None
 
     async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, address = Headers(scope=scope), (scope.get("server") or [None])[0]
+        headers = Headers(scope=scope)
+        address = (scope.get("server") or [None])[0]
         self._hosts.check_origin(headers, address)
         if scope["path"].removeprefix(scope.get("root_path", "")) not in _PROBES:  # Probes call by address.
             self._hosts.check_host(headers, address)
@@ -91,8 +94,8 @@ class HttpApp:
         except HTTPException as error:
             if error.status_code == 405:
                 message = "This path does not take that method."
-                raise Refusal(405, "wrong_method", message, dict(error.headers or {})) from None
-            raise Refusal(404, "not_found", "There is nothing at this path. MCP is at /mcp.") from None
+                raise HttpError(405, "wrong_method", message, dict(error.headers or {})) from None
+            raise HttpError(404, "not_found", "There is nothing at this path. MCP is at /mcp.") from None
 
 
 def _route(declared: Any, endpoint: Any) -> routing.Route:

@@ -29,17 +29,31 @@ def fill(text: str, form: Form) -> Any:
 
 
 def _prompt(name: str, field: Schema) -> Any:
-    kind, choices = field["type"], field.get("items", field).get("enum")
-    notes = [
-        field.get("description"),
-        "y/n" if kind == "boolean" else choices and ("any of " if kind == "array" else "one of ") + ", ".join(choices),
-    ]
-    note, default = "; ".join(filter(None, notes)), f" [{field['default']}]" if "default" in field else ""
-    print(printable(f"{name}{f' ({note})' if note else ''}{default}: "), end="", file=sys.stderr, flush=True)
+    print(printable(_label(name, field)), end="", file=sys.stderr, flush=True)
     try:
         text = getpass("") if field.get("format") == "password" else input().strip()
     except EOFError:
         raise declined() from None
-    if kind == "array" and text:
+    if field["type"] == "array" and text:
         return [word.strip() for word in text.split(",")]
-    return _SWITCH.get(text.lower(), text) if kind == "boolean" else text
+    if field["type"] == "boolean":
+        return _SWITCH.get(text.lower(), text)
+    return text
+
+
+def _label(name: str, field: Schema) -> str:
+    notes = []
+    if field.get("description"):
+        notes.append(field["description"])
+    if field["type"] == "boolean":
+        notes.append("y/n")
+    elif field["type"] == "array":
+        notes.append("any of " + ", ".join(field["items"]["enum"]))
+    elif field.get("enum"):
+        notes.append("one of " + ", ".join(field["enum"]))
+    label = name
+    if notes:
+        label += f" ({'; '.join(notes)})"
+    if "default" in field:
+        label += f" [{field['default']}]"
+    return f"{label}: "

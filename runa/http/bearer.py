@@ -13,11 +13,12 @@ from starlette.types import Scope
 from runa.core.errors import CommandError
 from runa.core.log import log
 from runa.core.scopes import Caller
-from runa.http.refusals import Refusal
+from runa.http.http_error import HttpError
 from runa.mcp.auth import StoreUnavailable, caller_of
 
 # The JSON-RPC code of a 403. Protocol 2026-07-28 closes the range of the first to codes that it does not define.
-_FORBIDDEN, _FORBIDDEN_SINCE_2026 = -32003, 403
+_FORBIDDEN = -32003
+_FORBIDDEN_SINCE_2026 = 403
 
 
 class BearerAuth:
@@ -36,25 +37,29 @@ class BearerAuth:
         if scheme.lower() != "bearer" or not secret.strip():
             message = "Send a token in the header `Authorization: Bearer TOKEN`."
             challenge = self._challenge(scope=" ".join(self._provider.challenge_scopes))
-            raise Refusal(401, "unauthenticated", message, challenge)
+            raise HttpError(401, "unauthenticated", message, challenge)
         try:
             token = await self._provider.verify_token(secret.strip())
         except Exception as error:
             if not isinstance(error, TokenVerificationError):  # Its text could hold the token.
                 log(f"The auth provider failed with {type(error).__name__}.", "error")
-            reason = "store_unavailable" if isinstance(error, StoreUnavailable) else "issuer_unavailable"
+            if isinstance(error, StoreUnavailable):
+                reason = "store_unavailable"
+            else:
+                reason = "issuer_unavailable"
             message = "The server cannot check tokens just now. Its log says why."
-            raise Refusal(503, reason, message, {"Retry-After": "5"}) from None
+            raise HttpError(503, reason, message, {"Retry-After": "5"}) from None
         if token is None:
             message = "The token is unknown, revoked or expired."
-            raise Refusal(401, "invalid_token", message, self._challenge(error="invalid_token"))
-        scope["user"], scope["auth"] = AuthenticatedUser(token), AuthCredentials(token.scopes)
+            raise HttpError(401, "invalid_token", message, self._challenge(error="invalid_token"))
+        scope["user"] = AuthenticatedUser(token)
+        scope["auth"] = AuthCredentials(token.scopes)
         return caller_of(token)
 
-    def forbidden(self, error: CommandError, scope: Scope, request_id: Any = None) -> Refusal:
+    def forbidden(self, error: CommandError, scope: Scope, request_id: Any = None) -> HttpError:
         needed = self._provider.get_challenge_scopes(getattr(error, "needed", []))
         challenge = self._challenge(error=error.code, scope=" ".join(needed))
-        refusal = Refusal(403, error.code, error.message, challenge)
+        refusal = HttpError(403, error.code, error.message, challenge)
         is_modern = Headers(scope=scope).get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
         code = _FORBIDDEN_SINCE_2026 if is_modern else _FORBIDDEN
         fault = {"code": code, "message": f"{error.code}: {error.message}", "data": {"hint": error.hint}}

@@ -67,7 +67,9 @@ class Server:
 
     def missing(self) -> list[str]:
         """The variables that it needs and that are unset or empty, then its program if that cannot be found."""
-        return [] if any(self._errors()) else self._unset_variables() + self._missing_programs()
+        if any(self._errors()):
+            return []
+        return self._unset_variables() + self._missing_programs()
 
     def problems(self) -> list[tuple[str, str]]:
         """Each reason why it cannot start, as a cause and a fix. Nothing is started to find them."""
@@ -78,7 +80,8 @@ class Server:
 
     async def probe(self, *, timeout: float) -> Listing:
         """Start or reach the server, list its tools and stop it. A failure is a `CommandError` with the fix."""
-        connection, started = self._connection(), time.monotonic()
+        connection = self._connection()
+        started = time.monotonic()
         tools, instructions, listed_at = await connection.list_tools(timeout)
         blank_lines = connection.process.blank_lines if connection.process else 0
         return Listing(self._masked(tools), self._masked(instructions), listed_at - started, blank_lines)
@@ -93,7 +96,7 @@ class Server:
             causes, fixes = zip(*problems, strict=True)
             raise CommandError(" ".join(causes), code="server_failed", hint=" ".join(fixes))
         from runa.clients.connection import Connection, HttpAddress  # These load FastMCP.
-        from runa.clients.process import ServerProcess
+        from runa.clients.transport import ServerProcess
 
         if self._remote:
             headers = {name: _expand(value) for name, value in self.entry.get("headers", {}).items()}
@@ -105,16 +108,17 @@ class Server:
     def _errors(self) -> Iterator[tuple[str, str]]:
         if not isinstance(self.entry, dict):
             yield "The entry is not an object.", 'Write {"command": ...} or {"type": "http", "url": ...}.'
-        elif wrong := [
-            (key, kind) for key, kind in _FIELD_TYPES.items() if not _has_type(self.entry.get(key, kind()), kind)
-        ]:
-            yield from ((f'"{key}" is not {_TYPE_ADVICE[kind][0]}.', _TYPE_ADVICE[kind][1]) for key, kind in wrong)
+        elif wrong := list(_type_errors(self.entry)):
+            yield from wrong
         else:
             yield from _transport_errors(self.entry)
             yield from _syntax_errors(self._strings(*_FIELD_TYPES), self._strings("env", "headers"))
 
     def _strings(self, *keys: str) -> list[str]:
-        values = [self.entry.get(key) for key in keys] if isinstance(self.entry, dict) else []
+        if isinstance(self.entry, dict):
+            values = [self.entry.get(key) for key in keys]
+        else:
+            values = []
         return [text for value in values for text in _items(value) if isinstance(text, str)]
 
     def _references(self) -> list[re.Match[str]]:
@@ -154,7 +158,9 @@ class Server:
                 return {walk(key): walk(inner) for key, inner in item.items()}
             if isinstance(item, list):
                 return [walk(inner) for inner in item]
-            return mask(item, hidden) if isinstance(item, str) else item
+            if isinstance(item, str):
+                return mask(item, hidden)
+            return item
 
         return walk(value)
 
@@ -165,26 +171,39 @@ def _expand(text: str) -> str:
 
 
 def _items(value: Any) -> list[Any]:
-    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else [value]
 
 
 def _has_type(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and all(isinstance(item, str) for item in _items(value))
 
 
+def _type_errors(entry: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, kind in _FIELD_TYPES.items():
+        if key in entry and not _has_type(entry[key], kind):
+            noun, fix = _TYPE_ADVICE[kind]
+            yield f'"{key}" is not {noun}.', fix
+
+
 def _transport_errors(entry: dict[str, Any]) -> Iterator[tuple[str, str]]:
     kind = entry.get("type", "stdio")
+    needed = "command" if kind == "stdio" else "url"
     if "type" not in entry and "url" in entry:
         yield 'The entry has a "url" but no "type".', 'Add "type": "http".'
     elif kind not in ("stdio", *_REMOTE_TYPES):
         yield f'The type "{kind}" is not one that can be checked.', 'Use "stdio", "http" or "sse".'
-    elif not entry.get(needed := "command" if kind == "stdio" else "url"):
+    elif not entry.get(needed):
         yield f'The entry has no "{needed}".', 'Give it a "command", or "type": "http" and a "url".'
 
 
 def _syntax_errors(texts: list[str], settings: list[str]) -> Iterator[tuple[str, str]]:
     for found in (found for text in texts for found in _OTHER_CLIENTS_REFERENCE.finditer(text)):
-        name = found["name"] if "env:" in found[0] else (found["name"] or "").upper().replace("-", "_")
+        if "env:" in found[0]:
+            name = found["name"]
+        else:
+            name = (found["name"] or "").upper().replace("-", "_")
         fix = f"Write ${{{name}}}." if name else "Write a relative path."
         yield f"{found[0]} is another client's syntax, and is not expanded here.", fix
     # In arguments `$NAME` may be meant for a shell, so only a whole variable or header counts.

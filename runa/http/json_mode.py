@@ -23,11 +23,13 @@ _STREAM: Message = {
 }
 
 
-class QuietCall:
+class JsonModeCall:
     """One such request. With `as_event`, even a quick answer is framed as an event, as protocols before 2026 do."""
 
     def __init__(self, receive: Receive, send: Send, *, as_event: bool) -> None:
-        self._receive, self._send, self._as_event = receive, send, as_event
+        self._receive = receive
+        self._send = send
+        self._as_event = as_event
         self._streaming = False
         self._cancel_scope = anyio.CancelScope()
         self._watcher: asyncio.Task[None] | None = None

@@ -22,7 +22,7 @@ class _StandIn:
         return iter(self._target.get() or self._replaced)
 
 
-class Router:
+class Redirector:
     """A context in which one standard stream is a stand-in. Overlapping users share it, and the last undoes it."""
 
     def __init__(self, name: str) -> None:
@@ -56,6 +56,6 @@ class Router:
             self.target.reset(token)
 
 
-stdin = Router("stdin")
-stdout = Router("stdout")
-stderr = Router("stderr")
+stdin = Redirector("stdin")
+stdout = Redirector("stdout")
+stderr = Redirector("stderr")
