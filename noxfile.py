@@ -1,4 +1,4 @@
-"""`nox` runs the checks that need only Python. `nox -s outside`, `lowest` and `bench` are run by name."""
+"""`nox` runs the checks that need only Python. The sessions that are not listed below are run by name."""
 
 import subprocess
 import tempfile
@@ -9,6 +9,9 @@ import nox
 nox.options.sessions = ["lint", "tests", "wheel"]
 nox.options.default_venv_backend = "uv|virtualenv"
 ROOT = Path(__file__).parent
+RUNA_TESTS = ["tests/runa", "tests/adopt", "tests/tool", "tests/clients"]
+NEIGHBOURS = ["typer", "fastmcp", "pydantic-ai", "google-adk", "gradio"]
+UNPINNED = {"UV_CONSTRAINT": None}
 
 
 @nox.session
@@ -28,9 +31,33 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(python="3.11", venv_backend="uv")
 def lowest(session: nox.Session) -> None:
-    """The tests at the lowest versions that pyproject.toml allows."""
-    session.install("--resolution=lowest-direct", "-e", ".[test]", env={"UV_CONSTRAINT": None})
-    session.run("pytest", "-n", "auto", "-m", "not outside", *session.posargs)
+    """runa's tests at the lowest versions that pyproject.toml allows, with FastMCP's tasks and code mode."""
+    session.install("--resolution=lowest-direct", "-e", ".[tasks,test]", "fastmcp[code-mode]", env=UNPINNED)
+    session.run("pytest", "-n", "auto", "tests/extras", *(session.posargs or RUNA_TESTS))
+
+
+@nox.session(venv_backend="uv")
+def newest(session: nox.Session) -> None:
+    """runa's tests at the newest versions. The extra `tasks` is left out, since it holds FastMCP back."""
+    session.install("--upgrade", "-e", ".[test]", "fastmcp[code-mode]", env=UNPINNED)
+    session.run("pytest", "-n", "auto", "tests/extras/test_code_mode.py", *(session.posargs or RUNA_TESTS))
+
+
+@nox.session(venv_backend="none")
+def neighbours(session: nox.Session) -> None:
+    """runa resolves beside each neighbour's newest release. Unpinned, a resolver would go back to an old one."""
+    for name in NEIGHBOURS:
+        pin = _resolve(session, name, "--no-deps").strip()
+        _resolve(session, f"{pin}\n-e .")
+        session.log(f"runa resolves beside {pin}")
+
+
+def _resolve(session: nox.Session, requirements: str, *options: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "requirements.in")
+        file.write_text(requirements)
+        command = ["uv", "pip", "compile", "--no-header", "--no-annotate", *options, file]
+        return str(session.run(*command, env=UNPINNED, silent=True, stderr=None))
 
 
 @nox.session
