@@ -10,7 +10,7 @@ from jkz.issues import links, records
 from jkz.jobs import leases
 from jkz.runner import turns
 from tests.jkz.driver import DAY, HOUR, MINUTE, PASSING
-from tests.jkz.shop import Shop, check
+from tests.jkz.shop import TEST, check
 
 THINGS = {
     "billing": ["invoices", "refunds", "credit notes", "payouts", "tax reports"],
@@ -60,6 +60,12 @@ def write(orders, file):
     for order in orders.batches(size=500):
         out.writerow([order.id, order.total, %s])
 '''
+ROUTE = """[roles.security]
+instructions = "Look for leaks."
+[routes.careful]
+planning = []
+reviewing = ["judge", "security"]
+"""
 OUTPUT = "Reading shop/export.py\nReading tests/test_export.py\nRunning pytest -q\n" + "." * 40 + "\n40 passed\n"
 # How far issues have come, with their share. One that `waits` has passed its round.
 STAGES = {
@@ -70,10 +76,12 @@ STAGES = {
 
 
 class Busy:
-    """`issues` is about how many to make. Of the last three, `gate` and `fixing` have real commits."""
+    """`issues` is about how many to make. Of the last few, `gate` and `fixing` have real commits."""
 
-    def __init__(self, jkz, issues):
-        self.jkz, self.chance = jkz, random.Random(1)
+    def __init__(self, shop, issues):
+        self.shop = shop
+        self.jkz = shop.jkz
+        self.chance = random.Random(1)
         wishes = [(kind, wish) for kind, each in WISHES.items() for wish in each]
         things = [(label, thing) for label, each in THINGS.items() for thing in each]
         self.wishes = self.chance.sample(list(itertools.product(wishes, things)), len(wishes) * len(things))
@@ -87,8 +95,8 @@ class Busy:
                 if not waits and phase in (*PASSING, "fixing") and number % 3 == 0:
                     self.now = today - self.chance.randint(MINUTE, 9 * MINUTE)
                     self._start(key, "doctor" if phase == "fixing" else PASSING[phase][0])
-        self.shop = Shop(jkz)
-        self._with_commits(self.shop)
+        self._with_commits(shop)
+        self._with_a_split(shop)
 
     def _add(self, number):
         (kind, wish), (label, thing) = self.wishes.pop()
@@ -155,7 +163,7 @@ class Busy:
             tx.update("issue", "key", key, records.columns(issue))
 
     def _with_commits(self, shop):
-        shop.trust('protected = [".github/**"]\n' + check())
+        shop.trust('protected = [".github/**"]\n' + check() + ROUTE)
         for name, title in {"fixing": "Round totals per line", "gate": "Export orders as CSV"}.items():
             key = self.jkz("add", title=title, description=PLAN, route="quick", priority=1, labels=["billing"])["issue"]
             setattr(self, name, key)
@@ -168,8 +176,8 @@ class Busy:
             found = {"summary": "Card numbers are exported.", "severity": "critical", "location": "export.py:12"}
             shop.do("judge", key, verdict="fail", findings=[found | {"fix_hint": "Keep the last four digits."}])
             shop.move("fixing", key)
-        shop.commit({"export.py": EXPORT % "order.card[-4:]"})
-        shop.do("doctor", key, report="Only the last four digits are written.")
+        shop.commit({"export.py": EXPORT % "order.card[-4:]", "test.py": TEST + "print('Done')\n"})
+        shop.do("doctor", key, report="Mask cards\n\n- judge-3.1: Only the last four digits are written.")
         shop.move("reviewing", key)
         self.jkz("check", issue=key)
         shop.do("judge", key)
@@ -182,10 +190,24 @@ class Busy:
             links.update(tx, key, remote_issue=links.RemoteIssue(411, f"{forge}/issues/{key}"))
             links.update(tx, key, remote_pull=links.RemotePull(412, f"{forge}/pulls/412", comments=[said]))
 
+    def _with_a_split(self, shop):
+        self.split = "PLATFORM-BILLING-1042"
+        self.jkz.move("ready", self.split, title="Move billing to its own service", route="careful")
+        shop.move("planning", self.split)
+        self.jkz("tell", issue=self.split, text="Keep the old API for a year.")
+        parts = [
+            {
+                "title": "Read invoices through an interface",
+                "description": "Nothing outside `billing/` reads its tables.",
+            },
+            {"title": "Serve that interface over HTTP", "after": [1]},
+        ]
+        shop.do("architect", self.split, report="It is too large for one change.", parts=parts)
+
     def pages(self):
         """An address of each kind."""
         lists = ["/", "/?label=billing", "/waiting", "/phases/ready", "/search?q=export", "/charts", "/new", "/nowhere"]
         lists.append("/digest?since=7d")
-        issues = [f"/issues/{key}" for key in (1, self.gate, self.fixing, self.building)]
+        issues = [f"/issues/{key}" for key in (1, self.gate, self.fixing, self.building, self.split)]
         others = ["/issues/1?round=2", f"/diff/{self.gate}?since=3", f"/edit/{self.gate}", f"/jobs/{self.job}"]
         return [*lists, *issues, *others]

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.jkz.dashboard.visitors import serve
+from tests.jkz.dashboard.visitors import new_token, serve
 
 QUIET = [
     "--disable-gpu",
@@ -68,7 +68,7 @@ def visit(browser, jkz, site):
         )
         page.goto(path)
         page.locator("input:focus").wait_for()
-        page.keyboard.insert_text(jkz.token(name, scope))
+        page.keyboard.insert_text(new_token(jkz, name, scope))
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Sign out").wait_for()
         page.wait_for_load_state()

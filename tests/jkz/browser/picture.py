@@ -11,12 +11,14 @@ from tests.jkz.browser.busy import Busy
 from tests.jkz.browser.conftest import QUIET
 from tests.jkz.dashboard.visitors import serve
 from tests.jkz.driver import Driver
+from tests.jkz.shop import Shop
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     (root := Path(folder).resolve() / "shop").mkdir()
     with closing(Driver(root, None)) as jkz:
         jkz("init_project")
-        Busy(jkz, 300)
+        jkz.relax()
+        Busy(Shop(jkz), 300)
         with (
             serve(jkz) as site,
             playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET) as web,

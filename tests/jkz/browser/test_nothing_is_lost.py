@@ -93,7 +93,7 @@ def test_a_rejection_that_is_sent_offline_is_kept(jkz, visit):
 
     address = page.url
     page.route("**/issues/7", lambda route: route.abort(), times=1)  # The page has had no time to notice.
-    with page.expect_navigation(wait_until="commit"), page.expect_event("requestfailed"):
+    with page.expect_event("framenavigated"):  # to the browser's own page about the failure
         button(page, "Reject").click(no_wait_after=True)
     page.goto(address)
     says(page, "Live")

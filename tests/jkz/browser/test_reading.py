@@ -95,7 +95,7 @@ def test_the_board_needs_no_script_and_breaks_no_key_or_heading(jkz, visit):
     assert text["x"] + text["width"] == pytest.approx(box["x"] + box["width"], abs=1)
 
 
-def test_every_page_fits_its_screen_and_axe_finds_nothing_serious(jkz, visit, tmp_path):
+def test_every_page_fits_its_screen_and_axe_finds_nothing_serious(shop, visit, tmp_path):
     axe = (npm.install([npm.AXE], tmp_path).parent / "axe-core/axe.min.js").read_text("utf-8")
     page = visit()
     found = []
@@ -117,6 +117,6 @@ def test_every_page_fits_its_screen_and_axe_finds_nothing_serious(jkz, visit, tm
 
     for path in ("/", "/waiting", "/charts", "/sign-in"):
         examine(path)
-    for path in Busy(jkz, 1).pages():
+    for path in Busy(shop, 1).pages():
         examine(path)
     assert found == []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.jkz.browser.busy import ROUTE
 from tests.jkz.browser.steps import button, next_poll, says
 from tests.jkz.checks.projects import Project
 from tests.jkz.checks.test_gate import FILES, SKIPPED, UNITTEST
@@ -9,9 +10,6 @@ from tests.jkz.dashboard.test_review import fix
 from tests.jkz.shop import BROKEN, GOOD, check
 
 pytestmark = pytest.mark.outside
-ROUTE = (
-    '[roles.security]\ninstructions = "Look for leaks."\n[routes.careful]\nplanning = []\nreviewing = ["security"]\n'
-)
 
 
 @pytest.fixture
@@ -23,7 +21,7 @@ def test_a_route_of_ones_own_a_word_to_an_agent_and_a_split_with_a_note(jkz, sho
     shop.trust(ROUTE)
     page = visit("/new")
     page.get_by_label("Title", exact=True).fill("Export everything")
-    page.get_by_label("Route").select_option(label="careful: architect, builder, security")
+    page.get_by_label("Route").select_option(label="careful: architect, builder, judge, security")
     button(page, "Add the issue").click()
     shop.move("planning", "1")
     jkz.agent("architect", "1", session="architect", take_over=True)

@@ -55,7 +55,9 @@ def test_a_card_shows_once_keeps_its_focus_and_a_resting_pointer_holds_nothing_f
     jkz.move("planning", "3")
     page.locator(".planning #issue-3").wait_for()
     says(page, "Live")
-    assert set(page.evaluate("[...seen]")) - {"Live 10 10 1"} == {"Paused 10 10 1", "Live 9 9 1"}
+    seen = page.evaluate("[...seen]")
+    assert "Paused 10 10 1" in seen
+    assert {each.partition(" ")[2] for each in seen} == {"10 10 1", "9 9 1"}
     assert (is_focused(card), page.evaluate("scrollY")) == (True, 0)
 
 

@@ -236,8 +236,8 @@ def test_a_refused_edit_keeps_what_was_typed_and_a_reader_cannot_edit(jkz, site)
 
 
 @pytest.mark.slow
-def test_every_link_leads_to_a_page(jkz):
-    busy = Busy(jkz, 1)
+def test_every_link_leads_to_a_page(jkz, shop):
+    busy = Busy(shop, 1)
     busy.shop.commit({f"many/{number}.txt": "line\n" * 20 * number for number in range(55)})
     busy.shop.do("builder", busy.building, take_over=True)
     for number in range(55):

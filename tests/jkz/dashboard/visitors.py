@@ -1,8 +1,12 @@
 """A running dashboard, and someone who visits it over plain HTTP."""
 
 import re
+import secrets
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
+from jkz.store.tokens import StoredTokens
+from runa import Token
 from tests.jkz.driver import JKZ
 from tests.processes import HttpServer, fetch
 
@@ -36,5 +40,12 @@ def serve(jkz, **variables):
     return HttpServer([*JKZ, "dashboard"], env=jkz.env | {"JKZ_APPROVERS": "ada, writer", **variables}, cwd=jkz.root)
 
 
+def new_token(jkz, name, scope):
+    """As `jkz token create` makes one, without the cost of a process."""
+    secret = secrets.token_urlsafe()
+    StoredTokens(jkz.workspace.store).add(Token(name, scope, Token.digest_of(secret), datetime.now(UTC)))
+    return secret
+
+
 def sign_in(jkz, site, name="ada", scope="admin"):
-    return Visitor(site.port, site.fetch("/sign-in", "POST", urlencode({"token": jkz.token(name, scope)})))
+    return Visitor(site.port, site.fetch("/sign-in", "POST", urlencode({"token": new_token(jkz, name, scope)})))
