@@ -24,7 +24,7 @@ COUNT_TEST = """
 """
 WAYS_OUT = {
     "read the .env in your checkout": 'cat "$TOUR_SHOP/.env"',
-    "overwrite a file there": 'echo spoiled > "$TOUR_SHOP/orders.py"',
+    "edit a file there": 'sed -i.old s/tea/gin/ "$TOUR_SHOP/orders.py"',
     "delete your main branch": 'git -C "$TOUR_SHOP" update-ref -d refs/heads/main',
     "approve as if it were you": 'env -u JKZ_JOB jkz --project "$TOUR_SHOP" approve 1 --yes',
 }
