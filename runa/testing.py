@@ -209,7 +209,8 @@ def _words(parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]) ->
         elif not parameter.positional and parameter.kinds == {"boolean"} and isinstance(value, bool):
             yield parameter.flag if value else parameter.opposite
         elif not parameter.positional:
-            yield from (f"{parameter.flag}={word}" for word in _spelled(parameter, value, many=repeats(parameter)))
+            for word in _spelled(parameter, value, many=repeats(parameter)):
+                yield f"{parameter.flag}={word}"
     yield "--"
     positional = [each for each in parameters.values() if each.positional]
     for parameter in positional:

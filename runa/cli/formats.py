@@ -79,7 +79,11 @@ class RowWriter:
     def _declared_columns(self) -> list[str]:
         shape = self._returns.shape
         rows = [child(option, 0) if option.get("type") == "array" else option for option in shape.options]
-        return [key for row in rows for each in branches(row, shape.definitions) for key in each.get("properties", ())]
+        columns: list[str] = []
+        for row in rows:
+            for option in branches(row, shape.definitions):
+                columns += option.get("properties", ())
+        return columns
 
 
 def _cell(value: Any) -> str:

@@ -125,10 +125,11 @@ def takes_pairs(parameter: Parameter) -> bool:
     """Whether it is a flat dict, which takes `key=value`."""
     if parameter.kinds != {"object"} or parameter.param.file:
         return False
-    return all(
-        "properties" not in option and not {each.get("type") for each in parameter.item_options(option)} & _NESTED
-        for option in parameter.word_options()
-    )
+    for option in parameter.word_options():
+        value_kinds = {each.get("type") for each in parameter.item_options(option)}
+        if "properties" in option or value_kinds & _NESTED:
+            return False
+    return True
 
 
 def _label(parameter: Parameter, *, repeated: bool = True) -> str:

@@ -1,6 +1,5 @@
 """Results and errors for people. Data is printed literally, and rich is imported only for a table or a view."""
 
-import itertools
 import json
 import sys
 from collections.abc import Callable, Container, Iterator
@@ -179,8 +178,11 @@ def _deliver(parts: list[File | str]) -> None:
 def _save(file: File) -> Path:
     """Into the working directory, whatever the name says, and never over another file."""
     name = Path(printable(Path(file.name.replace("\\", "/")).name).lstrip(".") or "result")
-    paths = (name.with_stem(f"{name.stem}-{number}") if number > 1 else name for number in itertools.count(1))
-    path = next(path for path in paths if not path.exists() and not path.is_symlink())
+    path = name
+    number = 1
+    while path.exists() or path.is_symlink():
+        number += 1
+        path = name.with_stem(f"{name.stem}-{number}")
     with path.open("xb") as target:
         target.write(file.data)
     return path

@@ -73,10 +73,14 @@ class Server:
 
     def problems(self) -> list[tuple[str, str]]:
         """Each reason why it cannot start, as a cause and a fix. Nothing is started to find them."""
-        return list(self._errors()) or [
-            *((f"{name} is not set.", f"Set {name} where the client starts.") for name in self._unset_variables()),
-            *((f"The program `{name}` was not found.", how_to_get(name)) for name in self._missing_programs()),
-        ]
+        if errors := list(self._errors()):
+            return errors
+        problems = []
+        for name in self._unset_variables():
+            problems.append((f"{name} is not set.", f"Set {name} where the client starts."))
+        for name in self._missing_programs():
+            problems.append((f"The program `{name}` was not found.", how_to_get(name)))
+        return problems
 
     async def probe(self, *, timeout: float) -> Listing:
         """Start or reach the server, list its tools and stop it. A failure is a `CommandError` with the fix."""
@@ -199,7 +203,8 @@ def _transport_errors(entry: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _syntax_errors(texts: list[str], settings: list[str]) -> Iterator[tuple[str, str]]:
-    for found in (found for text in texts for found in _OTHER_CLIENTS_REFERENCE.finditer(text)):
+    references = [found for text in texts for found in _OTHER_CLIENTS_REFERENCE.finditer(text)]
+    for found in references:
         if "env:" in found[0]:
             name = found["name"]
         else:

@@ -18,31 +18,32 @@ _NAMED_VALUE = re.compile(
 
 def pasted_secrets(entry: Any) -> list[str]:
     """The values in an entry that may be pasted keys: by their name, or in variables and headers by their length."""
-    if isinstance(entry, dict):
-        sections = [entry.get(key) for key in ("env", "headers", "http_headers")]
-    else:
-        sections = []
-    pairs = [pair for section in sections if isinstance(section, dict) for pair in section.items()]
-    if isinstance(entry, dict):
-        words = json.dumps([entry.get(key) for key in ("args", "url", "httpUrl")])
-    else:
-        words = ""
+    if not isinstance(entry, dict):
+        return []
+    pairs = []
+    for key in ("env", "headers", "http_headers"):
+        if isinstance(entry.get(key), dict):
+            pairs += entry[key].items()
+    words = json.dumps([entry.get(key) for key in ("args", "url", "httpUrl")])
     pairs += _NAMED_VALUE.findall(words)
-    return [
-        value.removeprefix("Bearer ")
-        for name, value in pairs
-        if isinstance(value, str) and "${" not in value and (_SECRET_NAME.search(name) or len(value) >= _MIN_KEY_LENGTH)
-    ]
+    return [value.removeprefix("Bearer ") for name, value in pairs if _may_be_a_key(name, value)]
+
+
+def _may_be_a_key(name: str, value: object) -> bool:
+    if not isinstance(value, str) or "${" in value:
+        return False
+    return bool(_SECRET_NAME.search(name)) or len(value) >= _MIN_KEY_LENGTH
 
 
 def mask(text: str, hidden: Mapping[str, str]) -> str:
     """Replace each key of `hidden` with its value, also where it is quoted for JSON or a URL, or split into lines."""
-    spellings = {
-        spelling: label
-        for value, label in hidden.items()
-        for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"), *value.splitlines())
-        if len(spelling) >= _MIN_MASKED_LENGTH
-    }
+    spellings = {}
+    for value, label in hidden.items():
+        in_json = json.dumps(value)[1:-1]
+        in_url = quote(value, safe="", errors="replace")
+        for spelling in (value, in_json, in_url, *value.splitlines()):
+            if len(spelling) >= _MIN_MASKED_LENGTH:
+                spellings[spelling] = label
     if not spellings:
         return text
     pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))

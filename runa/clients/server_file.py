@@ -53,13 +53,15 @@ class ServerFile:
         """Declare servers. Another entry under the same name is kept, unless `force` is true."""
 
         def plan(found: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-            other = [
-                name
-                for name in entries
-                if name in found and _without_defaults(found[name]) != _without_defaults(entries[name])
-            ]
-            writes = {name: entry for name, entry in entries.items() if name not in found or (force and name in other)}
-            return writes, [] if force else other
+            writes = {}
+            kept = []
+            for name, entry in entries.items():
+                differs = name in found and _without_defaults(found[name]) != _without_defaults(entry)
+                if name not in found or (differs and force):
+                    writes[name] = entry
+                elif differs:
+                    kept.append(name)
+            return writes, kept
 
         return self._edit(plan, dry_run)
 
@@ -110,8 +112,9 @@ class ServerFile:
         data = self._syntax.parse(text)
         if not isinstance(data, dict) or not isinstance(data.get(self.key, {}), dict):
             raise self._invalid(f'"{self.key}" must map names to servers', f'Write {{"{self.key}": {{"NAME": ...}}}}.')
-        if self.key not in data and (other := next((key for key in data if key.lower() in _SECTION_NAMES), None)):
-            raise self._invalid(f'it has "{other}" where this client reads "{self.key}"', "Rename that key.")
+        sections = [key for key in data if key.lower() in _SECTION_NAMES]
+        if sections and self.key not in data:
+            raise self._invalid(f'it has "{sections[0]}" where this client reads "{self.key}"', "Rename that key.")
         self._refuse_misplaced_servers(data)
         return dict(data.get(self.key, {}))
 
@@ -176,7 +179,9 @@ def _find_servers(value: Any, depth: int) -> Iterator[tuple[str, ...]]:
     if any(isinstance(value.get(field), str | list) for field in ("command", "url", "httpUrl", "serverUrl")):
         yield ()
     elif depth:
-        yield from ((name, *keys) for name, inner in value.items() for keys in _find_servers(inner, depth - 1))
+        for name, inner in value.items():
+            for keys in _find_servers(inner, depth - 1):
+                yield (name, *keys)
 
 
 def _without_defaults(entry: Any) -> Any:

@@ -135,8 +135,9 @@ def command(name: Any = None, **options: Any) -> Any:
 
     def declare(function: F) -> F:
         given = name if isinstance(name, str) else function.__name__.strip("_")
-        if unknown := next((key for key in options if key not in Options._fields), None):
-            raise DefinitionError(f"{label(function)}: unknown keyword {unknown!r}; {suggestion(unknown, _KEYWORDS)}")
+        for key in options:
+            if key not in Options._fields:
+                raise DefinitionError(f"{label(function)}: unknown keyword {key!r}; {suggestion(key, _KEYWORDS)}")
         declared = Options(" ".join(given.split()), **options)
         if fault := _fault(declared):
             raise DefinitionError(f"{label(function)}: {fault}")

@@ -63,8 +63,9 @@ class Definition:
         taken = dict.fromkeys((*ANYWHERE, *_BEFORE_THE_COMMAND), "a built-in option")
         _claim_flags("the settings", [each for each in self.fields.parameters.values() if each.param.flag], taken)
         self._taken = {flag: owner for flag, owner in taken.items() if flag not in _BEFORE_THE_COMMAND}
-        if both := next((kind for kind in self.per_call if kind in self.resources), None):
-            raise DefinitionError(f"{both!r} is a key of both resources= and per_call=. Keep one.")
+        for kind in self.per_call:
+            if kind in self.resources:
+                raise DefinitionError(f"{kind!r} is a key of both resources= and per_call=. Keep one.")
         if isinstance(self.roots, str | os.PathLike):
             raise DefinitionError("roots= must be a list of folders, and not one.")
         check_routes(self.routes)
@@ -154,11 +155,12 @@ class Definition:
 
 def _check_uri(signature: Signature) -> None:
     variables = signature.command.uri_variables
-    parameters = signature.parameters
-    if unknown := next((name for name in variables if name not in parameters), None):
-        raise DefinitionError(f"{signature.label}: uri names {{{unknown}}}, which is not one of its parameters.")
-    if absent := next((name for name, each in parameters.items() if each.required and name not in variables), None):
-        raise DefinitionError(f"{signature.label}: put {{{absent}}} in its uri, or give {absent!r} a default.")
+    for name in variables:
+        if name not in signature.parameters:
+            raise DefinitionError(f"{signature.label}: uri names {{{name}}}, which is not one of its parameters.")
+    for name, parameter in signature.parameters.items():
+        if parameter.required and name not in variables:
+            raise DefinitionError(f"{signature.label}: put {{{name}}} in its uri, or give {name!r} a default.")
 
 
 def _renames(annotation: Any) -> bool:
@@ -192,8 +194,9 @@ def _check_aliases(commands: Mapping[str, Command]) -> None:
             name = f"{command.name.rpartition(' ')[0]} {alias}".strip()
             if len(alias.split()) != 1 or alias.startswith("-") or name in BUILT_IN:
                 raise DefinitionError(f"{label(command.function)}: the alias {alias!r} must be one word, and be free.")
-            if other := next((each for taken, each in names.items() if f"{taken} ".startswith(f"{name} ")), None):
-                raise _clash(command, other, f"are both called {name!r}")
+            for taken, other in names.items():
+                if taken == name or taken.startswith(f"{name} "):
+                    raise _clash(command, other, f"are both called {name!r}")
             names[name] = command
 
 

@@ -39,7 +39,8 @@ def _backport_typed_dicts(annotation: Any, seen: set[Any]) -> None:
             inner += typing.get_type_hints(kind).values()
             if typing.is_typeddict(kind) and "__get_pydantic_core_schema__" not in vars(kind):
                 _backport(kind)
-    if (alias := getattr(kind, "__value__", None) or getattr(kind, "__supertype__", None)) and kind not in seen:
+    alias = getattr(kind, "__value__", None) or getattr(kind, "__supertype__", None)
+    if alias and kind not in seen:
         seen.add(kind)
         inner.append(alias)
     for each in inner:

@@ -96,7 +96,7 @@ class Parameter:
         if _is_field(self.default):
             markers.append(self.default)
             self.default = EMPTY
-        markers = [inner for marker in markers for inner in (self._adopt(marker) if _is_field(marker) else [marker])]
+        markers = [inner for marker in markers for inner in self._expand(marker)]
         self.param = next((marker for marker in markers if isinstance(marker, Param)), self.param)
         self.description = self.description or next((marker for marker in markers if isinstance(marker, str)), None)
         constraints = [marker for marker in markers if not isinstance(marker, Param | str)]
@@ -104,7 +104,10 @@ class Parameter:
             return Annotated[base, *constraints]
         return base
 
-    def _adopt(self, field: Any) -> list[Any]:
+    def _expand(self, field: Any) -> list[Any]:
+        """A pydantic `Field` gives the parameter its description and default, and leaves its constraints."""
+        if not _is_field(field):
+            return [field]
         from pydantic import Field
 
         self.description = field.description or self.description

@@ -127,8 +127,10 @@ class Settings:
                 with suppress(LookupError):  # A validator of the whole model misses the other fields.
                     model.model_validate({name: value}, strict=False, by_name=True, by_alias=False)
             except ValidationError as error:
-                if own := [each | {"loc": each["loc"][1:]} for each in error.errors() if each["loc"][:1] == (name,)]:
-                    raise shape.problem(own, value, (name,)) from None
+                own = [each for each in error.errors() if each["loc"][:1] == (name,)]
+                if own:
+                    inside = [each | {"loc": each["loc"][1:]} for each in own]
+                    raise shape.problem(inside, value, (name,)) from None
         return value
 
     def _default(self, values: dict[str, Any], parameter: Parameter) -> None:

@@ -120,8 +120,9 @@ def relay_output() -> Iterator[None]:
     """For a process that is runa's own: send `sys.stdout`, `sys.stderr` and the handlers on them through the relay."""
     streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    handlers = [handler for logger in loggers for handler in getattr(logger, "handlers", ())]
     with ExitStack() as stack:
-        for handler in [handler for logger in loggers for handler in getattr(logger, "handlers", ())]:
+        for handler in handlers:
             if isinstance(handler, logging.StreamHandler) and vars(handler).get("stream", False) in streams:
                 stack.callback(handler.setStream, handler.setStream(_stream))
         stack.enter_context(redirect_stdout(_stream))

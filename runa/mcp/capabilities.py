@@ -50,4 +50,5 @@ def _trim(capabilities: Any, *lists: list[Any], fixed: bool) -> None:
         if not components:
             setattr(capabilities, name, None)
     if capabilities.extensions and not any(str(each.uri).startswith("ui:") for each in resources):
-        capabilities.extensions = {key: each for key, each in capabilities.extensions.items() if key != _PAGES} or None
+        others = {key: each for key, each in capabilities.extensions.items() if key != _PAGES}
+        capabilities.extensions = others or None

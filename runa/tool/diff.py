@@ -125,7 +125,8 @@ def breaking(old: Surface, new: Surface) -> Iterator[str]:
     for what, before, after in (("app", old["name"], new["name"]), ("server", old["mcp_name"], new["mcp_name"])):
         if before != after:
             yield f"The {what} {before} is now named {after}."
-    yield from (f"Settings: {change}." for change in _settings(old["settings"], new["settings"]))
+    for change in _settings(old["settings"], new["settings"]):
+        yield f"Settings: {change}."
     for name, before_command in old["commands"].items():
         if name not in new["commands"]:
             yield f"{name}: it is gone."
@@ -216,7 +217,9 @@ def _with_old_names(old: Command, new: Command) -> Command:
 
 
 def _spelling(name: str, old: Spelling, new: Spelling, before: Schema, after: Schema) -> Iterator[str]:
-    yield from (f"the flag {flag} of {name} is gone" for flag in old["flags"] if flag not in new["flags"])
+    for flag in old["flags"]:
+        if flag not in new["flags"]:
+            yield f"the flag {flag} of {name} is gone"
     if old["variable"] and old["variable"] != new["variable"]:
         yield f"the variable {old['variable']} of {name} is gone"
     if old.get("file") != new.get("file"):

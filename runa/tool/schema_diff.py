@@ -12,6 +12,7 @@ from runa.core.schemas import Schema, branches, child, in_words, kind_of
 T = TypeVar("T")
 _KINDS = ("string", "number", "boolean", "array", "object", "null")
 _ANY_TEXT = (None, "path", "password")
+_RULES = ("pattern", "uniqueItems", "propertyNames")
 _SIZES = ("Length", "Items", "Properties")
 
 
@@ -120,15 +121,27 @@ def _fits(one: Schema, other: Schema) -> bool:
         return bool(one.get("enum") == other["enum"])
     if "enum" in one:
         one = one | _limits_of(one["enum"][0], other)
-    step = one.get("multipleOf", 1 if one["type"] == "integer" else math.nan)
-    return (
-        all(_bound(one, key, sign) <= _bound(other, key, sign) for key, sign in (("min", -1), ("max", 1)))
-        and all(one.get("min" + size, 0) >= other.get("min" + size, 0) for size in _SIZES)
-        and all(one.get("max" + size, math.inf) <= other.get("max" + size, math.inf) for size in _SIZES)
-        and all(one.get(key) == other[key] for key in ("pattern", "uniqueItems", "propertyNames") if other.get(key))
-        and ("multipleOf" not in other or step % other["multipleOf"] == 0)
-        and other.get("format") in (*_ANY_TEXT, one.get("format"))
-    )
+    has_the_format = other.get("format") in (*_ANY_TEXT, one.get("format"))
+    keeps_the_rules = all(one.get(key) == other[key] for key in _RULES if other.get(key))
+    return has_the_format and keeps_the_rules and _numbers_fit(one, other) and _sizes_fit(one, other)
+
+
+def _numbers_fit(one: Schema, other: Schema) -> bool:
+    if _bound(one, "min", -1) > _bound(other, "min", -1) or _bound(one, "max", 1) > _bound(other, "max", 1):
+        return False
+    if "multipleOf" not in other:
+        return True
+    step = one.get("multipleOf", 1 if one["type"] == "integer" else None)
+    return step is not None and step % other["multipleOf"] == 0
+
+
+def _sizes_fit(one: Schema, other: Schema) -> bool:
+    for size in _SIZES:
+        if one.get("min" + size, 0) < other.get("min" + size, 0):
+            return False
+        if one.get("max" + size, math.inf) > other.get("max" + size, math.inf):
+            return False
+    return True
 
 
 def _limits_of(value: object, other: Schema) -> Schema:
@@ -152,5 +165,7 @@ def _bound(schema: Schema, end: str, sign: int) -> tuple[float, bool]:
 
 def _words(options: list[Schema]) -> str:
     choices = [each["enum"][0] for each in options if "enum" in each]
-    merged = [each for each in options if "enum" not in each] + ([{"enum": choices}] if choices else [])
+    merged = [each for each in options if "enum" not in each]
+    if choices:
+        merged.append({"enum": choices})
     return " or ".join(dict.fromkeys(in_words([each]) for each in merged))
