@@ -77,7 +77,18 @@ app: App = App(
     ],
     sections={
         "Every day": ["add", "run", "status", "approve", "reject", "merge", "digest", "dashboard"],
-        "Steer an issue": ["tell", "edit", "try", "unblock", "complete", "cancel", "reopen", "revert"],
+        "Steer an issue": [
+            "tell",
+            "edit",
+            "try",
+            "take",
+            "hand-back",
+            "unblock",
+            "complete",
+            "cancel",
+            "reopen",
+            "revert",
+        ],
         "Look at the work": ["diff", "check", "verify", "log", "jobs", "cost"],
         "Set up": ["setup", "trust", "init-project", "sync", "servers", "serve", "token"],
         "For agents": [

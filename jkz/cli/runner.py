@@ -28,7 +28,7 @@ def run(
         issues: The issues to take. Default: all that are free, by priority and then by age.
         jobs: How many issues to work on at once.
         watch: Keep running, and go on with each issue as soon as it is free.
-        budget: Start no job once this run's agents have reported this many dollars.
+        budget: Start no job once this run's agents have used this many dollars. It stops at one with no known cost.
     """
     with forge.syncing_meanwhile(workspace, say):
         current = runs.Run(workspace, app, issues, jobs, budget, say)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from jkz.cli import forge
 from jkz.cli.lazy import lazy_imports
-from jkz.config.workspace import Workspace
-from runa import command
+from jkz.config.workspace import Workspace, actor
+from jkz.issues.status import Entry
+from runa import Context, command
 
 with lazy_imports():
     from jkz.operations import digest as digests
-    from jkz.runner import trying
+    from jkz.runner import by_hand, trying
+    from jkz.views.issues import format_changed
     from jkz.views.runner import say
-    from jkz.views.steering import format_digest, format_tried
+    from jkz.views.steering import format_digest, format_taken, format_tried
 
 
 @command(scope="read", mcp=False, view=format_digest)
@@ -36,3 +39,31 @@ def try_(workspace: Workspace, issue: str, *command: str) -> trying.Tried:
         command: After --, a program to run in place of the shell. jkz exits with its status.
     """
     return trying.run(workspace, issue, command, say)
+
+
+@command(mcp=False, view=format_taken)
+def take(workspace: Workspace, ctx: Context, issue: str) -> by_hand.Taken:
+    """Stop an issue's agents, and work on it yourself.
+
+    You get a git worktree with the work so far. No agent works on the issue until you hand it back.
+
+    Args:
+        issue: The tracker's key.
+    """
+    return by_hand.take(workspace, issue, actor(ctx), say)
+
+
+@command(mcp=False, view=format_changed)
+def hand_back(workspace: Workspace, ctx: Context, issue: str, *, report: str) -> Entry:
+    """Hand in your work on an issue that you took.
+
+    It is checked and reviewed like any other. With no new work, the issue goes on from where it was.
+
+    Args:
+        issue: The tracker's key.
+        report: What you did, for the reviewers. Its first line is the subject of the commit.
+    """
+    entry = by_hand.hand_back(workspace, issue, report, actor(ctx))
+    if notice := forge.tell(workspace, entry["issue"]):
+        entry["notice"] = f"{entry.get('notice', '')} {notice}".strip()
+    return entry

@@ -7,11 +7,13 @@ from jkz.pipeline import roles
 from jkz.pipeline.table import Role
 
 PROGRAMS = ("claude", "codex", "gemini")
+# The programs that `jkz setup` looks for beside those, with what makes each speak the Agent Client Protocol.
+ACP_PROGRAMS = {"opencode": ["opencode", "acp"], "qwen": ["qwen", "--acp"]}
 DEFAULT = "default"
 
 
 class AgentProgram(NamedTuple):
-    """A declared agent: one of `PROGRAMS`, or else any command in `run`. `timeout` is seconds."""
+    """A declared agent: one of `PROGRAMS`, or else a command in `acp` or in `run`. `timeout` is seconds."""
 
     name: str
     program: str | None = None
@@ -20,6 +22,8 @@ class AgentProgram(NamedTuple):
     args: tuple[str, ...] = ()
     timeout: int = 30 * 60
     env: tuple[str, ...] = ()
+    acp: tuple[str, ...] = ()
+    dollars_per_million_tokens: float | None = None
 
     @property
     def model_name(self) -> str:

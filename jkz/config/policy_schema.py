@@ -131,12 +131,14 @@ CHECK: dict[str, Reader] = {
     "junit": such_that(text, _is_report_glob, 'must be a glob inside the project, such as "reports/**/*.xml"'),
 }
 AGENT: dict[str, Reader] = {
-    "program": one_of(PROGRAMS, "a program that jkz knows", "Any other program goes in `run`."),
+    "program": one_of(PROGRAMS, "a program that jkz knows", "Any other program goes in `acp` or `run`."),
     "model": such_that(text, _is_model_name, "must be a model's name"),
     "args": texts,
+    "acp": texts,
     "run": texts,
     "timeout": seconds,
     "env": VARIABLES,
+    "dollars_per_million_tokens": number(0, 10_000),
 }
 ROLE: dict[str, Reader] = {
     "agent": text,
@@ -203,9 +205,9 @@ def read(declared: Mapping[str, Any]) -> Values:
 
 def _check_agents(values: Values) -> None:
     for name, agent in values.get("agents", {}).items():
-        if bool(agent.get("program")) == bool(agent.get("run")):
-            hint = 'Such as program = "claude", or run = ["./my-agent"].'
-            raise mistake(f"agents.{name}", "needs either `program` or `run`", hint)
+        if len([key for key in ("program", "acp", "run") if agent.get(key)]) != 1:
+            hint = 'Such as program = "claude", acp = ["opencode", "acp"], or run = ["./my-agent"].'
+            raise mistake(f"agents.{name}", "needs exactly one of `program`, `acp` and `run`", hint)
 
 
 def _check_own_name(key: str, name: str) -> None:

@@ -71,7 +71,7 @@ def contribute(
 def hand_in(inspection: Inspection, key: str, given: Contribution, actor: Actor) -> None:
     """Record a person's own work as its round's report, and send it to review, in the inspection's transaction."""
     call = _AgentWrite(inspection, Write(key, session=actor.session), actor)
-    call.contribute(inputs.contribution(given))
+    call.contribute(inputs.contribution(given), from_checkout=False)
     call.transition(Move("reviewing"), None)
 
 
@@ -137,7 +137,10 @@ class _AgentWrite:
             issue, [*taken, event, *split, *checks.apply(self.tx, self.inspection.policy, issue, self.now)]
         )
 
-    def contribute(self, given: Contribution, left_out: Sequence[str] = ()) -> str | None:
+    def contribute(
+        self, given: Contribution, left_out: Sequence[str] = (), *, from_checkout: bool = True
+    ) -> str | None:
+        """Without `from_checkout`, the caller's checkout has nothing to do with the commit."""
         _, issue = self.inspection.load(self.write.issue)
         rules = self.inspection.rules
         creates = roles.get(given.role).creates
@@ -149,7 +152,7 @@ class _AgentWrite:
                 work.check(issue, given, rules)
                 if given.finishes and given.role in issue.unheard:
                     raise _Unheard
-            found = evidence.change_of(self.inspection, issue, given, self.actor)
+            found = evidence.change_of(self.inspection, issue, given, self.actor, from_checkout=from_checkout)
             files = found.summary["file_count"] if found.summary else 0
             seen = Seen(self.actor.agent, found.change, found.problem, files, found.uncommitted)
             # The very same report is news if the repository has changed under it.

@@ -11,10 +11,12 @@ from jkz.pipeline.work import Contribution
 from runa import CommandError
 
 
-def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: Actor) -> Found:
+def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: Actor, *, from_checkout: bool) -> Found:
     if not given.hands_in_code:
         return Found()
-    checkout = None if actor.surface in ("http", "job") else inspection.workspace.project.checkout
+    checkout = None
+    if from_checkout and actor.surface not in ("http", "job"):
+        checkout = inspection.workspace.project.checkout
     last_ref = issue.change["ref"] if issue.change else None
 
     def find(repository: Repository) -> Found:

@@ -41,6 +41,8 @@ def explained(next_steps: Iterator[Step], surface: str, winner: str = "") -> Ite
         stepless = refusal.code in ("contested", "invalid_arguments") or surface == "dashboard"
         step = None if stepless else next(next_steps, None)
         call = f"Next: {as_command(step) if surface == 'cli' else as_call(step)}" if step else ""
+        if step and as_command(step) in refusal.hint:
+            call = ""
         if step and step["why"].endswith(HOLDER_ONLY):
             call = "Another session holds the issue, so leave its next step to that one."
         hint = f"{refusal.hint} {call}".strip() or None

@@ -1,4 +1,7 @@
-"""Taking one issue forward, a step at a time, until it needs a person or must wait. All its state is in the store."""
+"""Taking one issue forward, a step at a time, until it needs a person or must wait. All its state is in the store.
+
+`jkz.pipeline.engine` says what comes next, and the driver carries it out.
+"""
 
 import time
 from collections.abc import Callable
@@ -7,35 +10,27 @@ from typing import NamedTuple
 from jkz import clock
 from jkz.config.agents import AgentProgram
 from jkz.config.git import GitError
-from jkz.config.workspace import Workspace
 from jkz.forge import refresh
 from jkz.git import branches, diffs
 from jkz.git.repository import Repository
-from jkz.issues import agents, changes, check_runner, records
+from jkz.issues import agents, changes, check_runner, pauses, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
 from jkz.jobs import leases
-from jkz.pipeline import casts, guards, holds, rounds
+from jkz.pipeline import engine, holds, roles, rounds
 from jkz.pipeline.issue import Change, Facts, Issue
-from jkz.pipeline.steps import steps
 from jkz.pipeline.table import CLOSED, JUDGED, Phase, Role
-from jkz.runner import readiness, turns
-from jkz.runner.allowance import Allowance
-from jkz.runner.job import Job
-from jkz.store import Record
-from runa import App, CommandError, Context
+from jkz.runner import playing, turns
+from jkz.runner.playing import Shared
+from jkz.store import Record, agent_jobs
+from runa import CommandError, Context
 
-SOON, LATER = 2, 30  # seconds until a paused issue is looked at again, if nothing in the store changes
+# Seconds until a paused issue is looked at again, if nothing in the store changes.
+SOON = 2
+LATER = 30
 MOST_MOVES = 2  # A fix for a branch that has moved uses no attempt, so nothing else would end a run of them.
 RESTLESS = "Its branch gets a new commit after every report. Stop what commits there, such as an agent's hook."
-EPIC = "epic"  # the label of an issue that has no work of its own
-FOR_A_PERSON = {
-    "approve": "waits for your approval",
-    "unblock": "is blocked",
-    "complete": "is approved, and waits to be merged",
-    "hand-back": "was taken by a person",
-    "check": "has a check that could not run",
-}
+STOP_THE_RUN = ("agent_unavailable", "disabled")  # codes of errors
 
 
 class Pause(NamedTuple):
@@ -70,18 +65,21 @@ class Driver:
     """One issue in one run. `issue`, `version` and `round` are as last read. What it is `doing` began at `since`."""
 
     issue: Issue
+    _inspection: Inspection
 
-    def __init__(
-        self, workspace: Workspace, app: App, key: str, allowance: Allowance, stop: Context, say: Callable[[str], None]
-    ) -> None:
-        self.workspace, self.key, self.allowance, self.stop, self.say = workspace, key, allowance, stop, say
-        self.app = app
-        self.version, self.round, self.doing, self.since = 0, 0, "starting", time.monotonic()
-        self.winding_down, self._times_moved = False, 0
+    def __init__(self, shared: Shared, key: str) -> None:
+        self.shared = shared
+        self.workspace = shared.workspace
+        self.key = key
+        self.version = 0
+        self.round = 0
+        self.doing = "starting"
+        self.since = time.monotonic()
+        self._times_moved = 0
 
     def drive(self) -> Pause:
         """It raises CommandError for what must stop the whole run."""
-        while not (self.stop.cancelled or self.winding_down):
+        while not (self.shared.stop.cancelled or self.shared.winding_down.is_set()):
             try:
                 if pause := self._step():
                     return pause
@@ -90,77 +88,78 @@ class Driver:
             except CommandError as error:
                 if error.code == "store_unavailable":
                     return Pause(f"waits for the store: {error.message}", retry=5 * SOON, failed=True)
-                if error.code in ("agent_unavailable", "disabled") or not self.version:
+                if error.code in STOP_THE_RUN or not self.version:
+                    self.shared.winding_down.set()
                     raise
                 with self.workspace.store.read() as tx:
-                    if records.fetch(tx, self.key)["version"] == self.version:  # or else someone else was quicker
+                    if agent_jobs.version_of(tx, self.key) == self.version:  # or else someone else was quicker
                         return Pause(f"cannot go on: {error.message}", retry=LATER, failed=True)
         return Pause("was interrupted", "jkz run")
 
     def _step(self) -> Pause | None:
-        self._inspection = inspection = Inspection(self.workspace)
-        facts, running = inspection.run(self._read)
-        issue, rules, now = self.issue, inspection.rules, inspection.now
-        if leased := next(filter(leases.is_leased, running), None):
-            return Pause(f"is with another runner, in job {leased['id']}", retry=SOON, passing=True)
+        self._inspection = Inspection(self.workspace)
+        facts, running = self._inspection.run(self._read)
+        issue = self.issue
         if running:
-            turns.release_lost(self.workspace, self.key)
-            self.say(f"Issue {self.key}: the runner of job {running[0]['id']} is gone, so this one takes over.")
-            return None
+            return self._wait_or_take_over(running)
         if issue.phase in CLOSED:
             return Pause(f"is {issue.phase}")
-        if why := refresh.reason_to_leave(self.workspace, inspection.policy, issue):
+        if why := refresh.reason_to_leave(self.workspace, self._inspection.policy, issue):
             return Pause(why, retry=LATER)
-        must_be_redone = facts.conflicts or facts.base_rewritten or (rules.strict and facts.later_head)
-        has_moved = must_be_redone and rounds.outcome(issue) != "failed"
-        if not has_moved and (pause := self._for_a_person()):
-            return pause
+        first, *others = self._upcoming(facts)
+        if isinstance(first, engine.AskPerson | engine.AwaitIssues):
+            return self._for_a_person(first)
         if facts.lost_commit and rounds.outcome(issue) != "failed":
             return Pause(f"cannot go on here: {facts.lost_commit}", retry=LATER, failed=True)
-        if holds.is_in_use(issue, None, now):
+        if holds.is_in_use(issue, None, self._inspection.now):
             return Pause(f"is held by the session {issue.held_by}", retry=LATER)
-        if has_moved:
-            self._times_moved += 1
-            return self._move("fixing") if self._times_moved <= MOST_MOVES else self._block(RESTLESS)
-        if issue.phase == "ready":
-            return self._start(facts)
-        if rounds.checks_in(issue, "pending", "running"):
+        if isinstance(first, engine.Move):
+            return self._follow(first, facts)
+        if isinstance(first, engine.RunChecks):
             return self._check()
-        if due := rounds.due(issue):
-            if role := next((role for role in due if not holds.is_at_work(issue, role, now)), None):
-                return self._play(role)
-            return Pause(f"waits for its {due[0]}, which jkz did not start", retry=LATER)
-        if issue.phase in ("building", "fixing") and issue.change and (pause := self._push(issue.change)):
-            return pause
-        return self._follow_next(facts)
+        return self._play([each.role for each in (first, *others) if isinstance(each, engine.Play)])
 
     def _read(self) -> tuple[Facts, list[Record]]:
         row, self.issue = self._inspection.load(self.key)
-        self.version, self.round = row["version"], self.issue.round
-        running = turns.unfinished(self._inspection.tx, self.key)
-        return (Facts() if running else self._inspection.facts(self.issue)), running
+        self.version = row["version"]
+        self.round = self.issue.round
+        if running := agent_jobs.unfinished(self._inspection.tx, self.key):
+            return Facts(), running
+        return self._inspection.facts(self.issue), []
 
-    def _for_a_person(self) -> Pause | None:
-        if unmet := guards.waits_on(self.issue):
-            with self.workspace.store.read() as tx:
-                cancelled = [key for key in unmet if records.load(tx, key).phase == "cancelled"]
-            if cancelled:
-                why = f"depends on {cancelled[0]}, which is cancelled. Reopen that, or drop the dependency"
-                return Pause(why, f"jkz edit {self.key} --depends-on ...")
-            return Pause(f"depends on {guards.some_keys(unmet)}")
-        if self.issue.phase == "ready" and self.issue.depends_on and EPIC in map(str.casefold, self.issue.labels):
-            return Pause("is an epic whose parts are done", f"jkz complete {self.key}")
-        if not (action := guards.waits_for(self.issue)):
-            return None
-        why, command = FOR_A_PERSON[action], f"jkz {'merge' if action == 'complete' else action} {self.key}"
-        why += f": {self.issue.reason}" if self.issue.reason else ""
-        # Its branch may move meanwhile.
-        retry = 2 * LATER if self.issue.phase in JUDGED and self._inspection.rules.strict else None
-        return Pause(why, command, retry, failed=action == "unblock")
+    def _upcoming(self, facts: Facts) -> list[engine.Next]:
+        """A job can judge an agent that named no session. And a commit that this clone lacks may be in another."""
+        rules = self._inspection.rules._replace(auto_approve=False)  # A run passes no gate.
+        upcoming = engine.upcoming(self.issue, rules, facts._replace(lost_commit=None))
+        return [each for each in upcoming if not isinstance(each, engine.NameSession | engine.Block)]
 
-    def _start(self, facts: Facts) -> Pause | None:
-        role = casts.first_role(casts.starting_route(self.issue, self._inspection.rules))
-        if isinstance(agent := self._agent_for(role), Pause):
+    def _wait_or_take_over(self, running: list[Record]) -> Pause | None:
+        if leased := next(filter(leases.is_leased, running), None):
+            return Pause(f"is with another runner, in job {leased['id']}", retry=SOON, passing=True)
+        turns.release_lost(self.workspace, self.key)
+        self._say(f"the runner of job {running[0]['id']} is gone, so this one takes over.")
+        return None
+
+    def _for_a_person(self, upcoming: engine.AskPerson | engine.AwaitIssues) -> Pause:
+        with self.workspace.store.read() as tx:
+            why, command = pauses.explain(tx, self.issue, upcoming)
+        if self.issue.phase in JUDGED:  # Its branch or its base may move meanwhile.
+            return Pause(why, command, retry=2 * LATER)
+        return Pause(why, command, failed=upcoming == engine.AskPerson("unblock"))
+
+    def _follow(self, move: engine.Move, facts: Facts) -> Pause | None:
+        if self.issue.phase == "ready":
+            return self._start(move.target, facts)
+        if "moved" in move.row.needs:
+            self._times_moved += 1
+            if self._times_moved > MOST_MOVES:
+                return self._block(RESTLESS)
+        if move.target == "reviewing" and self.issue.change and (pause := self._push(self.issue.change)):
+            return pause
+        return self._move(move.target)
+
+    def _start(self, target: Phase, facts: Facts) -> Pause | None:
+        if isinstance(agent := self._agent_for(roles.CREATOR_OF[target]), Pause):
             return agent
         try:
             branches.check_key(self.key)
@@ -174,48 +173,48 @@ class Driver:
                 why = f"waits until {repository.base.label} holds the code of issue {other.key}"
                 return Pause(f"{why}, which is commit {other.change['commit'][:12]}", retry=LATER)
         for warning in facts.of_forge:
-            self.say(f"Issue {self.key}: {warning['text']}")
-        return self._move("building" if role == "builder" else "planning")
+            self._say(warning["text"])
+        return self._move(target)
 
     def _agent_for(self, role: Role) -> AgentProgram | Pause:
+        allowance = self.shared.allowance
         if not (agent := self._inspection.policy.casting(role).agent):
-            return Pause(
-                f"needs the {role}, and [roles] gives that role no agent", f"jkz brief {self.key}", retry=LATER
-            )
-        if self.allowance.is_spent:
+            why = f"needs the {role}, and [roles] gives that role no agent"
+            return Pause(why, f"jkz brief {self.key}", retry=LATER)
+        if allowance.is_spent:
             return Pause(f"needs the {role}, and the budget is spent", "jkz run")
-        if left := self.allowance.rest_left(agent.name):
+        if left := allowance.rest_left(agent.name):
             until = clock.stamp(clock.now() + round(left))[11:16]
             return Pause(f"waits for {agent.name}, which rests until {until}Z", retry=left, passing=True)
         return agent
 
-    def _play(self, role: Role) -> Pause | None:
-        if isinstance(agent := self._agent_for(role), Pause):
-            return agent
-        if not (turn := turns.take(self.workspace, self.issue, role, agent)):
-            return None
-        job = Job(self.workspace, self.app, self._inspection.policy, turn, lambda: self.stop.cancelled, self.say)
-        self._begin(f"{role} ({agent.name}), job {turn.lease.job}")
-        status = None
-        try:
-            status = job.run()
-        finally:  # What it cost counts, even if the store could not take it.
-            self.allowance.count(agent.name, job.reading, limited=status == "limited")
-        if status != "done":
-            self.say(f"Issue {self.key}: job {turn.lease.job} gave no result. {job.why}")
-            if job.could_not_start:
-                raise readiness.not_installed(job.program, job.reading.text)
-            if job.reading.signed_out:
-                raise readiness.signed_out(job.program, turn.lease.job)
+    def _play(self, due: list[Role]) -> Pause | None:
+        if suspect := self.shared.suspects.of(self.issue):
+            return Pause(f"waits until {suspect.turn.agent.name} has been tried on another issue", "jkz run")
+        free = [role for role in due if not holds.is_at_work(self.issue, role, self._inspection.now)]
+        if not free:
+            return Pause(f"waits for its {due[0]}, which jkz did not start", retry=LATER)
+        # A confirmer that may start early still waits here, so that it can dismiss its challenger's findings.
+        playing_now = [role for role in free if roles.get(role).challenges] or free[:1]
+        found = {role: self._agent_for(role) for role in playing_now}
+        cast = [(role, agent) for role, agent in found.items() if not isinstance(agent, Pause)]
+        if not cast:
+            return next(each for each in found.values() if isinstance(each, Pause))
+        if self.shared.allowance.budget is not None:  # Each job is counted before the next starts.
+            cast = cast[:1]
+        if taken := turns.take_all(self.workspace, self.issue, cast):
+            self._begin(*(f"{turn.role} ({turn.agent.name}), job {turn.lease.job}" for turn in taken))
+            playing.play(self.shared, self._inspection.policy, taken)
         return None
 
     def _check(self) -> Pause | None:
+        stop = self.shared.stop
         looked = time.monotonic()
 
         def should_stop() -> bool:
             nonlocal looked
-            if self.stop.cancelled or time.monotonic() - looked < 1:
-                return self.stop.cancelled
+            if stop.cancelled or time.monotonic() - looked < 1:
+                return stop.cancelled
             looked = time.monotonic()
             with self.workspace.store.read() as tx:
                 return records.load(tx, self.key).phase in ("blocked", "cancelled")
@@ -223,9 +222,8 @@ class Driver:
         def begin(name: str) -> None:
             self._begin(f"check {name}")
 
-        if self.issue.change and check_runner.run_next(
-            self.workspace, self.issue.change["tree"], _Watchful(should_stop), begin
-        ):
+        change = self.issue.change
+        if change and check_runner.run_next(self.workspace, change["tree"], _Watchful(should_stop), begin):
             return None
         names = ", ".join(rounds.checks_in(self.issue, "pending", "running"))
         return Pause(f"waits for checks that run elsewhere: {names}", retry=SOON, passing=True)
@@ -250,13 +248,6 @@ class Driver:
             return Pause(f"could not be pushed: {error}", "jkz run", retry=LATER, failed=True)
         return None
 
-    def _follow_next(self, facts: Facts) -> Pause | None:
-        step = next(steps(self.issue, self._inspection.rules, None, self._inspection.now, facts))
-        if step["tool"] != "transition_phase":
-            return Pause(f"needs a person: {step['why']}", step.get("command"))
-        target: Phase = step["arguments"]["to"]  # type: ignore[assignment]
-        return self._move(target)
-
     def _move(self, target: Phase, reason: str | None = None) -> Pause | None:
         """It takes over only from a holder whose own part is done."""
         write = Write(self.key, self.issue.round, take_over=self.issue.hold_is_spent)
@@ -266,9 +257,14 @@ class Driver:
     def _block(self, reason: str) -> Pause | None:
         return self._move("blocked", reason)
 
-    def _begin(self, doing: str) -> None:
-        self.doing, self.since = doing, time.monotonic()
-        self.say(f"Issue {self.key}: {doing}")
+    def _begin(self, *activities: str) -> None:
+        self.doing = " and ".join(activities)
+        self.since = time.monotonic()
+        for activity in activities:
+            self._say(activity)
+
+    def _say(self, text: str) -> None:
+        self.shared.say(f"Issue {self.key}: {text}")
 
 
 def _is_in_base(repository: Repository, change: Change) -> bool:

@@ -19,8 +19,8 @@ from jkz.pipeline import rounds
 from jkz.pipeline import work as contributions
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.work import Contribution
-from jkz.runner import turns
 from jkz.runner.turns import Turn
+from jkz.store import agent_jobs
 from jkz.text.names import first_few
 from runa import App, CommandError, Context
 
@@ -77,9 +77,7 @@ class JobWorkspace(Workspace):
 
     def _hand_in(self, work: Work, write: Write, given: Contribution) -> Entry:
         issue = self._check_allowed(given)
-        first_line = next((line for line in (given.report or "").splitlines() if line.strip("# \t")), "Work")
-        subject = " ".join(first_line.lstrip("# ").split())[:SUBJECT_CHARACTERS]
-        message = merges.message(subject, issue.key, [(given.role, self._turn.agent.name)])
+        message = merges.message(subject_of(given.report or ""), issue.key, [(given.role, self._turn.agent.name)])
         try:
             found = work.difference()
             if marked := starts.unresolved(work.repository, found.tree, work.start, issue):
@@ -107,7 +105,7 @@ class JobWorkspace(Workspace):
         """The job is its identity, so it needs no session, and one that it names holds nothing."""
         issue = self._turn.issue
         with self.store.read() as tx:
-            if not turns.is_running(tx, self._turn):
+            if not agent_jobs.is_running(tx, *self._turn.lease):
                 raise CommandError("This job has ended.", code="forbidden", hint="Stop now.")
         if write.issue.strip() == inputs.ANY or records.key_of(write.issue) != issue.key:
             raise self._forbidden("write to another issue")
@@ -130,6 +128,12 @@ class JobWorkspace(Workspace):
         )
         hint = "It can read, give its own part with set_agent, and block its issue. The rest is for jkz, or a person."
         return CommandError(message, code="forbidden", hint=hint)
+
+
+def subject_of(report: str) -> str:
+    """A commit's subject: the report's first line, without a heading's marks."""
+    first_line = next((line for line in report.splitlines() if line.strip("# \t")), "Work")
+    return " ".join(first_line.lstrip("# ").split())[:SUBJECT_CHARACTERS]
 
 
 def of(workspace: Workspace) -> JobWorkspace:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from jkz.config import events
 from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
@@ -15,23 +16,32 @@ from jkz.jobs import channel, clones, leases, processes
 from jkz.jobs.clones import Clone
 from jkz.jobs.sandbox import variables
 from jkz.jobs.work import Work
-from jkz.pipeline import roles, rounds
+from jkz.pipeline import roles
 from jkz.runner import folders, turns
 from jkz.runner.identity import JobWorkspace
 from jkz.runner.programs import adapter_of
 from jkz.runner.programs.program import JobPaths, Launch, Reading
 from jkz.runner.sign_ins import Loan
 from jkz.runner.turns import Turn
+from jkz.store import agent_jobs
 from runa import App, CommandError
 
 LOOK_SECONDS = 1  # between two looks at the store and the output
 GRACE_SECONDS = 60  # for an agent that has answered to end by itself, and print its usage
+AT_ONCE_SECONDS = 120
 READ_BYTES = 1 << 20
 KEPT_CHARACTERS = 16_000
 
 
 class Job:
-    """Runs one turn. Afterwards `reading` has what the program said, and `why` what kept it from a result."""
+    """Runs one turn. The attributes are set by `run`.
+
+    Attributes:
+        reading: What the program said.
+        why: What kept it from a result.
+        failed_at_once: The program gave up before it had done anything, so the issue may not be to blame.
+        reason_to_block: Set if the issue is out of tries. It has been blocked, unless the job failed at once.
+    """
 
     def __init__(
         self,
@@ -47,24 +57,32 @@ class Job:
         self.program = adapter_of(turn.agent)
         self.reading = Reading()
         self.why = ""
-        self.could_not_start = False
+        self.status = "stopped"
+        self.failed_at_once = False
+        self.reason_to_block: str | None = None
         self._app = app
         self._repository = Repository(workspace, policy)
         self._cancelled = cancelled
         self._say = say
         self._secrets = variables.Secrets()
         self._clone: Clone | None = None  # while the program runs
-        self._loan: Loan | None = None
+        self._loans: list[Loan] = []
         self._ending: tuple[str, str] | None = None  # why jkz itself stopped the program
         self._exit_code: int | None = None
+        self._program_seconds: float | None = None
+        self._has_left_work = False
         self._looked = time.monotonic()
         self._answered: float | None = None
         self._printed = b""
 
-    def run(self) -> str:
-        """Returns the job's status."""
+    @property
+    def has_worked(self) -> bool:
+        """Whether the program got as far as the issue's work, with a result or without."""
+        has_run = self._program_seconds is not None and self.status in ("done", "failed", "timeout")
+        return has_run and not self.failed_at_once
+
+    def run(self) -> None:
         started = time.monotonic()
-        status = "stopped"
         self.why = "jkz itself failed."
         try:
             with (
@@ -72,26 +90,34 @@ class Job:
                 clones.empty(self._repository, self._go_on, "agents") as clone,
             ):
                 self._secrets = clone.secrets
-                status, self.why = self._ending_of(self._work_in(clone))
+                self.status, self.why = self._ending_of(self._work_in(clone))
         except (GitError, OSError) as error:
-            status = "failed"
+            self.status = "failed"
             self.why = f"{turns.NO_FOLDER} {error}"
         finally:
-            if self._ending:
-                status, self.why = self._ending
-            status = turns.finish(
-                self.workspace,
-                self.turn,
-                status,
-                self.why,
-                self._shown(self.reading),
-                seconds=round(time.monotonic() - started, 3),
-                model=(self.reading.model or self.turn.agent.model_name)[:200],
-                tokens=self.reading.tokens,
-                dollars=self.reading.dollars,
-                exit_code=self._exit_code,
-            )
-        return status
+            self._record(seconds=round(time.monotonic() - started, 3))
+
+    def _record(self, seconds: float) -> None:
+        if self._ending:
+            self.status, self.why = self._ending
+        figures: dict[str, object] = {
+            "seconds": seconds,
+            "model": (self.reading.model or self.turn.agent.model_name)[:200],
+            "tokens": self.reading.tokens,
+            "dollars": self.reading.dollars,
+            "exit_code": self._exit_code,
+        }
+        gave_up = self._gave_up_at_once()
+        ending = turns.Ending(self.status, self.why, self._shown(self.reading), figures, may_block=not gave_up)
+        self.status, self.reason_to_block = turns.finish(self.workspace, self.turn, ending)
+        self.failed_at_once = gave_up and self.status in ("failed", "timeout")
+
+    def _gave_up_at_once(self) -> bool:
+        if self._program_seconds is None or self._has_left_work or self._ending:
+            return False
+        if self.program.retries_in_silence and not self.reading.has_begun:
+            return True
+        return self.status == "failed" and self._program_seconds < AT_ONCE_SECONDS
 
     def _work_in(self, clone: Clone) -> processes.Outcome:
         issue = self.turn.issue
@@ -107,13 +133,14 @@ class Job:
             return self._run_program(clone, launch, work, notes)
         finally:
             work.keep()
+            if kept := branch.unfinished():
+                self._has_left_work = self._repository.tree(kept) != self._repository.tree(start.commit)
 
     def _install_program(self, clone: Clone) -> Launch:
         """It comes before the snapshot, so what it writes in the clone is not taken for the agent's work."""
         inside = [clone.inside(path) for path in (clone.top, clone.folder, clone.home, clone.channel)]
         launch = self.program.launch(JobPaths(self._repository.root, *inside))
-        if own := self.program.own_files():
-            self._loan = Loan(clone, own)
+        self._loans = [Loan(clone, own) for own in self.program.own_files()]
         for name, text in launch.files.items():
             files.make_way(clone.top, self._repository.prefix + name).write_text(text, encoding="utf-8")
         for name, text in launch.home_files.items():
@@ -128,16 +155,19 @@ class Job:
         clone.secrets.add_variables(passed, chosen=turn.agent.env)
         identity = {"JKZ_ISSUE": turn.issue.key, "JKZ_ROLE": turn.role, "JKZ_JOB": str(clone.inside(clone.channel))}
         brief = briefs.brief(self.workspace, turn.issue.key, turn.role, job=True, notes=notes)
+        started = time.monotonic()
         with self._attending(clone, work):
             outcome = clone.run(
                 launch.argv,
                 env={**passed, **launch.env, **identity},
                 timeout=turn.agent.timeout,
-                stdin=launch.preface + brief,
+                stdin=self.program.prompt(brief),
                 tail=processes.Tail(clone.job_folder.record / "output", READ_BYTES),
             )
+        self._program_seconds = time.monotonic() - started
         self._exit_code = outcome.exit_code
         self.reading = self.program.read(outcome.output, outcome.exit_code)
+        self.reading.could_not_start |= outcome.status == "not_started"
         return outcome
 
     @contextmanager
@@ -151,18 +181,16 @@ class Job:
             finally:
                 self._clone = None
                 caller.end_calls()
-                if self._loan:
-                    self._loan.keep_in_step()
+                for loan in self._loans:
+                    loan.keep_in_step()
 
     def _ending_of(self, outcome: processes.Outcome) -> tuple[str, str]:
         """What the end means, if the store turns out to have no answer."""
-        if outcome.status == "not_started":
-            self.could_not_start = True
+        if self.reading.could_not_start:
             return "stopped", "It could not be started."
-        if self.reading.signed_out:
-            return "stopped", "It is not signed in."
-        if self.reading.limited:
-            return "limited", "It has reached a usage limit."
+        if trouble := self.reading.trouble:
+            status = "limited" if trouble.passes else "stopped"
+            return status, f"It {trouble.value}."
         if outcome.status == "timeout":
             return "timeout", f"It was stopped at its time limit of {self.turn.agent.timeout} s."
         if outcome.exit_code is None or outcome.exit_code < 0:
@@ -170,8 +198,8 @@ class Job:
         return "failed", f"It exited with {outcome.exit_code}, and gave jkz no report or verdict."
 
     def _go_on(self) -> bool:
-        if self._loan:
-            self._loan.keep_in_step()
+        for loan in self._loans:
+            loan.keep_in_step()
         if self._cancelled() or self._lost.is_set():
             self._ending = ("stopped", "The run was stopped.")
         elif time.monotonic() - self._looked >= LOOK_SECONDS:
@@ -185,11 +213,12 @@ class Job:
         turn = self.turn
         with self.workspace.store.read() as tx:
             issue = records.load(tx, turn.issue.key)
-            is_due = issue.round == turn.issue.round and turn.role in rounds.awaited(issue)
-            if not (is_due or self._answered) and turns.has_answered(tx, turn):
+            is_due = turns.is_awaited(issue, turn)
+            if not (is_due or self._answered) and agent_jobs.has_answered(tx, issue.key, turn.lease.job):
                 self._answered = time.monotonic()
-            sql = "SELECT job FROM event WHERE issue = ? AND target IS NOT NULL ORDER BY id DESC LIMIT 1"
-            halted = issue.phase in ("blocked", "cancelled") and tx.value(sql, issue.key) != turn.lease.job
+            last_move = events.latest_move(tx, issue.key)
+        is_own_move = last_move and last_move["job"] == turn.lease.job
+        halted = issue.phase in ("blocked", "cancelled") and not is_own_move
         if issue.taken_by:
             self._ending = ("stopped", "A person has taken the issue.")
         elif halted or not (is_due or self._answered):

@@ -17,13 +17,13 @@ from jkz.git.repository import Repository
 from jkz.issues import listing, records
 from jkz.jobs.signals import orderly_end
 from jkz.operations.automations import runs, schedule
-from jkz.operations.cost import Spent
 from jkz.runner import folders, readiness, turns
 from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause
+from jkz.runner.playing import Shared
 from jkz.runner.report import RunReport, Standing
-from jkz.store import Transaction
-from runa import App, CommandError, Context
+from jkz.store import Transaction, agent_jobs
+from runa import App, CommandError
 
 POLL_SECONDS = 0.5
 MOST_JOBS = 64
@@ -51,10 +51,14 @@ class Run:
     ) -> None:
         limits.between("jobs", jobs, 1, MOST_JOBS)
         limits.between("budget", budget, 0, 1_000_000)
-        self.workspace, self.jobs, self.say = workspace, jobs, say
-        self.app = app
+        self.workspace = workspace
+        self.jobs = jobs
+        self.say = say
         self.named = list(dict.fromkeys(map(records.key_of, issues)))
-        self.allowance, self.stop, self._wake = Allowance(budget), Context(), threading.Event()
+        self.allowance = Allowance(budget)
+        self.shared = Shared(workspace, app, self.allowance, say)
+        self.stop = self.shared.stop
+        self._wake = threading.Event()
         self._driving: dict[Future[Pause], Driver] = {}
         self._paused: dict[str, _Paused] = {}
         self._taken = set(self.named)  # those that count for the exit status
@@ -97,7 +101,7 @@ class Run:
         return self.report()
 
     def report(self) -> RunReport:
-        spent, issues = self.allowance, []
+        issues = []
         for driver in self._driving.values():
             if driver.version:
                 seconds = int(time.monotonic() - driver.since)
@@ -107,19 +111,13 @@ class Run:
             if driver.version and driver.key not in at_work:
                 issues.append(self._standing(driver, pause))
         notes = []
-        if spent.is_spent:
-            notes.append(f"The budget of ${spent.budget:.2f} is spent, so no further job was started.")
-        total = Spent(
-            jobs=spent.jobs,
-            tokens=spent.tokens,
-            dollars=spent.dollars and round(spent.dollars, 6),
-            jobs_without_tokens=spent.jobs_without_tokens,
-            jobs_without_dollars=spent.jobs_without_dollars,
-        )
-        return RunReport(issues=issues, spent=total, notes=notes)
+        if self.allowance.is_spent and not self.allowance.has_lost_count:
+            notes.append(f"The budget of ${self.allowance.budget:.2f} is spent, so no further job was started.")
+        return RunReport(issues=issues, spent=self.allowance.spent.copy(), notes=notes)
 
     def _standing(self, driver: Driver, pause: Pause) -> Standing:
-        issue, failed = driver.issue, pause.failed and driver.key in self._taken
+        issue = driver.issue
+        failed = pause.failed and driver.key in self._taken
         return Standing(
             issue=issue.key, title=issue.title, phase=issue.phase, state=pause.why, command=pause.command, failed=failed
         )
@@ -129,25 +127,38 @@ class Run:
         ended = [future for future in self._driving if future.done()]
         for future in ended:
             self._note_end(self._driving.pop(future), future)
-        if self._halt:  # What is running has been paid for, so it may finish.
-            for driver in self._driving.values():
-                driver.winding_down = True
+        if self.shared.winding_down.is_set():  # What is running has been paid for, so it may finish.
             return bool(self._driving)
         try:
+            self._block_suspects(no_other_issue=False)
             self._look(pool, forced=bool(ended))
+            if not (self._has_more_to_do() or self.allowance.is_spent) and self._block_suspects(no_other_issue=True):
+                self._look(pool, forced=True)
         except CommandError as error:
             if error.code != "store_unavailable" or not (watch or self._driving):
                 raise
-        goes_on = watch and not self.allowance.is_spent
-        return bool(self._driving) or goes_on or any(each.pause.passing for each in self._paused.values())
+        return self._has_more_to_do() or (watch and not self.allowance.is_spent)
+
+    def _has_more_to_do(self) -> bool:
+        return bool(self._driving) or any(each.pause.passing for each in self._paused.values())
+
+    def _block_suspects(self, *, no_other_issue: bool) -> bool:
+        """Returns whether there were any."""
+        suspects = self.shared.suspects.to_block(no_other_issue=no_other_issue)
+        for suspect in suspects:
+            turns.block_if_awaited(self.workspace, suspect.turn, suspect.reason)
+            self.shared.suspects.remove(suspect)
+        return bool(suspects)
 
     def _note_end(self, driver: Driver, future: Future[Pause]) -> None:
         if error := future.exception():
             self._halt = self._halt or error
+            self.shared.winding_down.set()
             if self._driving:
                 self.say("The run stops once its other jobs have ended.")
             return
-        pause, before = future.result(), self._paused.pop(driver.key, None)
+        pause = future.result()
+        before = self._paused.pop(driver.key, None)
         if not before or (before.pause.why, before.driver.round) != (pause.why, driver.round):
             self.say(f"Issue {driver.key} {pause.why.splitlines()[0]}")
         retry_at = None if pause.retry is None else time.monotonic() + pause.retry
@@ -156,7 +167,8 @@ class Run:
     def _note_automation(self, run: runs.Run) -> None:
         """Whoever set JKZ_NOTIFY takes silence to mean that nothing waits."""
         if run["name"] == NOTIFY.name:
-            before, self._unsent = self._unsent, None if run["status"] == "ok" else run["output"]
+            before = self._unsent
+            self._unsent = None if run["status"] == "ok" else run["output"]
             if self._unsent not in (None, before):
                 self.say(f"A notice was not sent. {self._unsent}")
 
@@ -164,23 +176,25 @@ class Run:
         """An idle run asks the store for one number, and nothing more."""
         now = time.monotonic()
         due = {key for key, each in self._paused.items() if each.retry_at is not None and each.retry_at <= now}
+        at_work = {driver.key for driver in self._driving.values()}
         with self.workspace.store.read() as tx:
-            latest, at_work = events.latest(tx), {driver.key for driver in self._driving.values()}
-            changed, self._seen = latest != self._seen, latest
+            latest = events.latest(tx)
+            changed = latest != self._seen
+            self._seen = latest
             if not (changed or forced or due - at_work):
                 return
             starting: list[str] = []
             for key, version in self._candidates(tx):
                 if len(at_work) >= self.jobs:
                     break
-                if key not in at_work and (
-                    key in due or key not in self._paused or self._paused[key].driver.version != version
-                ):
+                is_paused = key in self._paused and self._paused[key].driver.version == version and key not in due
+                if not (is_paused or key in at_work):
                     at_work.add(key)
                     starting.append(key)
         for key in starting:
-            driver = Driver(self.workspace, self.app, key, self.allowance, self.stop, self.say)
-            self._driving[future := pool.submit(driver.drive)] = driver
+            driver = Driver(self.shared, key)
+            future = pool.submit(driver.drive)
+            self._driving[future] = driver
             future.add_done_callback(lambda _: self._wake.set())
 
     def _candidates(self, tx: Transaction) -> Iterator[tuple[str, int]]:
@@ -189,10 +203,9 @@ class Run:
             for row in listing.walk(tx, listing.FREE):
                 self._taken.add(row["key"])
                 yield row["key"], row["version"]
-        sql = "SELECT key FROM issue WHERE waits_for IN ('approve', 'complete', 'check', 'unblock') ORDER BY version"
-        waiting = [] if self.named else [row["key"] for row in tx.rows(sql)]
-        for key in dict.fromkeys(chain(self.named, waiting, self._paused)):
-            yield key, tx.value("SELECT version FROM issue WHERE key = ?", key)
+        to_look_at = self.named or agent_jobs.issues_waiting_for_a_person(tx)
+        for key in dict.fromkeys(chain(to_look_at, self._paused)):
+            yield key, agent_jobs.version_of(tx, key)
 
     def _clear_up(self) -> None:
         """Keep the work that killed runs have left, and remove their folders."""

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from jkz.git import files
 from jkz.jobs.clones import Clone
 
-_TOKEN = re.compile(r"(access|refresh|id)_?token", re.IGNORECASE)
-_TIME = re.compile(r"expires_?at|expiry_date|last_refresh", re.IGNORECASE)
-_SECRET = re.compile(r"token|key", re.IGNORECASE)
+_TOKEN = re.compile(r"(access|refresh|id)_?token|access|refresh", re.IGNORECASE)
+_TIME = re.compile(r"expires(_?at)?|expiry_date|last_refresh", re.IGNORECASE)
+_SECRET = re.compile(r"token|key|^(access|refresh)$", re.IGNORECASE)
 _PLAIN = re.compile(r"[\w.~+/=:-]{1,16384}", re.ASCII)
 
 

@@ -1,10 +1,13 @@
 """The digest, and the routes that a project has."""
 
+import shlex
 from collections.abc import Sequence
 
 from jkz.operations.digest import Digest
 from jkz.operations.routes import ShownRoute
+from jkz.runner.by_hand import Taken
 from jkz.runner.trying import Tried
+from jkz.views.issues import format_changed
 from jkz.views.layout import columns, line, paragraphs, section, when
 from jkz.views.runner import format_total
 
@@ -27,6 +30,10 @@ def format_digest(digest: Digest) -> str:
         f"There is more under {' and '.join(cut_short)}: see `jkz get-status` and `jkz log`." if cut_short else None,
         format_total(digest["cost"]),
     )
+
+
+def format_taken(taken: Taken) -> str:
+    return paragraphs(format_changed(taken), f"The work so far\n  cd {shlex.quote(taken['folder'])}")
 
 
 def format_tried(tried: Tried) -> None:

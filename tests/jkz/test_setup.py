@@ -52,7 +52,7 @@ def settings(jkz):
 def install(tmp_path, monkeypatch):
     """Leaves only a few tools and this Python on the PATH, and gives a function that adds programs."""
     (folder := tmp_path / "bin").mkdir()
-    for name in ("git", "sh", "make", "bwrap"):
+    for name in ("git", "sh", "echo", "make", "bwrap"):
         if found := shutil.which(name):
             (folder / name).symlink_to(found)
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), str(Path(sys.executable).parent)]))
@@ -213,6 +213,7 @@ def test_the_guess_runs_on_the_base_and_a_red_one_is_kept_and_named(fresh):
     assert settings(fresh)["checks"] == {"tests": {"run": ["python3", "-m", "unittest", "discover"]}}
 
 
+@pytest.mark.outside
 @only("sqlite")
 def test_the_next_guess_is_tried_and_one_that_never_works_leaves_the_project_not_ready(fresh):
     git(fresh.root, "rm", "-q", "test_shop.py")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from jkz.config import discovery, policy, schema
-from jkz.config.agents import PROGRAMS
+from jkz.config.agents import ACP_PROGRAMS, PROGRAMS
 from jkz.config.git import GitError
 from jkz.config.policy import Declared
 from jkz.config.workspace import Actor, Workspace
@@ -115,7 +115,8 @@ class _SetUp:
         self.file = _SettingsFile(workspace)
         declared = self.file.declared({})
         has_token = bool(workspace.settings.forge_token)
-        self.added, self.notes = proposal.propose(self.root, declared, self.programs, has_token=has_token)
+        agents = self.programs + [name for name in ACP_PROGRAMS if shutil.which(name)]
+        self.added, self.notes = proposal.propose(self.root, declared, agents, has_token=has_token)
         if workspace.settings.database_url and "require_database_url" not in schema.parse(self.file.original.encode()):
             self.added["require_database_url"] = True  # so that a fresh clone cannot start a second store
         self.repository = Repository(workspace, policy.parse(self.file.declared(self.added)))

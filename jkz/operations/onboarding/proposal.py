@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jkz.config import discovery, forge
+from jkz.config.agents import ACP_PROGRAMS
 from jkz.config.policy import Declared
 from jkz.pipeline.roles import BUILT_IN
 from runa import CommandError
@@ -22,11 +23,12 @@ def propose(root: Path, declared: Declared, programs: list[str], *, has_token: b
     notes = []
     if "agents" not in declared:
         if programs:
-            added |= {"agents": {name: {"program": name} for name in programs}, "roles": _roles(programs)}
+            added |= {"agents": {name: _agent(name) for name in programs}, "roles": _roles(programs)}
         else:
             notes.append(
-                "No agent program is on the PATH, and `jkz run` needs one. Install Claude Code, Codex or Gemini CLI "
-                f"and run `jkz setup` again, or declare your own in {discovery.FILE}, under [agents]."
+                "No agent program is on the PATH, and `jkz run` needs one. Install Claude Code, Codex, Gemini CLI, "
+                f"opencode or Qwen Code and run `jkz setup` again, "
+                f"or declare your own in {discovery.FILE}, under [agents]."
             )
     whole = added | declared
     if whole.get("agents") and not any("agent" in role for role in whole.get("roles", {}).values()):
@@ -41,6 +43,12 @@ def propose(root: Path, declared: Declared, programs: list[str], *, has_token: b
                 "set JKZ_FORGE_TOKEN and run `jkz setup` again."
             )
     return {key: value for key, value in added.items() if key not in declared}, notes
+
+
+def _agent(program: str) -> dict[str, Any]:
+    if program in ACP_PROGRAMS:
+        return {"acp": ACP_PROGRAMS[program]}
+    return {"program": program}
 
 
 def _roles(programs: list[str]) -> dict[str, dict[str, str]]:

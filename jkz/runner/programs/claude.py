@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jkz import clock
+from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
     SERVER,
     SERVER_COMMAND,
@@ -18,29 +19,43 @@ from jkz.runner.programs.program import (
     amount,
     call_line,
 )
+from jkz.runner.programs.troubles import Trouble
 from jkz.runner.sign_ins import OwnFiles
 
 TOOLS = ("Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch")
 TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+# The Agent SDK's SDKAssistantMessageError, less the errors that an issue can cause.
+BY_ERROR = {
+    "authentication_failed": Trouble.SIGNED_OUT,
+    "cloud_credential_error": Trouble.SIGNED_OUT,
+    "oauth_org_not_allowed": Trouble.ACCOUNT,
+    "account_on_hold": Trouble.ACCOUNT,
+    "verification_required": Trouble.ACCOUNT,
+    "billing_error": Trouble.ACCOUNT,
+    "model_not_found": Trouble.MODEL,
+    "rate_limit": Trouble.LIMIT,
+    "overloaded": Trouble.OUTAGE,
+    "server_error": Trouble.OUTAGE,
+}
 
 
 class Claude(Program):
     """The sandbox is the limit, so it may use its shell and its editing tools freely."""
 
-    gives_dollars = True
     sign_in = "Run `claude auth login`, or set ANTHROPIC_API_KEY. On macOS, use `claude setup-token`"
     own_variables = ("ANTHROPIC_*", "CLAUDE_CODE_*", "DISABLE_*", "MAX_*_TOKENS", "API_TIMEOUT_MS", "CLOUD_ML_REGION")
     home_variable = "CLAUDE_CONFIG_DIR"
 
-    def own_files(self) -> OwnFiles:
+    def own_files(self) -> list[OwnFiles]:
         actual = Path(os.environ.get(self.home_variable) or Path.home() / ".claude")
-        return OwnFiles(".claude", actual, ("settings.json", "CLAUDE.md", "rules"), ".credentials.json")
+        return [OwnFiles(".claude", actual, ("settings.json", "CLAUDE.md", "rules"), ".credentials.json")]
 
     def launch(self, paths: JobPaths) -> Launch:
         server = {"command": SERVER_COMMAND[0], "args": SERVER_COMMAND[1:], "alwaysLoad": True}
         settings = {"permissions": {"allow": [f"mcp__{SERVER}", *TOOLS]}, "sandbox": {"enabled": False}}
-        argv = [
-            *("claude", "-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+        program, *arguments = self.command(paths.root)
+        flags = [
+            *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             *("--mcp-config", json.dumps({"mcpServers": {SERVER: server}}), "--strict-mcp-config"),
             # It refuses the mode bypassPermissions as root.
             *("--permission-mode", "acceptEdits", "--settings", json.dumps(settings)),
@@ -51,7 +66,7 @@ class Claude(Program):
         env = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1", "MCP_TIMEOUT": str(SERVER_SECONDS * 1000)}
         account = self._account()
         return Launch(
-            [*argv, *self._model_and_args("--model")],
+            [program, *flags, *arguments],
             env,
             home_files={".claude.json": json.dumps(account)},
             secrets=[str(account.get("primaryApiKey", ""))],
@@ -66,9 +81,11 @@ class Claude(Program):
 
     def take(self, event: Any, reading: Reading) -> str | None:
         if event["type"] == "assistant":
-            reading.signed_out = event.get("error") in ("authentication_failed", "billing_error")
-            reading.limited = event.get("error") == "rate_limit"
-            return "".join(map(_shown, event["message"]["content"]))
+            text = "".join(map(_shown, event["message"]["content"]))
+            reading.trouble = None
+            if error := event.get("error"):
+                reading.trouble = BY_ERROR.get(error) or troubles.in_error(text)
+            return text
         if event["type"] == "user":
             refused = (block for block in event["message"]["content"] if block.get("is_error"))
             return "".join(call_line("failed:", block["content"]) for block in refused)
@@ -76,9 +93,10 @@ class Claude(Program):
             reading.lifts_in = amount(limit["resetsAt"]) - clock.now()
         if event["type"] == "result":
             used = {name: sum(amount(usage[key]) for key in TOKENS) for name, usage in event["modelUsage"].items()}
-            reading.tokens, reading.dollars = int(sum(used.values())), amount(event["total_cost_usd"])
+            reading.tokens = int(sum(used.values()))
+            reading.dollars = amount(event["total_cost_usd"])
             reading.model = max(used, key=used.__getitem__, default=None)
-            reading.limited |= event.get("api_error_status") in (429, 529)
+            reading.trouble = reading.trouble or troubles.BY_STATUS.get(event.get("api_error_status"))
             return "".join(f"{error}\n" for error in event.get("errors", ()))
         return None
 

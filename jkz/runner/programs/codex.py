@@ -2,11 +2,12 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
+from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
+    READ_AGENTS_MD,
     SERVER,
     SERVER_COMMAND,
     SERVER_SECONDS,
@@ -19,22 +20,21 @@ from jkz.runner.programs.program import (
 )
 from jkz.runner.sign_ins import OwnFiles
 
-# Codex loads none from a folder that it does not trust.
-PREFACE = "If this repository has an AGENTS.md, at its top or in your folder, read it first, and follow it.\n\n"
-_SIGNED_OUT = re.compile(r"status:? 401|Missing environment variable|sign in again|not logged in", re.IGNORECASE)
-_LIMITED = re.compile(r"status:? 429|usage limit|rate limit|quota exceeded", re.IGNORECASE)
-
 
 class Codex(Program):
     """Its own sandbox is off. Inside jkz's it would fail every command, while Codex exits 0."""
 
+    gives_only_tokens = True
     sign_in = "Run `codex login`"
     own_variables = ("OPENAI_*", "CODEX_*", "AZURE_OPENAI_*")
     home_variable = "CODEX_HOME"
 
-    def own_files(self) -> OwnFiles:
+    def own_files(self) -> list[OwnFiles]:
         actual = Path(os.environ.get(self.home_variable) or Path.home() / ".codex")
-        return OwnFiles(".codex", actual, ("config.toml", "AGENTS.md"), "auth.json")
+        return [OwnFiles(".codex", actual, ("config.toml", "AGENTS.md"), "auth.json")]
+
+    def prompt(self, brief: str) -> str:
+        return READ_AGENTS_MD + brief  # Codex loads none from a folder that it does not trust.
 
     def launch(self, paths: JobPaths) -> Launch:
         server = {
@@ -52,18 +52,19 @@ class Codex(Program):
         folders = (paths.folder, *paths.folder.parents)
         settings["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
         flags = [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
-        argv = ["codex", "exec", "--json", "--ephemeral", *flags]
-        return Launch([*argv, *self._model_and_args("--model"), "-"], preface=PREFACE)
+        program, *arguments = self.command(paths.root)
+        return Launch([program, "exec", "--json", "--ephemeral", *flags, *arguments, "-"])
 
     def take(self, event: Any, reading: Reading) -> str | None:
         if event["type"] == "turn.completed":  # Its input_tokens include the cached ones.
             reading.tokens = int(amount(event["usage"]["input_tokens"]) + amount(event["usage"]["output_tokens"]))
         if event["type"] == "turn.failed":
-            message = event["error"]["message"]
-            reading.signed_out, reading.limited = bool(_SIGNED_OUT.search(message)), bool(_LIMITED.search(message))
+            reading.trouble = troubles.in_error(event["error"]["message"])
         if event["type"] == "error":
             return f"{event['message']}\n"
-        return _shown(event["item"], event["type"] == "item.started") if event["type"].startswith("item.") else None
+        if event["type"].startswith("item."):
+            return _shown(event["item"], starts=event["type"] == "item.started")
+        return None
 
 
 def _toml(value: object) -> str:

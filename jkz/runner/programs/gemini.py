@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
     SERVER,
     SERVER_COMMAND,
@@ -16,24 +17,42 @@ from jkz.runner.programs.program import (
     Reading,
     amount,
     call_line,
+    values_in,
 )
+from jkz.runner.programs.troubles import Trouble
 from jkz.runner.sign_ins import OwnFiles
 
-# It exits with 41 if it has no sign-in, and otherwise with the low byte of the API's status.
-SIGNED_OUT, LIMITED = (41, 401 % 256), 429 % 256
+# Beside its own codes, it exits with the low byte of the API's status.
+BY_EXIT_CODE: dict[int | None, Trouble] = {status % 256: trouble for status, trouble in troubles.BY_STATUS.items()}
+BY_EXIT_CODE |= {41: Trouble.SIGNED_OUT, 44: Trouble.SETTINGS, 52: Trouble.SETTINGS}
+ESCAPED = "In this message, a backslash before an at sign is no part of the text.\n\n"
+_AT_WORD = re.compile(r"@(?=[^ \t\r\n])")
 _RESET = re.compile(r"reset after (?:(\d{1,4})h)?(?:(\d{1,4})m(?!s))?(?:(\d{1,4})s)?")
 
 
 class Gemini(Program):
     """It takes a server only from a settings file, so jkz's stands in for the clone's own, which could hold a hook."""
 
+    gives_only_tokens = True
     sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY"
     own_variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*", "GOOGLE_CLOUD_*")
     home_variable = "GEMINI_CLI_HOME"
 
-    def own_files(self) -> OwnFiles:
-        actual = Path(os.environ.get(self.home_variable) or Path.home(), ".gemini")
-        return OwnFiles(".gemini", actual, ("settings.json", "GEMINI.md", "google_accounts.json"), "oauth_creds.json")
+    @property
+    def _folder(self) -> Path:
+        return Path(os.environ.get(self.home_variable) or Path.home(), ".gemini")
+
+    def own_files(self) -> list[OwnFiles]:
+        settings = ("settings.json", "GEMINI.md", "google_accounts.json")
+        return [OwnFiles(".gemini", self._folder, settings, "oauth_creds.json")]
+
+    def variables(self) -> dict[str, str]:
+        return values_in(self._folder / ".env") | super().variables()
+
+    def prompt(self, brief: str) -> str:
+        """It would take each `@word` for a file to attach, or for an agent to call."""
+        escaped, count = _AT_WORD.subn(r"\\@", brief)
+        return ESCAPED + escaped if count else brief
 
     def launch(self, paths: JobPaths) -> Launch:
         server = {
@@ -42,11 +61,13 @@ class Gemini(Program):
             "env": {"JKZ_JOB": str(paths.channel)},
             "timeout": SERVER_SECONDS * 1000,
         }
-        argv = ["gemini", "--approval-mode=yolo", f"--allowed-mcp-server-names={SERVER}", "--output-format=stream-json"]
+        program, *arguments = self.command(paths.root)
+        flags = ["--approval-mode=yolo", f"--allowed-mcp-server-names={SERVER}", "--output-format=stream-json"]
         return Launch(
-            [*argv, *self._model_and_args("--model")],
+            [program, *flags, *arguments],
             env={"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SANDBOX": "false"},
-            files={".gemini/settings.json": json.dumps({"mcpServers": {SERVER: server}})},
+            # It loads only the first `.env` that it finds, and a commit's could replace its system prompt.
+            files={".gemini/settings.json": json.dumps({"mcpServers": {SERVER: server}}), ".gemini/.env": ""},
         )
 
     def take(self, event: Any, reading: Reading) -> str | None:
@@ -58,9 +79,10 @@ class Gemini(Program):
             return call_line("failed:", event["error"]["message"])
         if event["type"] == "result":
             used = {name: amount(usage["total_tokens"]) for name, usage in event["stats"]["models"].items()}
-            reading.tokens, reading.model = int(sum(used.values())), max(used, key=used.__getitem__, default=None)
+            reading.tokens = int(sum(used.values()))
+            reading.model = max(used, key=used.__getitem__, default=None)
             message = event.get("error", {}).get("message", "")
-            reading.signed_out = "API key not valid" in message  # which the API answers with 400
+            reading.trouble = troubles.in_error(message)
             if reset := _RESET.search(message):
                 hours, minutes, seconds = (int(part or 0) for part in reset.groups())
                 reading.lifts_in = hours * 3600 + minutes * 60 + seconds
@@ -68,5 +90,4 @@ class Gemini(Program):
         return f"{event['message']}\n" if event["type"] == "error" else None
 
     def take_exit_code(self, exit_code: int | None, reading: Reading) -> None:
-        reading.signed_out |= exit_code in SIGNED_OUT
-        reading.limited = exit_code == LIMITED
+        reading.trouble = reading.trouble or BY_EXIT_CODE.get(exit_code)

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 
 from jkz.config.agents import AgentProgram
 from jkz.jobs.sandbox import variables
+from jkz.runner.programs.troubles import Trouble
 from jkz.runner.sign_ins import OwnFiles
 
 SERVER = "jkz-pipeline"
 SERVER_COMMAND = (sys.executable, "-P", "-m", "jkz", "--mcp")  # -P: no module of the agent's folder is imported
 SERVER_SECONDS = 120  # to start, on a machine that is busy with other agents
 CALL_CHARACTERS = 200
+READ_AGENTS_MD = "If this repository has an AGENTS.md, at its top or in your folder, read it first, and follow it.\n\n"
 
 
 class JobPaths(NamedTuple):
@@ -32,7 +34,7 @@ class JobPaths(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """A command line, with what it needs. Its stdin gets the preface, and then the brief.
+    """A command line, with what it needs.
 
     Attributes:
         files: The texts of files to put in the project's folder, by name. No commit gets them.
@@ -45,7 +47,6 @@ class Launch(NamedTuple):
     files: Mapping[str, str] = {}
     home_files: Mapping[str, str] = {}
     secrets: Sequence[str] = ()
-    preface: str = ""
 
 
 @dataclass
@@ -56,15 +57,17 @@ class Reading:
     tokens: int | None = None
     dollars: float | None = None
     model: str | None = None
-    signed_out: bool = False
-    limited: bool = False
-    lifts_in: float | None = None  # seconds
+    trouble: Trouble | None = None
+    lifts_in: float | None = None  # seconds until the trouble passes
+    could_not_start: bool = False
+    has_begun: bool = False  # whether its model has answered. Only a program that `retries_in_silence` sets it.
 
 
 class Program(ABC):
     """An adapter for one declared agent."""
 
-    gives_dollars = False
+    gives_only_tokens = False  # and never dollars
+    retries_in_silence = False
     sign_in = "Sign it in"
     own_variables: tuple[str, ...] = ()  # patterns of the names that it reads
     home_variable = ""  # the one that moves its folder, which a job has in its own home
@@ -72,11 +75,13 @@ class Program(ABC):
     def __init__(self, agent: AgentProgram) -> None:
         self.agent = agent
 
-    def executable(self, root: Path) -> str:
-        return str(self.agent.program)
+    def command(self, root: Path) -> list[str]:
+        """The program, with the arguments that the policy gives it."""
+        model = ["--model", self.agent.model] if self.agent.model else []
+        return [str(self.agent.program), *model, *self.agent.args]
 
     def is_installed(self, root: Path) -> bool:
-        return shutil.which(self.executable(root)) is not None
+        return shutil.which(self.command(root)[0]) is not None
 
     def variables(self) -> dict[str, str]:
         """Its own, and those that the policy passes to this agent."""
@@ -84,8 +89,12 @@ class Program(ABC):
         found.pop(self.home_variable, None)
         return found
 
-    def own_files(self) -> OwnFiles | None:
-        return None
+    def own_files(self) -> list[OwnFiles]:
+        return []
+
+    def prompt(self, brief: str) -> str:
+        """What the program gets on its input."""
+        return brief
 
     @abstractmethod
     def launch(self, paths: JobPaths) -> Launch: ...
@@ -99,19 +108,38 @@ class Program(ABC):
 
     def read(self, output: str, exit_code: int | None = None) -> Reading:
         """A line that is not the JSON that the adapter expects is shown as it is."""
-        reading, shown = Reading(), []
+        reading = Reading()
+        shown = []
         for line in output.removesuffix("\n").split("\n"):
             text: str | None = f"{line}\n"
             if line.startswith("{"):
                 with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                     text = self.take(json.loads(line), reading)
-            shown.append(text if isinstance(text, str) else "")
+            if isinstance(text, str):
+                shown.append(text)
         reading.text = "".join(shown).strip()
         self.take_exit_code(exit_code, reading)
+        price = self.agent.dollars_per_million_tokens
+        if reading.dollars is None and reading.tokens is not None and price is not None:
+            reading.dollars = reading.tokens * price / 1_000_000
         return reading
 
-    def _model_and_args(self, flag: str) -> list[str]:
-        return [*([flag, self.agent.model] if self.agent.model else []), *self.agent.args]
+
+def from_checkout(root: Path, words: Sequence[str]) -> list[str]:
+    """A path is the person's own file, and not the clone's copy, which a builder could have changed."""
+    program, *arguments = words
+    if "/" in program:
+        program = str(root / program)
+    return [program, *(str(root / word) if word.startswith("./") else word for word in arguments)]
+
+
+def values_in(env_file: Path) -> dict[str, str]:
+    """The variables in a program's own `.env`, where its documentation tells people to keep their key."""
+    from dotenv import dotenv_values
+
+    with suppress(OSError, ValueError):
+        return {name: value for name, value in dotenv_values(env_file, encoding="utf-8-sig").items() if value}
+    return {}
 
 
 def amount(value: object) -> float:

@@ -144,7 +144,8 @@ class Busy:
         agent = ("claude", "opus") if role in ("architect", "builder", "doctor") else ("codex", "gpt")
         with self.jkz.workspace.store.read() as tx:
             issue = records.load(tx, key)
-        turn = turns.take(self.jkz.workspace, issue, role, SimpleNamespace(name=agent[0], model_name=agent[1]))
+        program = SimpleNamespace(name=agent[0], model_name=agent[1])
+        (turn,) = turns.take_all(self.jkz.workspace, issue, [(role, program)])
         with self.jkz.workspace.store.write() as tx:
             tx.update("job", "id", turn.lease.job, {"output": OUTPUT, "lease": 2 * HOUR})
         return turn

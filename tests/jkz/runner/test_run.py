@@ -184,7 +184,6 @@ def test_a_limit_a_missing_sign_in_and_the_budget_block_nothing(crew):
     assert "The agent stand-in is not signed in" in said
 
     said = crew.run("--budget", "0.5", "--watch")
-    assert "The budget cannot see stand-in" in said
     assert "needs the judge, and the budget is spent" in said
     assert crew.turns() == ["builder limited", "builder limited", "builder stopped", "builder done"]
     assert [crew.jkz.status(key)["phase"] for key in "12"] == ["reviewing", "ready"]
@@ -204,8 +203,8 @@ def test_what_keeps_a_run_from_starting_is_named(crew):
         mine + '[roles.default]\nagent = "mime"': "`roles.default.agent` is not a declared agent. Did you mean `mine`?",
         mine + '[roles.Judge]\nagent = "mine"': "`roles.Judge` is not a role. Did you mean `judge`?",
         '[agents.a]\nprogram = "Claude"': "Did you mean `claude`?",
-        '[agents.a]\nmodel = "opus"': "needs either `program` or `run`",
-        mine + 'program = "codex"': "needs either `program` or `run`",
+        '[agents.a]\nmodel = "opus"': "needs exactly one of `program`, `acp` and `run`",
+        mine + 'program = "codex"': "needs exactly one of `program`, `acp` and `run`",
         mine + 'model = "--yolo"': "must be a model's name",
         mine + "timeout = 30": 'such as "60s"',
         mine + "args = [1]": "must be a list of texts",
