@@ -12,6 +12,7 @@ PROTOCOL_TOOLS = [
     "@modelcontextprotocol/inspector@2.12.0",
 ]
 AGENTS = ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "@google/gemini-cli@0.72.0"]
+ACP_AGENTS = ["opencode-ai@1.19.5", "@qwen-code/qwen-code@0.24.4"]
 GITHUB_API = ["@octokit/openapi@24.0.0"]
 TEST_RUNNERS = ["jest@30.5.2", "vitest@5.1.2"]
 AXE = "axe-core@4.14.1"
@@ -30,4 +31,4 @@ def install(packages, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        install([*PROTOCOL_TOOLS, *AGENTS, *GITHUB_API, *TEST_RUNNERS, AXE], Path(scratch))
+        install([*PROTOCOL_TOOLS, *AGENTS, *ACP_AGENTS, *GITHUB_API, *TEST_RUNNERS, AXE], Path(scratch))

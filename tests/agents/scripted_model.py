@@ -39,7 +39,7 @@ def _spelled(call, names):
     """Each program spells a server's tool in its own way, so find it among those that the model was offered."""
     if not call.server:
         return call.tool
-    pattern = rf"mcp_+{call.server.replace('-', '[-_]')}_+{call.tool}"
+    pattern = rf"(mcp_+)?{call.server.replace('-', '[-_]')}_+{call.tool}"
     found = [name for name in names if re.fullmatch(pattern, name)]
     assert found, f"the model was not offered {call.tool}, only {list(names)}"
     return found[0]

@@ -94,7 +94,7 @@ class Opencode(Acp):
 
 
 class Qwen(Acp):
-    """Empty files stand in for the clone's own settings, servers and `.env`."""
+    """jkz's own files stand in for the clone's settings and `.env`, which could hold a hook or a server."""
 
     sign_in = "Run `qwen` and sign in, or name its key's variable in the agent's `env`"
     own_variables = ("QWEN_*", "DASHSCOPE_*")
@@ -111,4 +111,11 @@ class Qwen(Acp):
         return values_in(self._folder / ".env") | super().variables()
 
     def launch(self, paths: JobPaths) -> Launch:
-        return super().launch(paths)._replace(files={".qwen/settings.json": "{}", ".qwen/.env": ""})
+        settings = {  # By default it asks its model about each command, and for memories and suggestions at the end.
+            "tools": {"approvalMode": "default"},
+            "memory": {"enableManagedAutoMemory": False},
+            "ui": {"enableFollowupSuggestions": False},
+        }
+        files = {".qwen/settings.json": json.dumps(settings), ".qwen/.env": ""}
+        env = {"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"}  # Otherwise its first turn may come before it has jkz's tools.
+        return super().launch(paths)._replace(env=env, files=files)
