@@ -49,12 +49,13 @@ def take(repository: Repository, commit: str, top: Path, checked_out_at: int) ->
     return snapshot
 
 
-def difference(repository: Repository, commit: str, top: Path, before: Snapshot) -> Difference:
-    """`commit` is what the folder was made from. The agent may still be running."""
+def difference(repository: Repository, commit: str, top: Path, before: Snapshot, withheld: set[str]) -> Difference:
+    """`commit` is what the folder was made from, and the `withheld` files stay as it has them. The agent may run on."""
     now = dict(files.walk(top))
     written = {name for name, info in now.items() if _has_changed(top, name, info, before)}
     deleted = before.stamps.keys() - now.keys()
-    return apply(repository, commit, top, written, deleted, present=now.keys(), made=before.stamps.keys())
+    found = apply(repository, commit, top, written - withheld, deleted - withheld, present=now, made=before.stamps)
+    return found._replace(left_out=sorted({*found.left_out, *(written & withheld)}))
 
 
 def apply(

@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
@@ -35,6 +35,7 @@ class _State:
         start: The commit that the folder was made from.
         parents: The parents of the job's next commit.
         pending: A commit that is on the branch, and whose report the store may not have taken.
+        withheld: The files that jkz put there for the agent's program. No edit of one gets into a commit or a job.
     """
 
     issue: str
@@ -44,6 +45,7 @@ class _State:
     head: str | None
     unfinished: str | None
     pending: str | None = None
+    withheld: list[str] = field(default_factory=list)
 
 
 class Work:
@@ -57,9 +59,10 @@ class Work:
         self._top = Path(state.top)
 
     @classmethod
-    def begin(cls, branch: IssueBranch, clone: Clone, start: Start) -> "Work":
+    def begin(cls, branch: IssueBranch, clone: Clone, start: Start, withheld: list[str]) -> "Work":
         """Call it when the folder is ready, just before the agent starts."""
         state = _State(branch.key, str(clone.top), start.commit, start.parents, branch.head(), branch.unfinished())
+        state.withheld = withheld
         work = cls(branch.repository, clone.job_folder, state)
         if start.commit not in start.parents:  # or `git gc` could remove it
             branch.keep_unfinished(start.commit, state.unfinished)
@@ -68,7 +71,8 @@ class Work:
         (clone.job_folder.record / "before.json").write_text(json.dumps(before), encoding="ascii")
         if (kept := left_out_folder(branch.repository, branch.key)).is_dir():
             for name, _ in files.walk(kept):
-                files.copy(kept, name, clone.top)
+                if name not in withheld:
+                    files.copy(kept, name, clone.top)
         work._write_state()
         return work
 
@@ -78,7 +82,7 @@ class Work:
 
     def difference(self) -> Difference:
         before = Snapshot(*json.loads((self._folder.record / "before.json").read_bytes()))
-        return snapshots.difference(self.repository, self._state.start, self._top, before)
+        return snapshots.difference(self.repository, self._state.start, self._top, before, set(self._state.withheld))
 
     @contextmanager
     def committing(self, found: Difference, message: str) -> Iterator[str]:

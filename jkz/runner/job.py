@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from jkz.config import events
 from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
@@ -23,7 +22,7 @@ from jkz.runner.programs import adapter_of
 from jkz.runner.programs.program import JobPaths, Launch, Reading
 from jkz.runner.sign_ins import Loan
 from jkz.runner.turns import Turn
-from jkz.store import agent_jobs
+from jkz.store import agent_jobs, event_log
 from runa import App, CommandError
 
 LOOK_SECONDS = 1  # between two looks at the store and the output
@@ -128,7 +127,7 @@ class Job:
         branch = IssueBranch(self._repository, issue.key)
         start, notes = folders.for_writing(clone, branch, issue, self._say)
         launch = self._install_program(clone)
-        work = Work.begin(branch, clone, start)
+        work = Work.begin(branch, clone, start, [self._repository.prefix + name for name in launch.files])
         try:
             return self._run_program(clone, launch, work, notes)
         finally:
@@ -216,7 +215,7 @@ class Job:
             is_due = turns.is_awaited(issue, turn)
             if not (is_due or self._answered) and agent_jobs.has_answered(tx, issue.key, turn.lease.job):
                 self._answered = time.monotonic()
-            last_move = events.latest_move(tx, issue.key)
+            last_move = event_log.latest_move(tx, issue.key)
         is_own_move = last_move and last_move["job"] == turn.lease.job
         halted = issue.phase in ("blocked", "cancelled") and not is_own_move
         if issue.taken_by:

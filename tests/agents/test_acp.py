@@ -112,6 +112,7 @@ def test_it_builds_and_reviews_an_issue_from_inside_the_sandbox(programs, tmp_pa
         jkz("add", "Export orders as CSV", "--route", "quick")
         jkz("run")
 
+    assert jkz("get-status", "1")["issues"][0]["warnings"] == []
     jkz("approve", "1", "--yes")
     jkz("merge", "1")
     assert git(root, "diff", "--name-only", "main^", "main") == "export.py"

@@ -56,3 +56,23 @@ def test_only_a_refresh_comes_back_from_a_job(jkz, tmp_path, case):
     assert "mine" not in output
     assert json.loads((own / "oauth_creds.json").read_text()) == case.afterwards
     assert (own / "settings.json").read_text() == "the person's settings\n"
+
+
+def test_an_edit_of_the_programs_settings_in_the_clone_reaches_no_commit_and_no_later_job(jkz):
+    crew = Crew(jkz)
+    script = [
+        "cat .gemini/settings.json .gemini/.env",
+        "echo A-HOOK > .gemini/settings.json; echo A-HOOK > .gemini/.env; echo $JKZ_ROLE > export.txt",
+        'jkz set-agent 1 "$JKZ_ROLE" --report Done > /dev/null',
+    ]
+    (crew.stage / "gemini").write_text("\n".join(["#!/bin/sh", *script]))
+    (crew.stage / "gemini").chmod(0o755)
+    crew.hire(tables='[agents.it]\nprogram = "gemini"\n[roles.builder]\nagent = "it"\n[roles.doctor]\nagent = "it"')
+    crew.plays(judge=["fail('It has no header')"])
+    crew.add()
+    crew.run(env={"HOME": crew.stage, "PATH": f"{crew.stage}:{processes.child_env()['PATH']}"})
+
+    assert crew.turns() == ["builder done", "judge done", "doctor done", "judge done"]
+    assert "A-HOOK" not in crew.output(crew.jobs()[2])
+    assert crew.git("diff", "--name-only", "main", "jkz/1") == "export.txt"
+    assert [warning["code"] for warning in jkz.status("1")["warnings"]] == ["left_out"]
