@@ -7,7 +7,8 @@ TITLE = 500  # characters; also a pr and a finding's location
 NOTE = 4000  # characters in a reason, or a finding's summary or fix_hint
 DESCRIPTION = 65_536  # characters
 TEXT = 1024 * 1024  # bytes in a report, evidence, snapshot or idea
-LABELS, LABEL = 20, 50  # labels of one issue, and characters in each
+LABELS = 20  # of one issue
+LABEL = 50  # characters
 DEPENDENCIES = 100
 FINDINGS = 200  # also the ideas that one report proposes
 

@@ -15,7 +15,8 @@ class _LazyName:
     """Stands for an imported module or function until it is called or one of its attributes is read."""
 
     def __init__(self, module: str, name: str) -> None:
-        self._module, self._name = module, name
+        self._module = module
+        self._name = name
 
     @cached_property
     def _target(self) -> Any:

@@ -33,8 +33,11 @@ class Project:
         layout: layouts.Layout | None = None,
         folder: Path = Path(),
     ) -> None:
-        self.root, self.checkout, self.named = root, checkout or root, named
-        self.layout, self.folder = layout, folder
+        self.root = root
+        self.checkout = checkout or root
+        self.named = named
+        self.layout = layout
+        self.folder = folder
         self.warnings: list[str] = []
         self.requested: Project | None = None
 

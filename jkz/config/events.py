@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from jkz import clock, paging
 from jkz.config.workspace import Actor
 from jkz.pipeline.issue import Event
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, event_log
 
 NOTE_ROOM = 4200  # bytes of JSON, which hold the longest reason if it is plain text
 LEAST_NOTE_ROOM = 600
@@ -61,14 +61,6 @@ def agent_of(row: Record) -> tuple[str, str]:
     return row["session"] or row["caller"], "word"
 
 
-def latest_move(tx: Transaction, issue: str) -> Record | None:
-    return tx.row("SELECT * FROM event WHERE issue = ? AND target IS NOT NULL ORDER BY id DESC LIMIT 1", issue)
-
-
-def latest(tx: Transaction) -> int:
-    return int(tx.value("SELECT MAX(id) FROM event") or 0)
-
-
 def page(
     tx: Transaction,
     issue: str | None,
@@ -82,17 +74,20 @@ def page(
 
     A note that is cut has a cursor in `more`, which gives that event alone with the next part of its note.
     """
-    where, values = ("issue = ? AND", [issue]) if issue else ("", [])
     if note_room is None:
-        note_room = paging.END if limit else max(min(NOTE_ROOM, room - LEAST_NOTE_ROOM), LEAST_NOTE_ROOM)
+        note_room = paging.END if limit else _room_for_a_note(room)
     if rest := _REST.fullmatch(cursor or ""):
-        rows = tx.rows(f"SELECT * FROM event WHERE {where} id = ?", *values, int(rest[1]))
-        events = [_show(row, note_room, int(rest[2])) for row in rows]
-        return Log(events=events, next_cursor=events[0].get("more") if events else None)
-    sql = f"SELECT * FROM event WHERE {where} id < ? ORDER BY id DESC LIMIT ?"
-    rows = tx.rows(sql, *values, paging.position(cursor), paging.fetch(limit))
+        if not (row := event_log.find(tx, issue, int(rest[1]))):
+            return Log(events=[], next_cursor=None)
+        event = _show(row, note_room, int(rest[2]))
+        return Log(events=[event], next_cursor=event.get("more"))
+    rows = event_log.before(tx, issue, paging.position(cursor), paging.fetch(limit))
     events = paging.take(rows, lambda row: _show(row, note_room), limit, room)
     return Log(events=events[::-1], next_cursor=paging.after(rows, events))
+
+
+def _room_for_a_note(page_room: int) -> int:
+    return max(min(NOTE_ROOM, page_room - LEAST_NOTE_ROOM), LEAST_NOTE_ROOM)
 
 
 def _show(row: Record, note_room: int, start: int = 0) -> Logged:

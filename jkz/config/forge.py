@@ -33,7 +33,8 @@ def propose(root: Path, remote: str = "origin") -> dict[str, str] | None:
     try:
         address = git.run(root, "config", "--get", f"remote.{remote}.url").strip()
         parts = urlsplit(address if "://" in address else "ssh://" + address.replace(":", "/", 1))
-        host, port = parts.hostname or "", parts.port
+        host = parts.hostname or ""
+        port = parts.port
     except (git.GitError, ValueError):
         return None
     folders = parts.path.strip("/").removesuffix(".git").split("/")

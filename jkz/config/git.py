@@ -42,7 +42,8 @@ def run(
     """What git printed, unless `stdout` takes it."""
     env = {name: value for name, value in os.environ.items() if name not in (*LOCATING_VARIABLES, "JKZ_FORGE_TOKEN")}
     env |= {"GIT_TERMINAL_PROMPT": "0", **variables}
-    argv, pipe = ["git", *SAFE_OPTIONS, "-C", str(folder), *arguments], subprocess.PIPE
+    argv = ["git", *SAFE_OPTIONS, "-C", str(folder), *arguments]
+    pipe = subprocess.PIPE
     source, given = (pipe, stdin.encode(errors="replace")) if isinstance(stdin, str) else (stdin, None)
     try:
         git = subprocess.Popen(argv, stdin=source, stdout=stdout or pipe, stderr=pipe, env=env, start_new_session=True)
@@ -144,7 +145,8 @@ def status(folder: Path, *, untracked: bool = True) -> tuple[str | None, str | N
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     fields_before_path = {"1": 8, "u": 10, "?": 1}
     changed = [line.split(" ", fields_before_path[line[0]])[-1] for line in lines if not line.startswith("# ")]
-    branch, head = headers["branch.head"], headers["branch.oid"]
+    branch = headers["branch.head"]
+    head = headers["branch.oid"]
     return (None if branch == "(detached)" else branch), (None if head == "(initial)" else head), changed
 
 

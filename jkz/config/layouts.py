@@ -20,7 +20,8 @@ class Layout:
     """
 
     def __init__(self, top: Path, own: Path) -> None:
-        self.top, self.own = top, own
+        self.top = top
+        self.own = own
         self.common = _follow(own / "commondir") if (own / "commondir").is_file() else own
         self._pointer = self.common / "jkz" / "main-worktree"
 

@@ -19,7 +19,7 @@ from jkz.config.workspace import Workspace
 from jkz.pipeline.issue import Rules
 from jkz.pipeline.routes import BUILT_IN, STANDARD, Route
 from jkz.pipeline.table import ATTEMPTS, Role
-from jkz.store import Transaction
+from jkz.store import Transaction, trusted_policy
 from runa import CommandError
 
 FIXED_SETTINGS = tuple(policy_schema.FIXED_SETTINGS)
@@ -96,7 +96,7 @@ def in_force(workspace: Workspace, tx: Transaction) -> InForce:
 
 
 def read_trusted(tx: Transaction) -> tuple[Declared, Policy]:
-    row = tx.row("SELECT body, base FROM policy WHERE id = (SELECT MAX(id) FROM policy)")
+    row = trusted_policy.latest(tx)
     return _stored(row["body"], row["base"]) if row else ({}, Policy())
 
 

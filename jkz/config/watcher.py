@@ -6,13 +6,12 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from jkz.store import Store
+from jkz.store import Store, event_log, issue_rows
 from runa import CommandError, Context
 
 POLL_SECONDS = 0.15
 MOST_WAITERS = 1500  # below the app's `max_calls`, so that the awaited write always gets in
 REPORTS_PER_SECOND = 5  # of progress, for all waiters together
-KEYS_PER_QUERY = 500
 
 T = TypeVar("T")
 
@@ -43,7 +42,9 @@ class _Waiter:
     """A call that waits until an issue's version, or with no issue the project's, is no longer `seen`."""
 
     def __init__(self, issue: str | None, seen: int, ctx: Context) -> None:
-        self.issue, self.seen, self.ctx = issue, seen, ctx
+        self.issue = issue
+        self.seen = seen
+        self.ctx = ctx
         self.compared_at: int | None = None
         self.change: Change | None = None
         self.woken = threading.Event()
@@ -105,17 +106,16 @@ class Watcher:
 
     def _due(self, waiters: list[_Waiter]) -> list[_Waiter]:
         with self._store.read() as tx:
-            latest = tx.value("SELECT MAX(id) FROM event") or 0
+            latest = event_log.latest_id(tx)
             unsure = [waiter for waiter in waiters if waiter.compared_at != latest]
             keys = list({waiter.issue for waiter in unsure if waiter.issue})
-            versions: dict[str | None, int] = {None: latest}
-            for start in range(0, len(keys), KEYS_PER_QUERY):
-                some = keys[start : start + KEYS_PER_QUERY]
-                rows = tx.rows(f"SELECT key, version FROM issue WHERE key IN ({', '.join('?' * len(some))})", *some)
-                versions |= {row["key"]: row["version"] for row in rows}
+            versions = issue_rows.versions(tx, keys)
+        changed = []
         for waiter in unsure:
             waiter.compared_at = latest
-        changed = [waiter for waiter in unsure if versions.get(waiter.issue) != waiter.seen]
+            current = versions.get(waiter.issue) if waiter.issue else latest
+            if current != waiter.seen:
+                changed.append(waiter)
         return changed + [waiter for waiter in waiters if waiter.ctx.cancelled]
 
 

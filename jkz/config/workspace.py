@@ -20,7 +20,8 @@ class Workspace:
     job: int | None = None  # the job whose call this is, if the call came through an agent's channel
 
     def __init__(self, project: Project, settings: Settings) -> None:
-        self.project, self.settings = project, settings
+        self.project = project
+        self.settings = settings
         self.automations = schema.automations(project.root)
         if settings.notify:
             self.automations[schema.NOTIFY.name] = schema.NOTIFY

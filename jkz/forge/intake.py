@@ -17,7 +17,7 @@ from jkz.issues.inspection import Inspection
 from jkz.issues.links import Link, RemoteIssue
 from jkz.pipeline.issue import DEFAULT_PRIORITY, Issue
 from jkz.pipeline.table import IssueType
-from jkz.store import Transaction
+from jkz.store import Transaction, issue_rows
 from jkz.store import forge as stored
 from jkz.text.digests import digest
 from runa import CommandError
@@ -147,7 +147,7 @@ def _compare_new(news: _News, tx: Transaction, found: replies.Issue, forge: Forg
     part = links.find(tx, marker[1]) if marker else None
     if part and part.opening_at and not part.remote_issue:  # A pass opened it, and was cut off.
         news.changed[part.issue] = first_seen(found) | {"opening_at": None}
-    elif records.find(tx, key):
+    elif issue_rows.find(tx, key):
         news.problems[key] = (
             f"A local issue has this number, so the one on {forge.name} is left out. "
             "Open it again there, under a new number, or add it with `jkz add`."

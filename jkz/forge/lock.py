@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from jkz import clock
 from jkz.jobs import leases
-from jkz.store import Record, Store, Transaction
+from jkz.store import Record, Store, Transaction, job_rows
 from jkz.store import forge as stored
 from runa import CommandError
 
@@ -19,7 +19,7 @@ TURN_SECONDS = 120  # that a pass waits for another
 
 def current(tx: Transaction) -> Record | None:
     """The job of a pass that is running, or has died."""
-    return next(iter(leases.unfinished(tx, KIND)), None)
+    return next(iter(job_rows.unfinished(tx, KIND)), None)
 
 
 def seems_alive(job: Record) -> bool:

@@ -14,8 +14,7 @@ from jkz.config.workspace import Workspace
 from jkz.forge import claim, loading, lock, reconcile, sync
 from jkz.forge.passes import token_mark, token_note
 from jkz.issues import checks, links
-from jkz.jobs import leases
-from jkz.store import Transaction
+from jkz.store import Transaction, job_rows
 from jkz.store import forge as stored
 from runa import CommandError
 
@@ -98,7 +97,7 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
 
 
 def _awaits_a_check(tx: Transaction) -> bool:
-    jobs = leases.unfinished(tx, checks.KIND)
+    jobs = job_rows.unfinished(tx, checks.KIND)
     return any(checks.is_on_forge(job) and not checks.is_unattended(job) for job in jobs)
 
 

@@ -70,10 +70,12 @@ def _head(repository: Repository, issue: str, checkout: Path | None) -> str:
 def _branch(
     repository: Repository, issue: str, commit: str, checkout: Path | None, last_ref: str | None
 ) -> Branch | None:
-    own, here = repository.own_branch(issue), [checkout, *checkout.parents] if checkout else []
+    own = repository.own_branch(issue)
+    here = [checkout, *checkout.parents] if checkout else []
 
     def rank(branch: Branch) -> tuple[bool, ...]:
-        local, callers = branch.ref.startswith("refs/heads/"), bool(branch.worktree) and Path(branch.worktree) in here
+        local = branch.ref.startswith("refs/heads/")
+        callers = bool(branch.worktree) and Path(branch.worktree) in here
         return branch.name == own, branch.head == commit, branch.ref == last_ref, callers, bool(branch.worktree), local
 
     others = (branch for branch in repository.branches(holding=commit) if branch.name != repository.base.name)
@@ -92,14 +94,16 @@ def later_head(repository: Repository, change: Change, *, approved: bool) -> str
 
     Until the approval, a change whose branch is gone, or that had none, is followed to whatever builds on it.
     """
-    commit, remote = change["commit"], repository.policy.remote
+    commit = change["commit"]
+    remote = repository.policy.remote
     refs = [change["ref"], *([f"refs/remotes/{remote}/{change['branch']}"] if remote else [])] if change["ref"] else []
     found, *heads = repository.commits(commit, *filter(None, refs))
     if not found:
         repository.resolve(commit)
     if not any(heads):
         return None if approved else _descendant(repository, commit)
-    local, pushed = heads[0], heads[1] if len(heads) > 1 else None
+    local = heads[0]
+    pushed = heads[1] if len(heads) > 1 else None
     # This clone's branch may only lag behind what another has pushed.
     if (
         local

@@ -42,7 +42,8 @@ def find(evidence: str, top: str = "") -> list[Citation]:
     for text in _URL.sub(" ", evidence).splitlines():
         for match in _CITATION.finditer(text):
             path = posixpath.normpath(match[1].replace("\\", "/"))
-            line, inside = int(match[2]), path.removeprefix(f"{top}/") if top else path
+            line = int(match[2])
+            inside = path.removeprefix(f"{top}/") if top else path
             is_address = line in _PORTS and "/" not in path
             plain = _FILE_NAME.search(path) and not (is_address or _NOT_A_PROJECT_FILE.search(inside))
             found[Citation(path, line, bool(plain and not _STACK_FRAME.search(text[:1000])))] = None
@@ -58,7 +59,8 @@ def any_exists(repository: Repository, commit: str, citations: list[Citation]) -
     by_name: dict[str, list[Citation]] = {}
     for citation in citations:
         by_name.setdefault(posixpath.basename(citation.path), []).append(citation)
-    opened, prefix = 0, repository.prefix
+    opened = 0
+    prefix = repository.prefix
     for entry in git.stream(repository.top, "ls-tree", "-r", "-z", commit):
         about, _, path = entry.partition("\t")
         name = _end_of(path.rpartition("/")[2])
@@ -86,8 +88,10 @@ def _names(cited: str, path: str, prefix: str) -> bool:
 
 
 def _count_lines(repository: Repository, blob: str) -> int:
-    count, last = 0, b"\n"
+    count = 0
+    last = b"\n"
     with git.output(repository.top, "cat-file", "blob", blob) as file:
         while piece := file.read(1 << 20):
-            count, last = count + piece.count(b"\n"), piece[-1:]
+            count = count + piece.count(b"\n")
+            last = piece[-1:]
     return count + (last != b"\n")

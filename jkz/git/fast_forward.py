@@ -13,7 +13,9 @@ from jkz.git.merges import MERGE_SECONDS, Target
 from jkz.git.repository import Repository
 from jkz.text.names import first_few
 
-NO_FILE, SUBMODULE = "000000", "160000"  # as modes
+# Modes, as git prints them.
+NO_FILE = "000000"
+SUBMODULE = "160000"
 
 
 class _Difference(NamedTuple):

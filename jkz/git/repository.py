@@ -46,7 +46,9 @@ class Repository:
     """
 
     def __init__(self, workspace: Workspace, policy: Policy) -> None:
-        self.workspace, self.policy, self.root = workspace, policy, workspace.project.root
+        self.workspace = workspace
+        self.policy = policy
+        self.root = workspace.project.root
         folders = workspace.project.folder.parts
         self.prefix = "".join(f"{name}/" for name in folders)  # the project's folder in a monorepo
         self.top = self.root.parents[len(folders) - 1] if folders else self.root
@@ -141,7 +143,8 @@ class Repository:
     @cached_property
     def base(self) -> Base:
         """The local branch, unless the policy asks for the remote's, or the local one only lags behind that."""
-        given, remote = self.policy.base or self.default_branch(), self.policy.remote
+        given = self.policy.base or self.default_branch()
+        remote = self.policy.remote
         name = given.removeprefix(f"{remote or 'origin'}/")
         tracking = f"{remote or 'origin'}/{name}"
         local, fetched = self.commits(f"refs/heads/{name}", f"refs/remotes/{tracking}")

@@ -33,7 +33,7 @@ from jkz.pipeline.issue import Event, Facts, Issue, Refusal
 from jkz.pipeline.table import Role
 from jkz.pipeline.warnings import Seen
 from jkz.pipeline.work import Contribution
-from jkz.store import Transaction
+from jkz.store import Transaction, event_log, issue_rows, lists
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -110,7 +110,7 @@ class _AgentWrite:
         return self.inspection.run(in_transaction, write=True)
 
     def transition(self, move: Move, approved_round: int | None) -> None:
-        if move.to == "ready" and not records.find(self.tx, self.write.issue):
+        if move.to == "ready" and not issue_rows.find(self.tx, self.write.issue):
             return self._register(move)
         row, issue = self.inspection.load(self.write.issue)
         rules = self.inspection.rules
@@ -202,8 +202,8 @@ class _AgentWrite:
         _check_claim(self.write, given)
         with explained(iter(()), self.actor.surface):
             guards.check_trusted(rules)
-        lists = listing.due_for(role, rules)
-        for row in heapq.merge(*(listing.walk(self.tx, name) for name in lists), key=lambda row: row["place"]):
+        queues = [lists.walk(self.tx, name) for name in listing.due_for(role, rules)]
+        for row in heapq.merge(*queues, key=lambda row: row["place"]):
             issue = records.issue_in(row)
             checks.refresh(self.tx, self.inspection.policy, issue)
             if (happened := claims.take(issue, role, agent, given.model, rules, self.now)) is not None:
@@ -232,7 +232,7 @@ class _AgentWrite:
         """A call for an earlier round, or for the move that has just been made, has lost a race."""
         winner = ""
         if (repeated or self.write.round not in (None, issue.round)) and (
-            last := events.latest_move(self.tx, issue.key)
+            last := event_log.latest_move(self.tx, issue.key)
         ):
             winner = f"It was moved to {issue.phase} by {events.agent_of(last)[0]}, at {clock.stamp(last['at'])}."
         return explained(self.inspection.steps(issue, self.write.session), self.actor.surface, winner)

@@ -14,7 +14,7 @@ from jkz.pipeline import casts, guards, holds, moves, steering
 from jkz.pipeline.issue import Event, Issue, Refusal
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.routes import Route
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, issue_rows, lists
 from jkz.text.digests import digest
 from jkz.text.names import choices
 from jkz.text.quoting import quoted
@@ -57,7 +57,7 @@ def add_idea(workspace: Workspace, slug: str, fields: Fields, actor: Actor) -> E
 def next_key(inspection: Inspection) -> str:
     prefix = LOCAL_PREFIX if inspection.policy.forge else ""
     keys = (f"{prefix}{number}" for number in count(listing.highest_number(inspection.tx, prefix) + 1))
-    return next(key for key in keys if not records.find(inspection.tx, key))
+    return next(key for key in keys if not issue_rows.find(inspection.tx, key))
 
 
 def fields_in(row: Record) -> Fields:
@@ -111,7 +111,8 @@ def register(
         kind = fields.issue_type or "feature"
         route = route or _open_route(inspection, fields.route or inspection.rules.default_route)
         issue, event = moves.register(key, fields.title or f"Issue {key}", kind, route, inspection.rules, now)
-    issue.priority = issue.priority if fields.priority is None else fields.priority
+    if fields.priority is not None:
+        issue.priority = fields.priority
     issue.labels = fields.labels or []
     issue.part_of = part_of
     _depend(tx, issue, fields.depends_on or [])
@@ -139,8 +140,10 @@ def change(inspection: Inspection, key: str, fields: Fields, actor: Actor) -> li
             steering.interrupt(issue, _news_of_edit(name, value))
         if name == "description":
             tx.update("issue", "key", key, {"description": value or None})
-            issue.edited_at_work = issue.round if CREATORS & issue.active.keys() else issue.edited_at_work
-            issue.edited_since_plan = bool(issue.plan_round or issue.report_round or CREATORS & issue.active.keys())
+            creator_is_active = bool(CREATORS & issue.active.keys())
+            if creator_is_active:
+                issue.edited_at_work = issue.round
+            issue.edited_since_plan = bool(issue.plan_round or issue.report_round or creator_is_active)
         elif name == "depends_on":
             _depend(tx, issue, value)
         else:
@@ -179,13 +182,15 @@ def _news_of_edit(name: str, value: str) -> str:
 
 
 def _worded(value: object) -> str:
-    return (", ".join(value) if isinstance(value, list) else str(value)) or "empty"
+    if isinstance(value, list):
+        value = ", ".join(value)
+    return str(value) or "empty"
 
 
 def _depend(tx: Transaction, issue: Issue, keys: list[str]) -> None:
     if issue.key in keys:
         raise limits.invalid(f"Issue {issue.key} cannot depend on itself.", "Leave it out of `depends_on`.")
-    phases = {key: tx.value("SELECT phase FROM issue WHERE key = ?", key) for key in keys}
+    phases = {key: issue_rows.phase_of(tx, key) for key in keys}
     if unknown := [key for key, phase in phases.items() if not phase]:
         message = f"There is no issue {unknown[0]} for issue {issue.key} to depend on."
         raise CommandError(message, code="not_found", hint="Add that one first, or correct the key.")
@@ -202,10 +207,10 @@ def _cycle(tx: Transaction, key: str, wanted: list[str]) -> list[str] | None:
     depends_on: dict[str, str] = {}
     queue = [key] if wanted else []
     for needed in queue:
-        for row in tx.rows("SELECT issue FROM listing WHERE name = ?", listing.of_dependency(needed)):
-            if row["issue"] not in depends_on:
-                depends_on[row["issue"]] = needed
-                queue.append(row["issue"])
+        for dependent in lists.keys_on(tx, listing.of_dependency(needed)):
+            if dependent not in depends_on:
+                depends_on[dependent] = needed
+                queue.append(dependent)
     if not (closing := next((each for each in wanted if each in depends_on), None)):
         return None
     chain = [key, closing]

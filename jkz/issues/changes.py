@@ -11,7 +11,7 @@ from jkz.git.interdiffs import Version
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import JUDGED
-from jkz.store import Record, Transaction, reviews, to_json
+from jkz.store import Record, Transaction, reported_commits, reviews, to_json
 
 FILES_ROOM = 1500  # bytes of an issue's status
 
@@ -37,9 +37,7 @@ def add(tx: Transaction, issue: Issue, found: Summary) -> None:
 
 def summary(tx: Transaction, issue: Issue) -> Summary:
     """Of an issue that has a change."""
-    found: Summary = json.loads(
-        tx.value("SELECT summary FROM change WHERE issue = ? ORDER BY id DESC LIMIT 1", issue.key)
-    )
+    found: Summary = json.loads(reported_commits.latest_summary(tx, issue.key))
     return found
 
 
@@ -64,17 +62,13 @@ def track(tx: Transaction, issue: Issue, happened: Sequence[Event]) -> None:
     commit = issue.change and issue.change["commit"]
     for event in happened:
         if event.kind in ("reject", "cancel", "reopen"):
-            tx.run("UPDATE change SET approval = NULL WHERE issue = ?", issue.key)
+            reported_commits.withdraw_from_issue(tx, issue.key)
         if commit and event.kind == "reject":
-            tx.run("UPDATE change SET approval = NULL WHERE commit_hash = ?", commit)
+            reported_commits.withdraw_from_commit(tx, commit)
         if commit and event.target == "approved":
-            tx.run(
-                "UPDATE change SET approval = ? WHERE issue = ? AND commit_hash = ?", event.approval, issue.key, commit
-            )
-    if failed_round := _failed_round(issue, happened):
-        sql = """UPDATE change SET failed_round = COALESCE(failed_round, ?), approval = NULL
-            WHERE issue = ? AND commit_hash = ?"""
-        tx.run(sql, failed_round, issue.key, commit)
+            reported_commits.approve(tx, issue.key, commit, event.approval)
+    if commit and (failed_round := _failed_round(issue, happened)):
+        reported_commits.mark_failed(tx, issue.key, commit, failed_round)
 
 
 def _failed_round(issue: Issue, happened: Sequence[Event]) -> int | None:
@@ -93,25 +87,16 @@ def failed_before(tx: Transaction, issue: Issue) -> str | None:
     """
     if not issue.change or not (issue.phase in JUDGED or issue.report_round == issue.round):
         return None
-    sql = """SELECT issue, failed_round FROM change
-        WHERE tree = ? AND failed_round IS NOT NULL AND NOT (issue = ? AND failed_round = ?) ORDER BY id DESC LIMIT 1"""
-    row = tx.row(sql, issue.change["tree"], issue.key, issue.round)
+    row = reported_commits.failure_of_tree(tx, issue.change["tree"], issue.key, issue.round)
     if not row and (edits := summary(tx, issue).get("edits")):
-        sql = """SELECT issue, failed_round FROM change
-            WHERE issue = ? AND failed_round <> ? AND summary LIKE ? ORDER BY id DESC LIMIT 1"""
-        row = tx.row(sql, issue.key, issue.round, f"%{edits}%")
+        row = reported_commits.failure_of_edits(tx, edits, issue.key, issue.round)
     return f"round {row['failed_round']} of issue {row['issue']}" if row else None
 
 
 def starting_with(tx: Transaction, start: str) -> list[Record]:
     """The reports of the commits whose hash starts like this, an approved one first, and then the latest."""
-    sql = "SELECT id, issue, commit_hash, approval FROM change WHERE commit_hash >= ? AND commit_hash < ?"
-    rows = tx.rows(sql, start.lower(), start.lower() + "g")
+    rows = reported_commits.starting_with(tx, start.lower())
     return sorted(rows, key=lambda row: (bool(row["approval"]), row["id"]), reverse=True)
-
-
-def commits_of(tx: Transaction, key: str) -> list[str]:
-    return [row["commit_hash"] for row in tx.rows("SELECT commit_hash FROM change WHERE issue = ?", key)]
 
 
 def version_in(tx: Transaction, key: str, round_number: int) -> Version | None:

@@ -19,7 +19,7 @@ from jkz.jobs import leases
 from jkz.pipeline import proofs
 from jkz.pipeline.issue import Event, Issue, Warning
 from jkz.pipeline.table import JUDGED
-from jkz.store import Record, Transaction, to_json
+from jkz.store import Record, Transaction, issue_rows, job_rows, to_json
 from runa import CommandError, Context
 
 POLL_SECONDS = 0.25
@@ -79,7 +79,8 @@ def _await(workspace: Workspace, key: str, tree: str, ctx: Context) -> CheckRepo
         if claim := _claim(workspace, tree):
             _run(workspace, claim, ctx)
         with workspace.store.read() as tx:
-            policy, found = policies.read_trusted(tx)[1], records.load(tx, key)
+            policy = policies.read_trusted(tx)[1]
+            found = records.load(tx, key)
             checks.refresh(tx, policy, found)
             shown = checks.show(tx, policy, found, whole=True)
         waiting = [each["name"] for each in shown if each["status"] in leases.UNFINISHED]
@@ -119,11 +120,15 @@ def _request(workspace: Workspace, key: str, actor: Actor, again: bool) -> str:
             hint = "A builder or doctor reports one with set_agent."
             raise CommandError(f"Issue {key} has no commit to check.", code="not_ready", hint=hint)
         last = {check: jobs[0]["status"] if jobs else None for check, jobs in checks.runs(tx, policy, issue).items()}
-        repeated = ("failed" if "failed" in last.values() else "passed") if again else None
-        if wanted := [check for check, status in last.items() if status in (None, "error", repeated)]:
+        to_run = {None, "error"}
+        if again:
+            to_run.add("failed" if "failed" in last.values() else "passed")
+        if wanted := [check for check, status in last.items() if status in to_run]:
             for check in wanted:
                 checks.queue(tx, policy, issue, check)
-            note = f"{', '.join(check.name for check in wanted)} queued{' again' * again}"
+            note = f"{', '.join(check.name for check in wanted)} queued"
+            if again:
+                note += " again"
             announce(workspace, tx, policy, issue.change["tree"], note, actor)
         return issue.change["tree"]
 
@@ -131,7 +136,8 @@ def _request(workspace: Workspace, key: str, actor: Actor, again: bool) -> str:
 def queue_missing(workspace: Workspace, tx: Transaction, policy: Policy, issue: Issue, actor: Actor) -> None:
     """Bring one issue's checks up to date with the policy."""
     missing = [check.name for check, jobs in checks.runs(tx, policy, issue).items() if not jobs]
-    before, now = issue.checks, clock.now()
+    before = issue.checks
+    now = clock.now()
     happened = checks.apply(tx, policy, issue, now)
     if missing or happened or before.keys() != issue.checks.keys():
         note = f"{', '.join(missing)} queued" if missing else "changed with the policy"
@@ -139,13 +145,13 @@ def queue_missing(workspace: Workspace, tx: Transaction, policy: Policy, issue: 
 
 
 def queue_all_missing(workspace: Workspace, tx: Transaction, policy: Policy, actor: Actor) -> None:
-    for row in tx.rows("SELECT state FROM issue WHERE phase IN (?, ?, ?)", *JUDGED):
+    for row in issue_rows.in_phases(tx, JUDGED):
         queue_missing(workspace, tx, policy, records.issue_in(row), actor)
 
 
 def _claim(workspace: Workspace, tree: str | None, *, may_run: bool = True) -> _Claim | None:
     def free(tx: Transaction) -> list[Record]:
-        jobs = (job for job in leases.unfinished(tx, checks.KIND) if not leases.is_leased(job))
+        jobs = (job for job in job_rows.unfinished(tx, checks.KIND) if not leases.is_leased(job))
         return [job for job in jobs if checks.is_unattended(job) or is_wanted(job)]
 
     def is_wanted(job: Record) -> bool:
@@ -164,10 +170,10 @@ def _claim(workspace: Workspace, tree: str | None, *, may_run: bool = True) -> _
             )
             if check and (subject := _subject_of(tx, policy, job)):
                 tx.update("job", "id", job["id"], {"commit_hash": subject.commit})
-                earlier = leases.latest(tx, checks.KIND, job["key"], 2)[1:]
+                earlier = job_rows.latest(tx, checks.KIND, job["key"], 2)[1:]
                 is_repeat = any(each["status"] in ("passed", "failed") for each in earlier)
                 return _Claim(leases.take(tx, job["id"]), policy, check, subject, job["tree"], is_repeat)
-            tx.run("DELETE FROM job WHERE id = ?", job["id"])  # Nobody needs it any more.
+            tx.delete("job", "id", job["id"])  # Nobody needs it any more.
     return None
 
 
@@ -181,7 +187,7 @@ def _subject_of(tx: Transaction, policy: Policy, job: Record) -> proving.Subject
 
 
 def _expire(workspace: Workspace, tx: Transaction, policy: Policy) -> None:
-    for job in filter(checks.is_unattended, leases.unfinished(tx, checks.KIND)):
+    for job in filter(checks.is_unattended, job_rows.unfinished(tx, checks.KIND)):
         tx.update("job", "id", job["id"], {"status": "error", "output": checks.why_unattended(job)})
         announce(workspace, tx, policy, job["tree"], f"{job['name']} error", checks.JKZ)
 
@@ -225,6 +231,5 @@ def announce(workspace: Workspace, tx: Transaction, policy: Policy, tree: str, n
 
 
 def issues_with(tx: Transaction, tree: str) -> list[Issue]:
-    sql = "SELECT state FROM issue WHERE key IN (SELECT issue FROM change WHERE tree = ?) ORDER BY version"
-    issues = map(records.issue_in, tx.rows(sql, tree))
+    issues = map(records.issue_in, issue_rows.once_with_tree(tx, tree))
     return [issue for issue in issues if issue.phase != "cancelled" and issue.change and issue.change["tree"] == tree]

@@ -17,7 +17,7 @@ from jkz.pipeline import casts, proofs, rounds
 from jkz.pipeline.issue import CHECKS, Change, CheckStatus, Event, Issue
 from jkz.pipeline.proofs import Counts, Proof
 from jkz.pipeline.table import JUDGED
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, job_rows
 from jkz.text.digests import digest
 
 KIND = "check"
@@ -103,7 +103,7 @@ def runs(tx: Transaction, policy: Policy, issue: Issue, most: int = 1) -> dict[C
     context = context_of(policy, issue, change)
 
     def latest(check: Check) -> list[Record]:
-        jobs = leases.latest(tx, KIND, _key_for(policy, check, change), SEARCHED_RUNS)
+        jobs = job_rows.latest(tx, KIND, _key_for(policy, check, change), SEARCHED_RUNS)
         return [job for job in jobs if (proof := proof_of(job)) is None or proof["context"] == context][:most]
 
     return {check: latest(check) for check in declared(policy) if casts.touches(issue, check.paths)}

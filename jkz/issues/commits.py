@@ -163,7 +163,8 @@ def _reports_merged_by(repository: Repository, commit: str) -> list[Record]:
 def unmerged(workspace: Workspace, issue: str) -> str | None:
     """Under `strict`, what to tell a person who completes an issue whose commit has not reached the base."""
     with workspace.store.read() as tx:
-        found, trusted = records.load(tx, records.key_of(issue)), policy.read_trusted(tx)[1]
+        found = records.load(tx, records.key_of(issue))
+        trusted = policy.read_trusted(tx)[1]
     if not (trusted.strict and found.phase == "approved" and (change := found.change)):
         return None
     with suppress(GitError):

@@ -16,7 +16,7 @@ from jkz.pipeline import guards
 from jkz.pipeline.issue import Change, Facts, Issue, Rules
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import CLOSED, JUDGED
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, reported_commits
 from runa import CommandError
 
 MOST_TRIES = 10
@@ -41,7 +41,8 @@ class Inspection:
     rules: Rules
 
     def __init__(self, workspace: Workspace, *, fetch: bool = False) -> None:
-        self.workspace, self._fetch = workspace, fetch
+        self.workspace = workspace
+        self._fetch = fetch
         self._known: dict[Hashable, Any] = {}
         self._repositories: dict[Policy, Repository] = {}
 
@@ -108,13 +109,14 @@ class Inspection:
             return Facts()
         if not (change := issue.change):
             return Facts(policy_drift=self._drift)
-        later_head, lost = None, None
+        later_head = None
+        lost = None
         if issue.phase in JUDGED:
             approved = issue.phase == "approved"
             has_pull = (
                 self.policy.forge and self.policy.remote and links.has_open_pull(self.tx, issue.key, change["branch"])
             )
-            reported = tuple(changes.commits_of(self.tx, issue.key)) if has_pull else ()
+            reported = tuple(reported_commits.of_issue(self.tx, issue.key)) if has_pull else ()
             key = ("head", approved, reported, *change.values())
             later_head, lost = self.look_up(key, lambda found: self._head(found, change, approved, reported))
         facts = Facts(

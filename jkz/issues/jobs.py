@@ -8,11 +8,8 @@ from jkz import clock, paging
 from jkz.config.workspace import Workspace
 from jkz.issues import records
 from jkz.jobs import leases
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, agent_jobs
 from runa import CommandError
-
-KIND = "agent"
-COLUMNS = "id, issue, round, role, name, model, status, queued_at, renewed_at, lease, seconds, tokens, dollars"
 
 
 class Job(TypedDict):
@@ -43,7 +40,12 @@ class Jobs(TypedDict):
 
 
 def show(row: Record) -> Job:
-    leased = leases.is_leased(row)
+    status = row["status"]
+    seconds = row["seconds"]
+    if leases.is_leased(row):
+        seconds = max(0, clock.now() - row["queued_at"])
+    elif status == "running":
+        status = "lost"
     job = Job(
         id=row["id"],
         issue=row["issue"],
@@ -51,22 +53,23 @@ def show(row: Record) -> Job:
         role=row["role"],
         agent=row["name"],
         model=row["model"],
-        status="lost" if row["status"] == "running" and not leased else row["status"],
+        status=status,
         started_at=clock.stamp(row["queued_at"]),
-        seconds=max(0, clock.now() - row["queued_at"]) if leased else row["seconds"],
+        seconds=seconds,
         tokens=row["tokens"],
         dollars=row["dollars"],
     )
-    return job | {"output": row["output"] or ""} if "output" in row else job
+    if "output" in row:
+        job["output"] = row["output"] or ""
+    return job
 
 
 def page(workspace: Workspace, issue: str | None = None, limit: int | None = None, cursor: str | None = None) -> Jobs:
-    where, values = ("issue = ? AND", [records.key_of(issue)]) if issue else ("", [])
-    sql = f"SELECT {COLUMNS} FROM job WHERE {where} kind = ? AND id < ? ORDER BY id DESC LIMIT ?"
+    key = records.key_of(issue) if issue else None
     with workspace.store.read() as tx:
-        if issue:
-            records.fetch(tx, values[0])
-        rows = tx.rows(sql, *values, KIND, paging.position(cursor), paging.fetch(limit))
+        if key:
+            records.fetch(tx, key)
+        rows = agent_jobs.before(tx, key, paging.position(cursor), paging.fetch(limit))
     jobs = paging.take(rows, show, limit)
     return Jobs(jobs=jobs, next_cursor=paging.after(rows, jobs))
 
@@ -74,13 +77,11 @@ def page(workspace: Workspace, issue: str | None = None, limit: int | None = Non
 def one(workspace: Workspace, number: int) -> Job:
     """With the end of its output, which is renewed every few seconds while it runs."""
     with workspace.store.read() as tx:
-        sql = f"SELECT {COLUMNS}, output FROM job WHERE kind = ? AND id = ?"
-        if 0 < number < 2**63 and (row := tx.row(sql, KIND, number)):
+        if 0 < number < 2**63 and (row := agent_jobs.find(tx, number)):
             return show(row)
     raise CommandError(f"There is no job {number}.", code="not_found", hint="`jkz jobs` lists them.")
 
 
 def running(tx: Transaction) -> list[Job]:
     """The jobs whose runner is alive."""
-    rows = tx.rows(f"SELECT {COLUMNS} FROM job WHERE kind = ? AND status = 'running' ORDER BY id", KIND)
-    return [show(row) for row in rows if leases.is_leased(row)]
+    return [show(row) for row in agent_jobs.running(tx) if leases.is_leased(row)]

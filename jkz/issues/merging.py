@@ -20,6 +20,7 @@ from jkz.issues.inputs import Move, Write
 from jkz.pipeline import guards, moves
 from jkz.pipeline.issue import Change, Issue, Refusal
 from jkz.store import merges as stored
+from jkz.store import reported_commits
 from jkz.text.names import first_few
 from runa import CommandError, Context
 
@@ -110,7 +111,7 @@ def _approved(workspace: Workspace, key: str) -> _Approved:
         reports = changes.starting_with(tx, issue.change["commit"]) if issue.change else []
         link = links.find(tx, key)
         is_unsent = key in links.queued(tx)
-        commits = changes.commits_of(tx, key)
+        commits = reported_commits.of_issue(tx, key)
     if issue.phase != "approved":
         hint = f"`jkz {'approve' if guards.waits_for(issue) == 'approve' else 'get-status'} {key}` shows it."
         raise CommandError(f"Its phase is {issue.phase}, and only an approved issue is merged.", hint=hint)
@@ -186,7 +187,8 @@ def _merge(workspace: Workspace, approved: _Approved, actor: Actor, ctx: Context
 
 def _merged_tree(repository: Repository, approved: _Approved, base: Target) -> str | None:
     """None if the base has the change already: by a merge, a squash or a rebase."""
-    key, change = approved.issue.key, approved.change
+    key = approved.issue.key
+    change = approved.change
     commit = repository.resolve(change["commit"])
     if repository.holds(base.start, commit):
         return None
@@ -234,7 +236,8 @@ def _check_unchanged(workspace: Workspace, approved: _Approved) -> None:
 
 def _complete_merged(repository: Repository, approved: _Approved, base: Target, actor: Actor, ctx: Context) -> Merged:
     """The base has the change. If a killed jkz put it there, the pending ref still names that merge."""
-    key, commit = approved.issue.key, approved.change["commit"]
+    key = approved.issue.key
+    commit = approved.change["commit"]
     pending = repository.commits(merges.pending_ref(repository, key))[0]
     own_merge = pending if pending and pending == merges.merge_of(repository, commit, base.start) else None
     said = [f"{base.name} holds {commit[:12]} already."]
@@ -250,7 +253,8 @@ def _complete_merged(repository: Repository, approved: _Approved, base: Target, 
 def _complete(workspace: Workspace, shown: Issue, actor: Actor, note: str, own_merge: str | None) -> None:
     """The event names jkz's merge commit, which is how `jkz verify` knows it."""
     with workspace.store.write() as tx:
-        issue, now = records.load(tx, shown.key), clock.now()
+        issue = records.load(tx, shown.key)
+        now = clock.now()
         if issue.round != shown.round:
             raise CommandError(f"{note} But the issue changed meanwhile, and is in {issue.phase}.", code="conflict")
         try:
@@ -269,7 +273,9 @@ def _left_out(repository: Repository, change: Change, result: str) -> list[str]:
 
 def _send_back(workspace: Workspace, approved: _Approved, fault: _NeedsFixing, actor: Actor) -> None:
     """The doctor's job brings the branch and the base together, in whichever clone that runs."""
-    issue, result, base = approved.issue, fault.result, fault.base
+    issue = approved.issue
+    result = fault.result
+    base = fault.base
     if result["status"] == "base_rewritten":
         reason = f"{result['message']} {rebasing.how_to_move(approved.change, base.name)}"
         agents.transition(workspace, Write(issue.key, issue.round, take_over=True), Move("fixing", reason), actor)

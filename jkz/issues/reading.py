@@ -11,8 +11,8 @@ from jkz.issues import changes, deliberations, records
 from jkz.issues.changes import ShownChange
 from jkz.issues.deliberations import Deliberation, Unresolved
 from jkz.pipeline import rounds
-from jkz.store import Record, Transaction
-from jkz.store.deliberations import SHORT_COLUMNS
+from jkz.store import Transaction
+from jkz.store import deliberations as stored
 from runa import CommandError
 
 REPLACED_PLANS = 4
@@ -78,7 +78,8 @@ def state(
         result["change"] = changes.show(tx, found)
         if not cursor and role in (None, "architect") and (replaced := _replaced_plans(tx, found.key, round)):
             result["replaced"] = replaced
-        rows = _rows(tx, found.key, {"role": role, "round": round}, limit, cursor)
+        after = paging.position(cursor, 0)
+        rows = stored.ids_after(tx, found.key, after, role=role, round_number=round, most=paging.fetch(limit))
         room = paging.ROOM - paging.size(result)
         share = max(600, room // max(len(rows), 1) - 500)
         result["deliberations"] = paging.take(rows, lambda row: _excerpted(tx, row["id"], share), limit, room)
@@ -88,10 +89,8 @@ def state(
 
 def _replaced_plans(tx: Transaction, key: str, round: int | None) -> list[Deliberation]:
     """The start of the latest few, or of all those of one round. `more` leads to the rest of each."""
-    where, values = ("AND round = ?", [round, paging.DEFAULT_ROWS]) if round else ("", [REPLACED_PLANS])
-    sql = f"""SELECT id FROM deliberation
-        WHERE issue = ? AND role = 'architect' AND replaced = 1 {where} ORDER BY id DESC LIMIT ?"""
-    return [_excerpted(tx, row["id"], 120) for row in reversed(tx.rows(sql, key, *values))]
+    most = paging.DEFAULT_ROWS if round else REPLACED_PLANS
+    return [_excerpted(tx, number, 120) for number in stored.ids_of_replaced_plans(tx, key, round, most)]
 
 
 def _abridged(finding: Any) -> Any:
@@ -99,17 +98,9 @@ def _abridged(finding: Any) -> Any:
     return finding | {name: paging.excerpt(finding[name], 1200) for name in ("summary", "fix_hint") if name in finding}
 
 
-def _rows(tx: Transaction, key: str, filters: Record, limit: int | None, cursor: str | None) -> list[Record]:
-    given = {name: value for name, value in filters.items() if value is not None}
-    where = "".join(f" AND {name} = ?" for name in given)
-    sql = f"SELECT id FROM deliberation WHERE issue = ? AND replaced = 0{where} AND id > ? ORDER BY id LIMIT ?"
-    return tx.rows(sql, key, *given.values(), paging.position(cursor, 0), paging.fetch(limit))
-
-
 def _excerpted(tx: Transaction, row_id: int, room: int) -> Deliberation:
     """Short fields stay whole, and the long ones share what room is left."""
-    heads = ", ".join(f"{tx.dialect.head(name, room + 1)} AS {name}" for name in ("report", "evidence"))
-    entry: Any = deliberations.show(tx.by_id("deliberation", row_id, f"{SHORT_COLUMNS}, findings, {heads}"))
+    entry: Any = deliberations.show(stored.start_of(tx, row_id, room + 1))
     rooms = {}
     for done, name in enumerate(sorted(LONG_FIELDS, key=lambda name: paging.size(entry[name]))):
         rooms[name] = min(paging.size(entry[name]) + 2, room // (len(LONG_FIELDS) - done))
@@ -142,7 +133,7 @@ def _first(items: list[Any], room: int, at_least_one: bool) -> list[Any]:
 def _rest(tx: Transaction, result: Any, row_id: int, field: str, start: int) -> State:
     holder: Any = result
     if field in LONG_FIELDS:
-        row = tx.row("SELECT * FROM deliberation WHERE id = ? AND issue = ?", row_id, result["issue"])
+        row = stored.find(tx, result["issue"], row_id)
         if row is None:
             raise CommandError("That cursor is not of this issue.", code="not_found", hint="Call again without it.")
         holder = dict(deliberations.show(row))

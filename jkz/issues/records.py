@@ -11,7 +11,7 @@ from jkz.issues import changes, listing
 from jkz.pipeline import guards, proofs
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import CLOSED, PHASES
-from jkz.store import Record, Transaction, to_json
+from jkz.store import Record, Transaction, automation_rows, issue_rows, lists, to_json
 from runa import CommandError
 
 _KEY = re.compile(r"\w[\w./#:-]{0,99}")
@@ -26,12 +26,8 @@ def key_of(issue: str, argument: str = "issue") -> str:
     return key
 
 
-def find(tx: Transaction, key: str) -> Record | None:
-    return tx.row("SELECT state, version, changed_at, waits_for, description FROM issue WHERE key = ?", key)
-
-
 def fetch(tx: Transaction, key: str) -> Record:
-    if row := find(tx, key):
+    if row := issue_rows.find(tx, key):
         return row
     hint = f'Register it with transition_phase(issue="{key}", to="ready"), or `jkz transition-phase {key} ready`.'
     raise CommandError(f"There is no issue {key}.", code="not_found", hint=hint)
@@ -62,23 +58,28 @@ def save(
         if "completed" in (event.source, event.target):
             _tell_dependents(workspace, tx, issue, actor, now)
         if event.target:
-            _count(tx, event)
+            issue_rows.count_move(tx, event.source, event.target)
             _queue(workspace, tx, issue, f"phase.{event.target}", {"from": event.source, "to": event.target})
     changes.track(tx, issue, happened)
 
 
 def _tell_dependents(workspace: Workspace, tx: Transaction, issue: Issue, actor: Actor, now: int) -> None:
-    done = issue.phase == "completed"
-    for dependent in map(issue_in, listing.walk(tx, listing.of_dependency(issue.key))):
-        unmet = set(dependent.unmet) - {issue.key} if done else {*dependent.unmet, issue.key}
+    is_done = issue.phase == "completed"
+    note = f"{issue.key} is completed" if is_done else f"{issue.key} is open again"
+    for dependent in map(issue_in, lists.walk(tx, listing.of_dependency(issue.key))):
+        unmet = {*dependent.unmet, issue.key}
+        if is_done:
+            unmet.remove(issue.key)
         dependent.unmet = [key for key in dependent.depends_on if key in unmet]
-        event = Event("dependency", dependent.round, note=f"{issue.key} is {'completed' if done else 'open again'}")
+        event = Event("dependency", dependent.round, note=note)
         save(workspace, tx, dependent, [event], actor, now)
 
 
 def _with_commit(event: Event, issue: Issue) -> Event:
     about_code = event.kind in ("report", "verdict", "check", "reject") or event.approval
-    return event._replace(commit_hash=issue.change["commit"]) if issue.change and about_code else event
+    if issue.change and about_code:
+        return event._replace(commit_hash=issue.change["commit"])
+    return event
 
 
 def columns(issue: Issue) -> Record:
@@ -98,16 +99,8 @@ def columns(issue: Issue) -> Record:
 
 
 def counts(tx: Transaction) -> dict[str, int]:
-    """Kept up by each transition, since counting would cost more with every issue."""
-    found = {row["phase"]: row["issues"] for row in tx.rows("SELECT phase, issues FROM phase_count")}
+    found = issue_rows.phase_counts(tx)
     return {phase: found.get(phase, 0) for phase in PHASES}
-
-
-def _count(tx: Transaction, event: Event) -> None:
-    sql = "INSERT INTO phase_count VALUES (?, 1) ON CONFLICT (phase) DO UPDATE SET issues = phase_count.issues + 1"
-    tx.run(sql, event.target)
-    if event.source:
-        tx.run("UPDATE phase_count SET issues = issues - 1 WHERE phase = ?", event.source)
 
 
 def _starts_to_wait(workspace: Workspace, tx: Transaction, issue: Issue, waits_for: str | None) -> bool:
@@ -118,13 +111,12 @@ def _starts_to_wait(workspace: Workspace, tx: Transaction, issue: Issue, waits_f
         "approve": workspace.settings.auto_approve and not proofs.to_be_read(issue.test_warnings),
         "complete": issue.approved_round is not None,
     }
-    return not needless.get(waits_for) and waits_for != tx.value("SELECT waits_for FROM issue WHERE key = ?", issue.key)
+    return not needless.get(waits_for) and waits_for != issue_rows.waits_for(tx, issue.key)
 
 
 def _queue_waiting(workspace: Workspace, tx: Transaction, issue: Issue, row: Record) -> None:
     _queue(workspace, tx, issue, "waiting", {"phase": issue.phase, "waits_for": row["waits_for"]})
-    tx.run("DELETE FROM notice WHERE issue = ?", issue.key)
-    tx.insert("notice", {"issue": issue.key, "version": row["version"], "waits_for": row["waits_for"]})
+    automation_rows.set_notice(tx, issue.key, row["version"], row["waits_for"])
 
 
 def _queue(workspace: Workspace, tx: Transaction, issue: Issue, event: str, details: Record) -> None:

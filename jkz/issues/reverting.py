@@ -17,7 +17,7 @@ from jkz.issues import commits, listing, merge_checks, records
 from jkz.issues.commits import Diff
 from jkz.pipeline import moves
 from jkz.pipeline.issue import PERSON, Change, Issue
-from jkz.store import Transaction
+from jkz.store import Transaction, lists
 from jkz.text.names import first_few
 from runa import CommandError, Context
 
@@ -91,7 +91,8 @@ def revert(
 
 def reopen(workspace: Workspace, tx: Transaction, key: str, reason: str, actor: Actor) -> None:
     """Return a reverted issue to ready, unless it is open already. Briefs show the note of each reopening."""
-    issue, now = records.load(tx, key), clock.now()
+    issue = records.load(tx, key)
+    now = clock.now()
     if issue.phase == "completed":
         event = moves.act(issue, "reopen", now, reason=(NOTE + reason)[: limits.NOTE])
         records.save(workspace, tx, issue, [event], actor, now)
@@ -121,7 +122,8 @@ def _base(repository: Repository, *, on_forge: bool) -> Target:
 
 
 def _make_commit(repository: Repository, issue: Issue, change: Change, base: Target, reason: str, actor: Actor) -> str:
-    key, approved = issue.key, repository.resolve(change["commit"])
+    key = issue.key
+    approved = repository.resolve(change["commit"])
     if merge := merges.merge_of(repository, approved, base.start):
         undone = merges.apply(repository, before=merge, after=f"{merge}^", onto=base.start)
     else:  # It came in by a fast-forward, a squash or a rebase.
@@ -145,7 +147,7 @@ def _by_hand(key: str, merge: str | None = None) -> str:
 
 def _dependents(workspace: Workspace, key: str) -> list[str]:
     with workspace.store.read() as tx:
-        dependents = map(records.issue_in, listing.walk(tx, listing.of_dependency(key)))
+        dependents = map(records.issue_in, lists.walk(tx, listing.of_dependency(key)))
         return [each.key for each in dependents if each.phase == "completed"]
 
 

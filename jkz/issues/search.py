@@ -10,7 +10,7 @@ from jkz.issues import listing, records
 from jkz.pipeline import claims
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import Phase
-from jkz.store import Record, Transaction
+from jkz.store import Record, Transaction, issue_rows, lists
 from runa import CommandError
 
 
@@ -29,42 +29,40 @@ def workable(tx: Transaction) -> Iterator[Issue]:
 
     Unlike the free ones, these include issues that an agent is at work on, or whose checks have not ended.
     """
-    issues = map(records.issue_in, listing.walk(tx, listing.FREE))
+    issues = map(records.issue_in, lists.walk(tx, listing.FREE))
     return (issue for issue in issues if claims.is_workable(issue))
-
-
-def latest(tx: Transaction, column: str, value: object, before: int, most: int) -> list[Record]:
-    """The rows that have this value in a column, latest change first, from the place `before` down."""
-    sql = f"""SELECT state, version, version AS place, changed_at, waits_for FROM issue
-        WHERE {column} = ? AND version < ? ORDER BY version DESC LIMIT ?"""
-    return tx.rows(sql, value, before, most)
 
 
 def rows(tx: Transaction, wanted: Filter, after: int, now: int) -> Iterator[Record]:
     """The matching issues' rows, from the place `after` on. `wanted` has a label or a query, or is for free issues."""
     from jkz.text import words
 
-    label, query = limits.short("label", wanted.label), limits.short("query", wanted.query, limits.TITLE)
+    label = limits.short("label", wanted.label)
+    query = limits.short("query", wanted.query, limits.TITLE)
     having = {name: value for name in ("phase", "waits_for") if (value := getattr(wanted, name))}
-    lists = [listing.of_word(word) for word in words.terms(query or "")]
-    if query and not lists:
+    word_lists = [listing.of_word(word) for word in words.terms(query or "")]
+    if query and not word_lists:
         return iter(())
-    if len(lists) > 1:
-        lists.sort(key=lambda name: listing.length(tx, name))
+    if len(word_lists) > 1:
+        word_lists.sort(key=lambda name: lists.length(tx, name))
     if wanted.free:
         name = listing.of_label(label, listing.FREE) if label else listing.FREE
-        found = listing.walk(tx, name, after=after, also=lists, having=having)
+        found = lists.walk(tx, name, after=after, also=word_lists, having=having)
         return (row for row in found if claims.is_free(records.issue_in(row), now))
-    labelled = [listing.of_label(label, wanted.phase or "open")] if label else []
-    first, *others = [*lists, *labelled]
-    found = listing.walk(tx, first, after=after, also=others, having=having)
+    if label:
+        word_lists.append(listing.of_label(label, wanted.phase or "open"))
+    shortest, *others = word_lists
+    found = lists.walk(tx, shortest, after=after, also=others, having=having)
     if not query or label or having or not (named := _named(tx, query)):
         return found
-    return chain([named | {"place": 0}] * (after < 0), (row for row in found if row["state"] != named["state"]))
+    rest = (row for row in found if row["state"] != named["state"])
+    if after >= 0:  # An earlier page had it.
+        return rest
+    return chain([named | {"place": 0}], rest)
 
 
 def _named(tx: Transaction, query: str) -> Record | None:
     """The issue whose very key the query is. It leads the results."""
     with suppress(CommandError):
-        return records.find(tx, records.key_of(query))
+        return issue_rows.find(tx, records.key_of(query))
     return None

@@ -13,14 +13,12 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.issues import records
 from jkz.pipeline import holds
 from jkz.pipeline.issue import Event, Issue
-from jkz.store import Record, Transaction, to_json
+from jkz.store import Record, Transaction, event_log, issue_rows, saved_sessions, to_json
 from runa import CommandError
 
 NOTE_LISTS = ("done", "decisions", "next_steps", "gotchas")
 FACT_ROOM = 1900  # bytes for each list of files, issues or changes in a page
 _CURSOR = re.compile(r"([0-9]{1,18}):([0-9]{1,9}):([0-9]{1,9})")
-KEPT_PER_SESSION = 10
-KEPT_SESSIONS = 1000
 SHOWN = 40  # issues, changes or files in an answer; a snapshot stores every open issue
 
 
@@ -107,25 +105,16 @@ def save(workspace: Workspace, session: str, notes: Notes, actor: Actor) -> Snap
     lists = [*notes["done"], *notes["decisions"], *notes["next_steps"], *notes["gotchas"]]
     limits.long("snapshot", "\n".join([notes["summary"], *lists]))
     with workspace.store.read() as tx:
-        now, version = clock.now(), events.latest(tx)
-        rows = tx.rows("SELECT state FROM issue WHERE closed = 0 ORDER BY version DESC")
+        now = clock.now()
+        version = event_log.latest_id(tx)
+        rows = issue_rows.all_open(tx)
     issues = [_issue_state(records.issue_in(row), now) for row in rows]
     body = {**notes, "git": _git_state(workspace), "issues": issues}
-    row: Record = {"at": now, "session": name, "latest": 1, "version": version, "body": to_json(body)}
+    row: Record = {"at": now, "session": name, "version": version, "body": to_json(body)}
     with workspace.store.write() as tx:
-        tx.run("UPDATE snapshot SET latest = 0 WHERE session = ? AND latest = 1", name)
-        row["id"] = tx.append("snapshot", row)
-        _prune(tx, name)
+        row["id"] = saved_sessions.add(tx, row)
         events.record(tx, Event("session", note=f"{name} is saved"), actor, now)
     return _part(_snapshot(row, body), row["id"])
-
-
-def _prune(tx: Transaction, session: str) -> None:
-    """Prune by count, in the order of saving, so that a wrong clock does no harm."""
-    oldest = "SELECT id FROM snapshot WHERE session = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
-    tx.run(f"DELETE FROM snapshot WHERE session = ? AND id < ({oldest})", session, session, KEPT_PER_SESSION - 1)
-    forgotten = "SELECT session FROM snapshot WHERE latest = 1 ORDER BY id DESC LIMIT ? OFFSET ?"
-    tx.run(f"DELETE FROM snapshot WHERE session IN ({forgotten})", paging.END, KEPT_SESSIONS)
 
 
 def restore(workspace: Workspace, session: str | None, actor: Actor) -> Restored:
@@ -133,7 +122,8 @@ def restore(workspace: Workspace, session: str | None, actor: Actor) -> Restored
     workspace.store.require()
     git_now = _git_state(workspace)
     with workspace.store.write() as tx:
-        row, now = _latest(tx, limits.short("session", session)), clock.now()
+        row = _latest(tx, limits.short("session", session))
+        now = clock.now()
         body = json.loads(row["body"])
         changes = [*_git_changes(body["git"], git_now), *_issue_changes(tx, body["issues"], row["version"])]
         held = _held(tx, row["session"])
@@ -151,7 +141,7 @@ def more_notes(workspace: Workspace, cursor: str) -> Restored:
         raise paging.unknown_cursor()
     number, note, offset = map(int, given.groups())
     with workspace.store.read() as tx:
-        row = tx.row("SELECT * FROM snapshot WHERE id = ?", number)
+        row = saved_sessions.find(tx, number)
     if row is None:
         raise CommandError("That snapshot is no longer kept.", code="not_found", hint="Call again without `cursor`.")
     result: Restored = {
@@ -202,9 +192,8 @@ def _facts_within(page: Any) -> Any:
 
 
 def page(workspace: Workspace, limit: int | None, cursor: str | None) -> Sessions:
-    sql = "SELECT id, session, at FROM snapshot WHERE latest = 1 AND id < ? ORDER BY id DESC LIMIT ?"
     with workspace.store.read() as tx:
-        rows = tx.rows(sql, paging.position(cursor), paging.fetch(limit))
+        rows = saved_sessions.before(tx, paging.position(cursor), paging.fetch(limit))
         sessions = paging.take(rows, lambda row: _session(tx, row), limit)
     return Sessions(sessions=sessions, next_cursor=paging.after(rows, sessions))
 
@@ -216,13 +205,11 @@ def _session(tx: Transaction, row: Record) -> Session:
 
 def _held(tx: Transaction, session: str, most: int = paging.END) -> list[Issue]:
     """The session's issues, including those whose hold has expired but that nobody else has taken."""
-    rows = tx.rows("SELECT state FROM issue WHERE held_by = ? ORDER BY version DESC LIMIT ?", session, most)
-    return [records.issue_in(row) for row in rows]
+    return [records.issue_in(row) for row in issue_rows.held_by(tx, session, most)]
 
 
 def _latest(tx: Transaction, session: str | None) -> Record:
-    where, values = ("AND session = ?", [session]) if session else ("", [])
-    if row := tx.row(f"SELECT * FROM snapshot WHERE latest = 1 {where} ORDER BY id DESC LIMIT 1", *values):
+    if row := saved_sessions.latest(tx, session):
         return row
     message = f"No session named {session!r} has been saved." if session else "No session has been saved."
     raise CommandError(
@@ -257,22 +244,23 @@ def _git_changes(was: GitState | None, now: GitState | None) -> Iterator[Change]
     def facts(state: GitState | None) -> dict[str, str | None]:
         if state is None:
             return dict.fromkeys(("branch", "head", "changed_files"))
-        unlisted = state["changed_count"] - len(state["changed_files"])
-        files = ", ".join(state["changed_files"]) + (f" and {unlisted} more" if unlisted else "")
+        files = ", ".join(state["changed_files"])
+        if unlisted := state["changed_count"] - len(state["changed_files"]):
+            files += f" and {unlisted} more"
         return {"branch": state["branch"], "head": state["head"], "changed_files": files or None}
 
-    before, after = facts(was), facts(now)
+    before = facts(was)
+    after = facts(now)
     return (Change(what=what, was=before[what], now=after[what]) for what in before if before[what] != after[what])
 
 
 def _issue_changes(tx: Transaction, saved: list[IssueState], version: int) -> Iterator[Change]:
     before = {state["issue"]: f"{state['phase']}, round {state['round']}" for state in saved}
-    since = "FROM issue WHERE closed IN (0, 1) AND version > ?"
-    for row in tx.rows(f"SELECT state {since} ORDER BY version DESC LIMIT ?", version, SHOWN):
+    for row in issue_rows.changed_since(tx, version, SHOWN):
         issue = records.issue_in(row)
-        done = f", with the work of: {', '.join(issue.work)}" if issue.work else ""
-        yield Change(
-            what="issue", issue=issue.key, was=before.get(issue.key), now=f"{issue.phase}, round {issue.round}{done}"
-        )
-    if (unlisted := tx.value(f"SELECT COUNT(*) {since}", version) - SHOWN) > 0:
+        now = f"{issue.phase}, round {issue.round}"
+        if issue.work:
+            now += f", with the work of: {', '.join(issue.work)}"
+        yield Change(what="issue", issue=issue.key, was=before.get(issue.key), now=now)
+    if (unlisted := issue_rows.count_changed_since(tx, version) - SHOWN) > 0:
         yield Change(what="more_issues", was=None, now=f"{unlisted} more have changed; get_status lists them")

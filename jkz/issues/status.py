@@ -19,7 +19,7 @@ from jkz.pipeline import guards, holds, moves, rounds, warnings
 from jkz.pipeline.issue import Issue, Warning
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import Phase
-from jkz.store import Record
+from jkz.store import Record, event_log, issue_rows
 from runa import Context
 
 LONGEST_WAIT = 50
@@ -100,7 +100,7 @@ def board(
         if wanted.label or wanted.query or free:
             rows = list(islice(search.rows(tx, wanted, paging.position(cursor, -1), now), paging.fetch(limit)))
         else:
-            rows = search.latest(tx, *indexed, paging.position(cursor), paging.fetch(limit))
+            rows = issue_rows.latest_with(tx, *indexed, paging.position(cursor), paging.fetch(limit))
 
     def show(row: Record) -> Entry:
         issue = _listed_issue(row["state"])
@@ -162,7 +162,7 @@ def log(workspace: Workspace, issue: str | None = None, *, limit: int | None = N
 def version(workspace: Workspace, issue: str | None = None) -> int:
     """A number that grows whenever the issue changes, or with no issue, whenever anything does."""
     with workspace.store.read() as tx:
-        return int(records.fetch(tx, records.key_of(issue))["version"]) if issue else events.latest(tx)
+        return int(records.fetch(tx, records.key_of(issue))["version"]) if issue else event_log.latest_id(tx)
 
 
 def wait(workspace: Workspace, issue: str | None, seconds: float, seen: int | None, ctx: Context) -> Change:

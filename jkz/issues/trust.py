@@ -38,7 +38,9 @@ class Proposal(NamedTuple):
 def propose(workspace: Workspace, declared: Declared | None = None, *, has_store: bool = True) -> Proposal:
     """`declared` stands for the file's policy, where that is yet to be written."""
     trusted: Declared = {}
-    current, base, notes = policy.Policy(), None, []
+    current = policy.Policy()
+    base = None
+    notes = []
     if has_store:
         with workspace.store.read() as tx:
             trusted, current = policy.read_trusted(tx)
@@ -50,8 +52,10 @@ def propose(workspace: Workspace, declared: Declared | None = None, *, has_store
             repository.base  # noqa: B018 (it raises if the branch is missing)
         except GitError as error:
             notes.append(f"jkz cannot see commits yet. {error}")
-    old, new = _lines(trusted, current.base), _lines(declared, base)
-    added, removed = [line for line in new if line not in old], [line for line in old if line not in new]
+    old = _lines(trusted, current.base)
+    new = _lines(declared, base)
+    added = [line for line in new if line not in old]
+    removed = [line for line in old if line not in new]
     changed = (declared, base) != (trusted, current.base)
     return Proposal(declared, base, Trusted(changed=changed, policy=new, added=added, removed=removed, notes=notes))
 

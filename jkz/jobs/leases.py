@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from jkz import clock
-from jkz.store import Record, Store, Transaction
+from jkz.store import Record, Store, Transaction, job_rows
 from runa import CommandError
 
 LEASE_SECONDS = 30
@@ -32,15 +32,6 @@ def add(tx: Transaction, kind: str, key: str, name: str, **about: object) -> int
     return tx.append("job", {"kind": kind, "key": key, "name": name, "status": "pending", **times, **about})
 
 
-def latest(tx: Transaction, kind: str, key: str, most: int = 1) -> list[Record]:
-    """The last jobs with this key, newest first."""
-    return tx.rows("SELECT * FROM job WHERE kind = ? AND key = ? ORDER BY id DESC LIMIT ?", kind, key, most)
-
-
-def unfinished(tx: Transaction, kind: str) -> list[Record]:
-    return tx.rows("SELECT * FROM job WHERE kind = ? AND status IN (?, ?) ORDER BY id", kind, *UNFINISHED)
-
-
 def is_leased(job: Record) -> bool:
     return job["status"] == "running" and not clock.has_passed(job["renewed_at"], job["lease"])
 
@@ -57,19 +48,19 @@ def take(tx: Transaction, job: int, seconds: int = LEASE_SECONDS) -> Lease:
 def update(tx: Transaction, lease: Lease, **changes: object) -> bool:
     """Renew the lease and change the job. False, with no change, if another process has taken the job over."""
     changes["renewed_at"] = clock.now()
-    sql = f"UPDATE job SET {' = ?, '.join(changes)} = ? WHERE id = ? AND owner = ? AND status = 'running'"
-    return tx.run(sql, *changes.values(), *lease) > 0
+    return job_rows.update_if_owned(tx, lease.job, lease.owner, changes)
 
 
 def remove(tx: Transaction, lease: Lease) -> bool:
     """End a job that leaves no record. False if another process has taken it over."""
-    return tx.run("DELETE FROM job WHERE id = ? AND owner = ?", *lease) > 0
+    return job_rows.delete_if_owned(tx, lease.job, lease.owner)
 
 
 @contextmanager
 def heartbeat(store: Store, lease: Lease) -> Iterator[threading.Event]:
     """Renew a lease for as long as the block lasts. The event is set if another process takes the job over."""
-    lost, done = threading.Event(), threading.Event()
+    lost = threading.Event()
+    done = threading.Event()
 
     def renew() -> None:
         while not (lost.is_set() or done.wait(RENEW_SECONDS)):
@@ -77,9 +68,7 @@ def heartbeat(store: Store, lease: Lease) -> Iterator[threading.Event]:
                 if not update(tx, lease):
                     lost.set()
                 # Jobs that queue behind this one are not unattended.
-                sql = """UPDATE job SET renewed_at = ?
-                    WHERE status = 'pending' AND kind = (SELECT kind FROM job WHERE id = ?)"""
-                tx.run(sql, clock.now(), lease.job)
+                job_rows.renew_pending_like(tx, lease.job, clock.now())
 
     threading.Thread(target=renew, name="jkz heartbeat", daemon=True).start()
     try:

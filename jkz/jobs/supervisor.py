@@ -44,13 +44,16 @@ def say(message: dict[str, Any]) -> None:
 
 
 def watch(orders: dict[str, Any]) -> dict[str, Any]:
-    argv, given, kept = orders["run"], orders["input"].encode(), orders.get("kept", KEPT_BYTES)
+    argv = orders["run"]
+    given = orders["input"].encode()
+    kept = orders.get("kept", KEPT_BYTES)
     if sys.platform == "win32":  # which by itself would not find npm.cmd
         argv = [shutil.which(argv[0]) or argv[0], *argv[1:]]
     stdin, stdout, stderr = orders.get("streams") or (subprocess.PIPE, subprocess.PIPE, subprocess.STDOUT)
     program: Any = subprocess.Popen(argv, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
     say({"pid": program.pid})
-    tail, grown = bytearray(), threading.Event()
+    tail = bytearray()
+    grown = threading.Event()
 
     def feed() -> None:
         if program.stdin:
@@ -120,7 +123,8 @@ def adopt_descendants() -> None:
         ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: orphans become this process's children
     elif sys.platform == "win32":
         # This process joins a job object, as its descendants then do. Windows kills them all when it exits.
-        kernel32, handle = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_void_p
+        kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+        handle = ctypes.c_void_p
         kernel32.CreateJobObjectW.restype = kernel32.GetCurrentProcess.restype = handle
         job = handle(kernel32.CreateJobObjectW(None, None))
         # JOBOBJECT_EXTENDED_LIMIT_INFORMATION (class 9), whose fifth 32-bit word is LimitFlags.

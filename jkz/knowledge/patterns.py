@@ -13,20 +13,15 @@ from jkz.config.workspace import Actor
 from jkz.pipeline import roles
 from jkz.pipeline.issue import Event
 from jkz.pipeline.table import Role
-from jkz.store import Record, Store, Transaction, to_json
+from jkz.store import Record, Store, Transaction, pattern_rows, to_json
+from jkz.store.pattern_rows import DECAY_SECONDS, ESTABLISHED
 from jkz.text import words
 from jkz.text.digests import text_key
 from runa import CommandError
 
-DECAY_SECONDS = 14 * 86_400
-ESTABLISHED = 3  # successes that stop the decay, and issues that verify a pattern
-SEVERAL_ISSUES = "%,%"  # matches a JSON list of two keys or more
 LEAST_SCORE = 0.1
 CHARACTERS_PER_TOKEN = 4
-SCORED = f"""SELECT id, text, role, state, successes / (successes + rejections)
-    * CASE WHEN successes >= {ESTABLISHED} OR last_seen >= now THEN 1
-      ELSE exp(CAST(last_seen - now AS DOUBLE PRECISION) / {DECAY_SECONDS}) END AS score
-    FROM pattern, (SELECT CAST(? AS BIGINT) AS now) clock"""
+ENVELOPE_CHARACTERS = 45  # of the JSON around the patterns
 
 
 PatternState = Literal["observed", "candidate", "verified", "active", "deprecated"]
@@ -61,34 +56,33 @@ def best(
 ) -> Patterns:
     """The whole answer, as JSON, fits the budget. Naming a state also shows its patterns that score under 0.1."""
     limits.between("budget", budget, 1, 100_000)
-    now, start = clock.now(), paging.position(cursor, 0)
-    where, wanted = words.containing(query)
-    values: list[object] = [now, state or now, *wanted]
-    if role:
-        where, values = f"{where} AND role = ?", [*values, role]
-    sql = f"""{SCORED} WHERE {"state = ?" if state else "fades_at >= ? AND state != 'deprecated'"}{where}
-        ORDER BY score DESC, successes DESC, last_seen DESC, id LIMIT ? OFFSET ?"""
+    start = paging.position(cursor, 0)
+    most = paging.fetch(limit)
     with store.read() as tx:
-        rows = tx.rows(sql, *values, paging.fetch(limit), start)
-    room = (budget or (800 if role and roles.get(role).challenges else 500)) * CHARACTERS_PER_TOKEN - 45
+        if (wanted := words.fragments(query)) is None:
+            return Patterns(patterns=[], next_cursor=None)
+        rows = pattern_rows.best(tx, clock.now(), role=role, state=state, words=wanted, start=start, most=most)
+    room = (budget or _default_budget(role)) * CHARACTERS_PER_TOKEN - ENVELOPE_CHARACTERS
     shown = _within(rows[: limit or paging.DEFAULT_ROWS], room)
-    return Patterns(patterns=shown, next_cursor=str(start + len(shown)) if 0 < len(shown) < len(rows) else None)
+    has_more = 0 < len(shown) < len(rows)
+    return Patterns(patterns=shown, next_cursor=str(start + len(shown)) if has_more else None)
+
+
+def _default_budget(role: Role | None) -> int:
+    if role and roles.get(role).challenges:
+        return 800
+    return 500
 
 
 def recurring(tx: Transaction, finders: Sequence[str], most: int) -> list[str]:
-    """The best patterns that these roles have raised in more than one issue, or that a person has made active."""
-    sql = f"""{SCORED} WHERE fades_at >= ?
-        AND (state IN ('verified', 'active') OR (state = 'candidate' AND issues LIKE ?))
-        AND role IN ({", ".join("?" * len(finders))})
-        ORDER BY state = 'active' DESC, score DESC, successes DESC, id LIMIT ?"""
-    return [row["text"] for row in tx.rows(sql, clock.now(), clock.now(), SEVERAL_ISSUES, *finders, most)]
+    return [row["text"] for row in pattern_rows.recurring(tx, clock.now(), finders, most)]
 
 
 def set_state(store: Store, number: int, state: PatternState, actor: Actor) -> Pattern:
     """Set a pattern's state for a person. No later finding changes it back."""
     limits.between("id", number, 1, paging.END)
     with store.write() as tx:
-        if not (row := tx.row(f"{SCORED} WHERE id = ?", clock.now(), number)):
+        if not (row := pattern_rows.scored(tx, number, clock.now())):
             hint = "`jkz query-governed-patterns` shows the ids."
             raise CommandError(f"There is no pattern {number}.", code="not_found", hint=hint)
         tx.update("pattern", "id", number, {"state": state})
@@ -114,18 +108,13 @@ def _show(row: Record) -> Pattern:
     return Pattern(id=row["id"], text=row["text"], role=row["role"], state=row["state"], score=round(row["score"], 4))
 
 
-def _find(tx: Transaction, role: str, text: str) -> Record | None:
-    return tx.row("SELECT * FROM pattern WHERE text_key = ? AND role = ?", text_key(text), role)
-
-
 def count_finding(tx: Transaction, role: str, text: str, issue: str, now: int) -> None:
     """Count a finding as a success for its pattern."""
-    known = _find(tx, role, text)
+    known = pattern_rows.find(tx, role, text_key(text))
     old = known or {"seen": 0, "successes": 0, "rejections": 0.0, "issues": "[]", "state": "observed"}
-    seen, issues = old["seen"] + 1, list(dict.fromkeys([*json.loads(old["issues"]), issue]))[:ESTABLISHED]
-    earned = "verified" if len(issues) >= ESTABLISHED else "candidate" if seen > 1 else "observed"
-    state = old["state"] if old["state"] in ("active", "deprecated") else earned
-    changes = {"seen": seen, "issues": to_json(issues), "state": state}
+    seen = old["seen"] + 1
+    issues = list(dict.fromkeys([*json.loads(old["issues"]), issue]))[:ESTABLISHED]
+    changes = {"seen": seen, "issues": to_json(issues), "state": _next_state(old["state"], seen, len(issues))}
     changes |= _tally(old["successes"] + 1, old["rejections"], now)
     if known:
         tx.update("pattern", "id", known["id"], changes)
@@ -136,9 +125,17 @@ def count_finding(tx: Transaction, role: str, text: str, issue: str, now: int) -
         )
 
 
+def _next_state(state: str, times_seen: int, issues: int) -> str:
+    if state in ("active", "deprecated"):  # A person has set it.
+        return state
+    if issues >= ESTABLISHED:
+        return "verified"
+    return "candidate" if times_seen > 1 else "observed"
+
+
 def count_false_positive(tx: Transaction, role: str, text: str) -> None:
     """Turn the success of a dismissed finding into a rejection."""
-    if row := _find(tx, role, text):
+    if row := pattern_rows.find(tx, role, text_key(text)):
         weight = roles.get(role).rejection_weight
         tx.update(
             "pattern", "id", row["id"], _tally(row["successes"] - 1, row["rejections"] + weight, row["last_seen"])
@@ -150,8 +147,8 @@ def _tally(successes: int, rejections: float, last_seen: int) -> Record:
     rate = successes / (successes + rejections)
     if rate < LEAST_SCORE:
         fades_at = 0
+    elif successes >= ESTABLISHED:
+        fades_at = paging.END
     else:
-        fades_at = (
-            paging.END if successes >= ESTABLISHED else last_seen + int(DECAY_SECONDS * math.log(rate / LEAST_SCORE))
-        )
+        fades_at = last_seen + int(DECAY_SECONDS * math.log(rate / LEAST_SCORE))
     return {"successes": successes, "rejections": rejections, "last_seen": last_seen, "fades_at": fades_at}

@@ -12,7 +12,7 @@ from jkz import clock, limits, paging
 from jkz.config import events
 from jkz.config.workspace import Actor
 from jkz.pipeline.issue import Event
-from jkz.store import Record, Store, Transaction, to_json
+from jkz.store import Record, Store, Transaction, ideas, to_json
 from jkz.text import words
 from jkz.text.digests import text_key
 from runa import CommandError
@@ -51,11 +51,12 @@ def add(store: Store, title: str, body: str | None, tags: Sequence[str], actor: 
     limits.at_most("tags", len(tags), MOST_TAGS, "tags")
     tags = list(dict.fromkeys(filter(None, (limits.short("tags", tag) for tag in tags))))
     with store.write() as tx:
-        if slug := _slug_of_title(tx, title):
+        if slug := ideas.slug_of_title(tx, text_key(title)):
             raise CommandError(
                 "The vault has an idea of that title.", code="conflict", hint=f"See `jkz vault show {slug}`."
             )
-        return _show(_fetch(tx, _insert(tx, title, limits.long("body", body) or "", tags, None, actor, clock.now())))
+        slug = _insert(tx, title, limits.long("body", body) or "", tags, None, actor, clock.now())
+        return _show(_fetch(tx, slug))
 
 
 def add_proposed(tx: Transaction, report: str, issue: str, actor: Actor, now: int) -> None:
@@ -63,7 +64,7 @@ def add_proposed(tx: Transaction, report: str, issue: str, actor: Actor, now: in
     limits.at_most("report", len(proposals), limits.FINDINGS, "proposed issues")
     for title, body in proposals:
         limits.at_most("a proposed issue's title", len(title), limits.TITLE, "characters")
-        if not _slug_of_title(tx, title):
+        if not ideas.slug_of_title(tx, text_key(title)):
             _insert(tx, title, body, [], issue, actor, now)
 
 
@@ -94,7 +95,7 @@ def use(tx: Transaction, slug: str, issue: str, actor: Actor) -> Idea:
 def remove(store: Store, slug: str, actor: Actor) -> Idea:
     with store.write() as tx:
         row = _fetch(tx, slug)
-        tx.run("DELETE FROM idea WHERE id = ?", row["id"])
+        tx.delete("idea", "id", row["id"])
         events.record(tx, Event("idea", note=f"{row['slug']} is removed"), actor, clock.now())
     return _show(row)
 
@@ -102,19 +103,24 @@ def remove(store: Store, slug: str, actor: Actor) -> Idea:
 def page(store: Store, query: str | None, status: IdeaStatus | None, limit: int | None, cursor: str | None) -> Ideas:
     """Newest first. A cursor from an item's `more` gives the rest of its body."""
     if rest := _REST.fullmatch(cursor or ""):
-        with store.read() as tx:
-            rows = tx.rows("SELECT * FROM idea WHERE id = ?", int(rest[1]))
-        items = [_excerpted(row, paging.ROOM - paging.size(row["title"] + row["tags"]), int(rest[2])) for row in rows]
-        return Ideas(items=items, next_cursor=items[0].get("more") if items else None)
-    where, values = words.containing(query)
-    if status:
-        where, values = f"{where} AND status = ?", [*values, status]
+        return _rest_of_body(store, int(rest[1]), int(rest[2]))
+    before = paging.position(cursor)
+    most = paging.fetch(limit)
     with store.read() as tx:
-        columns = f"id, at, slug, status, issue, title, tags, {tx.dialect.head('body', BODY_ROOM + 1)} AS body"
-        sql = f"SELECT {columns} FROM idea WHERE id < ?{where} ORDER BY id DESC LIMIT ?"
-        rows = tx.rows(sql, paging.position(cursor), *values, paging.fetch(limit))
+        if (wanted := words.fragments(query)) is None:
+            return Ideas(items=[], next_cursor=None)
+        rows = ideas.before(tx, before, status=status, words=wanted, body_characters=BODY_ROOM + 1, most=most)
     items = paging.take(rows, lambda row: _excerpted(row, BODY_ROOM), limit)
     return Ideas(items=items, next_cursor=paging.after(rows, items))
+
+
+def _rest_of_body(store: Store, number: int, start: int) -> Ideas:
+    with store.read() as tx:
+        row = ideas.by_id(tx, number)
+    if not row:
+        return Ideas(items=[], next_cursor=None)
+    item = _excerpted(row, paging.ROOM - paging.size(row["title"] + row["tags"]), start)
+    return Ideas(items=[item], next_cursor=item.get("more"))
 
 
 def _proposals(report: str) -> Iterator[tuple[str, str]]:
@@ -123,11 +129,6 @@ def _proposals(report: str) -> Iterator[tuple[str, str]]:
         title, _, body = inside.partition("|")
         if closed and title.strip():
             yield " ".join(title.split()), body.strip()
-
-
-def _slug_of_title(tx: Transaction, title: str) -> str | None:
-    slug: str | None = tx.value("SELECT slug FROM idea WHERE title_key = ?", text_key(title))
-    return slug
 
 
 def _insert(
@@ -150,7 +151,7 @@ def _free_slug(tx: Transaction, stem: str) -> str:
         return stem if number == 1 else f"{stem}-{number}"
 
     def is_free(number: int) -> bool:
-        return not tx.row("SELECT id FROM idea WHERE slug = ?", slug(number))
+        return not ideas.is_taken(tx, slug(number))
 
     free = 1
     while not is_free(free):
@@ -159,7 +160,7 @@ def _free_slug(tx: Transaction, stem: str) -> str:
 
 
 def _fetch(tx: Transaction, slug: str) -> Record:
-    if row := tx.row("SELECT * FROM idea WHERE slug = ?", slug.strip().casefold()):
+    if row := ideas.by_slug(tx, slug.strip().casefold()):
         return row
     raise CommandError(
         f"The vault has no idea {slug[:80]!r}.", code="not_found", hint="`jkz list-vault` shows the slugs."

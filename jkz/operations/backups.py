@@ -21,7 +21,8 @@ def back_up(workspace: Workspace, ctx: Context) -> str:
         ctx.progress(done, total, message)
 
     setup.state_folder(workspace)
-    store, folder = workspace.store, workspace.project.state / BACKUPS
+    store = workspace.store
+    folder = workspace.project.state / BACKUPS
     folder.mkdir(exist_ok=True)
     path = folder / f"jkz-{datetime.now(UTC):%Y%m%dT%H%M%S-%f}"
     if isinstance(dialect := store.dialect, Sqlite):

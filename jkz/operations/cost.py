@@ -3,12 +3,10 @@
 from typing_extensions import TypedDict
 
 from jkz.config.workspace import Workspace
-from jkz.issues import jobs, records
-from jkz.store import Record, Transaction
+from jkz.issues import records
+from jkz.store import Record, Transaction, statistics
 
 MOST_ROWS = 100
-_SUMS = """COUNT(*) AS jobs, SUM(tokens) AS tokens, SUM(dollars) AS dollars,
-    COUNT(*) - COUNT(tokens) AS no_tokens, COUNT(*) - COUNT(dollars) AS no_dollars"""
 
 
 class Spent(TypedDict):
@@ -40,15 +38,11 @@ def report(workspace: Workspace, issue: str | None = None) -> Cost:
 
 def measure(tx: Transaction, *, issue: str | None = None, since: int = 0, most: int = MOST_ROWS) -> Cost:
     """Of one issue, or else of the jobs that started from `since` on."""
-    source = f"FROM job WHERE kind = ? AND {'issue = ?' if issue else 'queued_at >= ?'}"
-    values = (jobs.KIND, issue or since)
 
     def by(column: str) -> dict[str, Spent]:
-        order = "COALESCE(SUM(dollars), 0) DESC, COALESCE(SUM(tokens), 0) DESC, MIN(id)"
-        sql = f"SELECT {column} AS label, {_SUMS} {source} GROUP BY 1 ORDER BY {order} LIMIT ?"
-        return {row["label"]: _spent(row) for row in tx.rows(sql, *values, most)}
+        return {label: _spent(row) for label, row in statistics.usage_by(tx, column, issue, since, most).items()}
 
-    total = _spent(tx.rows(f"SELECT {_SUMS} {source}", *values)[0])
+    total = _spent(statistics.usage(tx, issue, since))
     return Cost(total=total, by_issue=by("issue"), by_role=by("role"), by_model=by("model"))
 
 

@@ -130,7 +130,7 @@ def _blocks(tx: Transaction, since: int) -> Iterator[Failure]:
 
 
 def _failed_jobs(tx: Transaction, since: int) -> Iterator[Failure]:
-    for job in map(jobs.show, history.unsuccessful_jobs(tx, jobs.KIND, since, 2 * MOST_ROWS)):
+    for job in map(jobs.show, history.unsuccessful_jobs(tx, since, 2 * MOST_ROWS)):
         if job["status"] != "running":
             what = f"job {job['id']}, the {job['role']}'s, {JOB_ENDINGS.get(job['status'], 'gave no result')}"
             yield _failure(records.load(tx, job["issue"]), job["started_at"], what)

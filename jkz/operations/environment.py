@@ -50,7 +50,8 @@ def report(workspace: Workspace, origins: Mapping[str, str], name: str | None = 
     try:
         needed = servers.needed_variables(workspace.project.root)
     except CommandError as error:
-        needed, result["warning"] = {}, error.message
+        needed = {}
+        result["warning"] = error.message
     if workspace.project.warnings:
         result["warning"] = " ".join([*workspace.project.warnings, result.get("warning", "")]).strip()
     others = {key for key in os.environ if key.startswith("JKZ_")} - {each["variable"] for each in result["settings"]}
@@ -73,7 +74,8 @@ def _fixed_by_policy(workspace: Workspace) -> dict[str, bool]:
 
 
 def _setting(workspace: Workspace, field: Field[Any], origins: Mapping[str, str], fixed: Mapping[str, bool]) -> Setting:
-    given, source = getattr(workspace.settings, field.name), origins.get(field.name, "default")
+    given = getattr(workspace.settings, field.name)
+    source = origins.get(field.name, "default")
     effective = {
         "project": str(workspace.project.root),
         "name": workspace.name,

@@ -1,10 +1,10 @@
 """What needs a person's attention, and what to do about it. No check calls a network."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from typing_extensions import TypedDict
 
@@ -16,6 +16,7 @@ from jkz.issues import links
 from jkz.jobs import sandbox
 from jkz.operations import metrics, setup
 from jkz.pipeline.holds import IDLE_SECONDS
+from jkz.store import automation_rows, issue_rows
 from jkz.store import forge as stored_forge
 from jkz.text.masking import mask
 from jkz.text.names import first_few
@@ -61,8 +62,8 @@ def report(workspace: Workspace) -> Health:
             checks.append(_run("sandbox", _sandbox, workspace)[0])
         if trusted.forge:
             checks.append(_run("forge", _forge, workspace)[0])
-    levels = {check["status"] for check in checks}
-    return Health(status="error" if "error" in levels else "warn" if "warn" in levels else "ok", checks=checks)
+    worst = max((check["status"] for check in checks), key=get_args(Level).index)
+    return Health(status=worst, checks=checks)
 
 
 def _run(name: str, check: Callable[[Workspace], Outcome], workspace: Workspace) -> tuple[Check, str | None]:
@@ -73,10 +74,15 @@ def _run(name: str, check: Callable[[Workspace], Outcome], workspace: Workspace)
     except CommandError as error:
         if (code := error.code) == "not_initialized":
             raise
-        status, detail, fix = "error", error.message, error.hint
+        status = "error"
+        detail = error.message
+        fix = error.hint
     except Exception as error:
-        status, detail, fix = "error", f"The check broke: {error}", "Fix the cause, and run the report again."
-    detail, fix = paging.excerpt(mask(detail), 800), fix and paging.excerpt(fix, 800)
+        status = "error"
+        detail = f"The check broke: {error}"
+        fix = "Fix the cause, and run the report again."
+    detail = paging.excerpt(mask(detail), 800)
+    fix = fix and paging.excerpt(fix, 800)
     return Check(name=name, status=status, detail=detail, fix=fix), code
 
 
@@ -90,15 +96,18 @@ def _warn_about(names: list[str], fine: str, trouble: str, fix: str) -> Outcome:
     return "warn", f"{trouble}: {first_few(names, NAMED)}.", fix
 
 
-def _issues(workspace: Workspace, where: str, *values: object) -> list[str]:
+def _issues_with(workspace: Workspace, column: str, value: str) -> list[str]:
     with workspace.store.read() as tx:
-        return [
-            f"issue {row['key']}" for row in tx.rows(f"SELECT key FROM issue WHERE {where} LIMIT {NAMED + 1}", *values)
-        ]
+        return _named(issue_rows.keys_with(tx, column, value, NAMED + 1))
+
+
+def _named(keys: Iterable[str]) -> list[str]:
+    return [f"issue {key}" for key in keys]
 
 
 def _store(workspace: Workspace) -> Outcome:
-    store, project = workspace.store, workspace.project
+    store = workspace.store
+    project = workspace.project
     store.probe()
     if not workspace.settings.database_url and (markers := store.location.markers()):
         names = " and ".join(map(str, markers))
@@ -136,8 +145,9 @@ def _sandbox(workspace: Workspace) -> Outcome:
 
 
 def _agents(workspace: Workspace) -> Outcome:
-    idle = _issues(workspace, "active_since <= ? ORDER BY active_since", clock.now() - IDLE_SECONDS)
-    idle += _issues(workspace, "active_since > ?", clock.now() + clock.SKEW_SECONDS)  # The clock has been set back.
+    now = clock.now()
+    with workspace.store.read() as tx:  # A call that lies in the future means that the clock has been set back.
+        idle = _named(issue_rows.keys_active_outside(tx, now - IDLE_SECONDS, now + clock.SKEW_SECONDS, NAMED + 1))
     fix = "Clear them with `jkz trigger-automation stale-scan`, and start the roles again."
     return _warn_about(idle, "No agent is idle.", "Agents have been idle for over 30 minutes on", fix)
 
@@ -153,7 +163,8 @@ def _worktrees(workspace: Workspace) -> Outcome:
 def _last_touched(folder: Path) -> float:
     if not git.is_checkout(folder):
         return 0
-    own, times = layouts.git_folder(folder), [0.0]
+    own = layouts.git_folder(folder)
+    times = [0.0]
     for path in (own / "HEAD", own / "index", own / "logs/HEAD", *(folder / name for name in git.status(folder)[2])):
         with suppress(OSError):
             times.append(path.lstat().st_mtime)
@@ -161,13 +172,13 @@ def _last_touched(folder: Path) -> float:
 
 
 def _blocked(workspace: Workspace) -> Outcome:
-    blocked = _issues(workspace, "phase = 'blocked' ORDER BY version")
+    blocked = _issues_with(workspace, "phase", "blocked")
     fix = "Read why with `jkz get-status ISSUE`, then `jkz unblock ISSUE` or `jkz cancel ISSUE`."
     return _warn_about(blocked, "No issue is blocked.", "Blocked", fix)
 
 
 def _approvals(workspace: Workspace) -> Outcome:
-    waiting = _issues(workspace, "waits_for = 'approve' ORDER BY version")
+    waiting = _issues_with(workspace, "waits_for", "approve")
     fix = "Run `jkz approve ISSUE`, or `jkz reject ISSUE --reason TEXT`."
     return _warn_about(waiting, "No approval is waiting.", "Waiting for approval", fix)
 
@@ -182,7 +193,7 @@ def _policy(workspace: Workspace) -> Outcome:
         drift = policy.in_force(workspace, tx).drift
     if drift:
         return "warn", drift, "Run `jkz trust`, which shows the change first."
-    stuck = _issues(workspace, "waits_for = 'check' ORDER BY version")
+    stuck = _issues_with(workspace, "waits_for", "check")
     fix = "Read why with `jkz get-status ISSUE`, fix the cause, and run `jkz check ISSUE`."
     return _warn_about(stuck, "The policy in jkz.toml is the trusted one.", "A check waits for a person on", fix)
 
@@ -192,13 +203,13 @@ def _forge(workspace: Workspace) -> Outcome:
         last = stored_forge.recall(tx, "pass")
         waiting, since = stored_forge.queue_size(tx)
         left_out = links.left_out(tx)
-        doubtful = [f"issue {key}" for key in sorted(links.in_doubt(tx))]
+        doubtful = _named(sorted(links.in_doubt(tx)))
         failing = links.last_failing(tx)
-    alarms = "key IN (SELECT issue FROM forge_link WHERE alarm_at > CASE closed WHEN 0 THEN 0 ELSE ? END)"
+        merged = _named(issue_rows.keys_with_forge_alarm(tx, clock.now() - ALARM_SECONDS, NAMED + 1))
     state = f"The last whole pass was at {clock.stamp(last['done_at'])}." if "done_at" in last else "No pass has ended."
     behind = clock.now() - (since or clock.now())
     state += f" Issues to send: {waiting}, for up to {behind // 60} min." if waiting else " Nothing waits to be sent."
-    if merged := _issues(workspace, alarms, clock.now() - ALARM_SECONDS):
+    if merged:
         fix = (
             "Read the warning with `jkz get-status ISSUE`, and review or revert the merge. "
             "This ends a day after the merge, once the issue is completed or `jkz cancel ISSUE` has closed it."
@@ -212,7 +223,7 @@ def _forge(workspace: Workspace) -> Outcome:
         lead = f"{state} An earlier status got no answer, and may still arrive for"
         return _warn_about(doubtful, "", lead, "Passes check that for an hour. Keep them going, or run `jkz sync`.")
     if left_out:
-        return _warn_about([f"issue {key}" for key in left_out], "", f"{state} Not taken in", "`jkz sync` says why.")
+        return _warn_about(_named(left_out), "", f"{state} Not taken in", "`jkz sync` says why.")
     if "done_at" not in last or behind >= BEHIND_SECONDS:
         return (
             "warn",
@@ -224,12 +235,8 @@ def _forge(workspace: Workspace) -> Outcome:
 
 def _automations(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
-        rows = tx.rows("SELECT name, result FROM automation WHERE result IS NOT NULL")
-    failed = [
-        row["name"]
-        for row in rows
-        if row["name"] in workspace.automations and json.loads(row["result"])["status"] != "ok"
-    ]
+        results = automation_rows.last_results(tx)
+    failed = [name for name in workspace.automations if name in results and json.loads(results[name])["status"] != "ok"]
     fix = "Read the output with `jkz list-automations`, fix the cause, and trigger it again."
     return _warn_about(sorted(failed), "No automation has failed.", "The last run failed for", fix)
 

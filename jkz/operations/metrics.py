@@ -1,4 +1,4 @@
-"""Throughput, times, verdicts and the SLOs. Each query reads only its window, through an index."""
+"""Throughput, times, verdicts and the SLOs."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NotRequired
@@ -11,7 +11,7 @@ from jkz.config.workspace import Workspace
 from jkz.issues import records
 from jkz.operations import cost
 from jkz.pipeline.table import OPEN
-from jkz.store import Transaction
+from jkz.store import Transaction, statistics
 from runa import CommandError
 
 DAY = 86_400
@@ -81,20 +81,16 @@ def report(workspace: Workspace, days: int = DEFAULT_DAYS) -> Metrics:
             throughput=_throughput(tx, since, days),
             phases=_phase_times(tx, since),
             by_role=_tallies(tx, since, "role"),
-            by_model=_tallies(tx, since, "COALESCE(model, 'unknown')"),
+            by_model=_tallies(tx, since, "model"),
             slos=slos(workspace, tx, days),
         )
-    return metrics | {"cost": spent} if spent["total"]["jobs"] else metrics
+    if spent["total"]["jobs"]:
+        metrics["cost"] = spent
+    return metrics
 
 
 def slos(workspace: Workspace, tx: Transaction, days: int = DEFAULT_DAYS) -> dict[str, Slo]:
-    sql = """SELECT
-        COUNT(*) FILTER (WHERE phase IN ('approved', 'completed')) AS finished,
-        COUNT(*) FILTER (WHERE phase IN ('approved', 'completed', 'blocked', 'cancelled')) AS ended,
-        COUNT(*) FILTER (WHERE past_review = 1 AND review_fixes = 0) AS first_passes, SUM(past_review) AS reviewed,
-        SUM(review_fixes + qa_fixes) AS fixes, SUM(left_ready) AS started, MAX(duration) AS longest
-        FROM issue WHERE registered_at >= ?"""
-    found = tx.rows(sql, clock.now() - days * DAY)[0]
+    found = statistics.outcomes(tx, clock.now() - days * DAY)
     actual = {
         "pipeline_completion_rate": _ratio(found["finished"], found["ended"]),
         "review_first_pass_rate": _ratio(found["first_passes"], found["reviewed"]),
@@ -112,9 +108,11 @@ def families(workspace: Workspace) -> Iterator[Any]:
     try:
         workspace.store.probe(verify_seconds=0.5)  # A scrape cannot wait for a large file to be read.
         with workspace.store.read() as tx:
-            counts, measured = records.counts(tx), slos(workspace, tx)
+            counts = records.counts(tx)
+            measured = slos(workspace, tx)
     except CommandError:
-        counts, measured = {}, {}
+        counts = {}
+        measured = {}
     yield GaugeMetricFamily("jkz_store_up", "Whether the store is undamaged and takes a write.", value=bool(counts))
     gauges: list[tuple[str, str, str, dict[str, Any]]] = [
         ("jkz_issues", "Issues by phase.", "phase", counts),
@@ -147,10 +145,9 @@ def period_days(days: int) -> int:
 
 def _throughput(tx: Transaction, since: int, days: int) -> Throughput:
     """How many issues entered each phase. Periods are whole UTC days, several to one in a long window."""
-    width, first = period_days(days) * DAY, since - since % DAY
-    sql = """SELECT (at - ?) / ? AS period, CASE WHEN source IS NULL THEN kind ELSE target END AS what,
-        COUNT(DISTINCT issue) AS issues FROM event WHERE at >= ? AND target IS NOT NULL GROUP BY 1, 2"""
-    counted = {(row["period"], row["what"]): row["issues"] for row in tx.rows(sql, first, width, since)}
+    width = period_days(days) * DAY
+    first = since - since % DAY
+    counted = statistics.entries_by_period(tx, since, first, width)
     periods = [
         Period(
             start=clock.stamp(first + period * width)[:10],
@@ -160,8 +157,7 @@ def _throughput(tx: Transaction, since: int, days: int) -> Throughput:
         )
         for period in range((clock.now() - first) // width + 1)
     ]
-    sql = "SELECT target, COUNT(DISTINCT issue) AS issues FROM event WHERE at >= ? AND source IS NOT NULL GROUP BY 1"
-    entered = {row["target"]: row["issues"] for row in tx.rows(sql, since)}
+    entered = statistics.entries(tx, since)
     return Throughput(
         registered=sum(period["registered"] for period in periods),
         approved=entered.get("approved", 0),
@@ -174,9 +170,7 @@ def _throughput(tx: Transaction, since: int, days: int) -> Throughput:
 
 def _phase_times(tx: Transaction, since: int) -> dict[str, PhaseTime]:
     """The time spent in each phase, for the visits that ended in the window."""
-    sql = """SELECT source, COUNT(*) AS visits, SUM(seconds) AS total, MAX(seconds) AS longest
-        FROM event WHERE at >= ? AND source IS NOT NULL GROUP BY 1"""
-    rows = {row["source"]: row for row in tx.rows(sql, since)}
+    rows = statistics.visits(tx, since)
     return {
         phase: PhaseTime(
             visits=row["visits"],
@@ -188,12 +182,7 @@ def _phase_times(tx: Transaction, since: int) -> dict[str, PhaseTime]:
     }
 
 
-def _tallies(tx: Transaction, since: int, group: str) -> dict[str, Tally]:
-    sql = f"""SELECT {group} AS name, COUNT(*) FILTER (WHERE verdict = 'pass') AS passes,
-        COUNT(*) FILTER (WHERE verdict = 'fail') AS fails, COUNT(*) FILTER (WHERE kind = 'report') AS reports,
-        COALESCE(SUM(tokens), 0) AS tokens FROM event
-        WHERE at >= ? AND role IS NOT NULL AND (kind != 'active' OR tokens IS NOT NULL)
-        GROUP BY 1 ORDER BY COUNT(*) DESC, MIN(id) LIMIT {MOST_MODELS}"""
+def _tallies(tx: Transaction, since: int, by: Literal["role", "model"]) -> dict[str, Tally]:
     return {
         row["name"]: {
             "pass": row["passes"],
@@ -201,5 +190,5 @@ def _tallies(tx: Transaction, since: int, group: str) -> dict[str, Tally]:
             "reports": row["reports"],
             "tokens": int(row["tokens"]),
         }
-        for row in tx.rows(sql, since)
+        for row in statistics.tallies(tx, since, by, MOST_MODELS)
     }

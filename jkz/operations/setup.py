@@ -57,7 +57,8 @@ def check_place(workspace: Workspace) -> None:
 def _initialize(workspace: Workspace, name: str | None) -> Initialized:
     import tomlkit
 
-    root, name = workspace.project.root, limits.short("name", name)
+    root = workspace.project.root
+    name = limits.short("name", name)
     check_place(workspace)
     try:
         made, warnings = _create_missing(workspace, name or workspace.name)
@@ -72,7 +73,8 @@ def _initialize(workspace: Workspace, name: str | None) -> Initialized:
     if made["store"] and (restore := workspace.store.location.restore_hint()):
         warnings.append(f"The new store is empty, but this project had one before. {restore}")
     warnings += filter(None, [schema.unread_file(workspace.project), *project_warnings(workspace)])
-    created, existing = [what for what in made if made[what]], [what for what in made if not made[what]]
+    created = [what for what in made if made[what]]
+    existing = [what for what in made if not made[what]]
     return Initialized(name=str(kept), root=str(root), created=created, existing=existing, warnings=warnings)
 
 
@@ -83,7 +85,8 @@ def project_warnings(workspace: Workspace) -> list[str]:
 
 def _refuse_stranded_worktree(workspace: Workspace) -> None:
     """When a repository is moved, its worktrees lose the way to its store, and would each start another."""
-    project, layout = workspace.project, workspace.project.layout
+    project = workspace.project
+    layout = workspace.project.layout
     if layout and not (
         layout.own.exists() or project.named or project.state.is_dir() or workspace.settings.database_url
     ):

@@ -16,15 +16,15 @@ from typing_extensions import TypedDict
 from jkz import limits
 from jkz.issues import listing, records
 from jkz.operations import drafts
-from jkz.store import Record, Store, Transaction, schema, to_json
-from jkz.store.tables import ADDED, ADDED_IN_3, TABLES, Column
+from jkz.store import Record, Store, Transaction, automation_rows, issue_rows, schema, to_json
+from jkz.store.tables import ADDED_IN_2, ADDED_IN_3, TABLES, Column
 from runa import CommandError
 
 FORMAT = "jkz-export"
-END_AUTOMATION_RUNS = "DELETE FROM job WHERE kind IN ('automation', 'forge')"
 SQLITE_HEADER = b"SQLite format 3\0"
 LONGEST_LINE = 64 * 1024 * 1024
-BATCH_ROWS, BATCH_CHARACTERS = 500, 2_000_000
+BATCH_ROWS = 500
+BATCH_CHARACTERS = 2_000_000
 Progress = Callable[[float, float, str], object]
 Line = tuple[int, int, Any]  # its number, its length and what it holds
 
@@ -40,7 +40,7 @@ def export(store: Store, path: Path, progress: Progress) -> TransferSummary:
     """Write one consistent view, while agents go on writing. The file appears only when it is complete."""
     with store.read() as tx, drafts.replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         tx.dialect.allow_slow_statements()
-        counts = {table: tx.value(f"SELECT COUNT(*) FROM {table}") for table in TABLES}
+        counts = {table: tx.count(table) for table in TABLES}
         total = sum(counts.values())
         print(to_json({"format": FORMAT, "version": schema.VERSION}), file=file)
         done = 0
@@ -63,14 +63,17 @@ def load(store: Store, path: Path, progress: Progress) -> TransferSummary:
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file, store.write() as tx:
             tx.dialect.allow_slow_statements()
             _check_empty(tx)
-            counts, done, size = Counter[str](), 0, path.stat().st_size
+            counts = Counter[str]()
+            done = 0
+            size = path.stat().st_size
             for table, batch in _batches(_rows(_lines(file))):
                 _insert(tx, table, batch)
-                counts[table], done = counts[table] + len(batch), done + sum(length for _, length, _ in batch)
+                counts[table] += len(batch)
+                done += sum(length for _, length, _ in batch)
                 progress(done, max(size, done), "Importing")
-            tx.run("INSERT INTO phase_count SELECT phase, COUNT(*) FROM issue GROUP BY phase")
+            issue_rows.fill_phase_counts(tx)
             listing.rebuild(tx)
-            tx.run(END_AUTOMATION_RUNS)  # such as the backup that wrote the file
+            automation_rows.end_running(tx)  # such as the backup that wrote the file
     except OSError as error:
         raise limits.invalid(
             f"{path} cannot be read: {error.strerror}.", "Name a file that `jkz export` wrote."
@@ -87,9 +90,9 @@ def _refuse_database_file(store: Store, path: Path) -> None:
 
 
 def _check_empty(tx: Transaction) -> None:
-    tx.run("DELETE FROM automation")  # a running server's schedule is not the project's data
-    tx.run(END_AUTOMATION_RUNS)
-    if full := [table for table in TABLES if tx.row(f"SELECT 1 AS found FROM {table} LIMIT 1")]:
+    automation_rows.forget_runs(tx)  # a running server's schedule is not the project's data
+    automation_rows.end_running(tx)
+    if full := [table for table in TABLES if not tx.is_empty(table)]:
         hint = "Import into a new project, or a new database."
         raise CommandError(f"The store already has data ({', '.join(full)}).", code="conflict", hint=hint)
 
@@ -137,13 +140,13 @@ def _check_row(number: int, entry: Any, version: int) -> None:
     if not (isinstance(entry, dict) and str(entry.get("table")) in TABLES and isinstance(entry.get("row"), dict)):
         raise _line_error(number, "it is not a row of one of jkz's tables")
     if version == 1:
-        entry["row"] = dict.fromkeys(ADDED.get(entry["table"], ())) | entry["row"]
+        entry["row"] = dict.fromkeys(ADDED_IN_2.get(entry["table"], ())) | entry["row"]
     if version <= 2:
         entry["row"] = dict.fromkeys(ADDED_IN_3.get(entry["table"], ())) | entry["row"]
-    columns, row = TABLES[entry["table"]], entry["row"]
-    if wrong := sorted(row.keys() ^ columns.keys()) or [
-        name for name in columns if not _fits(row[name], columns[name])
-    ]:
+    columns = TABLES[entry["table"]]
+    row = entry["row"]
+    missing_or_unknown = sorted(row.keys() ^ columns.keys())
+    if wrong := missing_or_unknown or [name for name in columns if not _fits(row[name], columns[name])]:
         raise _line_error(number, f"the {entry['table']}'s {wrong[0][:80]!r} is missing, unknown or of the wrong type")
     if entry["table"] == "issue" and not _is_issue(row):
         raise _line_error(number, "the issue's state is not one that jkz wrote")
@@ -165,13 +168,15 @@ def _is_issue(row: Record) -> bool:
 
 def _batches(rows: Iterator[Line]) -> Iterator[tuple[str, list[Line]]]:
     for table, lines in groupby(rows, key=lambda line: line[2]["table"]):
-        batch, size = [], 0
+        batch = []
+        size = 0
         for line in lines:
             batch.append(line)
             size += line[1]
             if len(batch) >= BATCH_ROWS or size >= BATCH_CHARACTERS:
                 yield table, batch
-                batch, size = [], 0
+                batch = []
+                size = 0
         if batch:
             yield table, batch
 

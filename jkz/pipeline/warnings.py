@@ -125,7 +125,8 @@ def _of_code(issue: Issue, facts: Facts) -> list[Warning]:
     if facts.lost_commit:
         found["unknown_commit"] = f"The reported commit cannot be found any more. {facts.lost_commit}"
     if issue.change and facts.later_head:
-        was, where = issue.change["commit"][:12], issue.change["branch"] or "no branch"
+        was = issue.change["commit"][:12]
+        where = issue.change["branch"] or "no branch"
         found["branch_moved"] = f"The work has gone on to {facts.later_head[:12]}, but {was} was handed in, on {where}."
     unpassed = [f"{name} ({status})" for name, status in issue.checks.items() if status != "passed"]
     if proofs.waits_on_failing_base(issue):

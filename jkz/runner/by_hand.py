@@ -16,7 +16,7 @@ from jkz.git import branches, files, merges, starts
 from jkz.git.branches import IssueBranch
 from jkz.git.own_worktrees import OwnWorktree
 from jkz.git.repository import Repository
-from jkz.issues import agents, changes, records, status
+from jkz.issues import agents, records, status
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
@@ -27,7 +27,7 @@ from jkz.pipeline.issue import PERSON, Issue
 from jkz.pipeline.work import Contribution
 from jkz.runner import folders
 from jkz.runner.identity import subject_of
-from jkz.store import agent_jobs
+from jkz.store import agent_jobs, reported_commits
 from jkz.text.names import first_few
 from runa import CommandError
 
@@ -210,7 +210,7 @@ def _clear_away(worktree: OwnWorktree, commit: str, left_out: list[str]) -> list
 
 def _push(branch: IssueBranch, commit: str) -> list[str]:
     with branch.repository.workspace.store.read() as tx:
-        reported = changes.commits_of(tx, branch.key)
+        reported = reported_commits.of_issue(tx, branch.key)
     try:
         branch.push(commit, reported)
     except GitError as error:

@@ -13,7 +13,7 @@ from jkz.config.git import GitError
 from jkz.forge import refresh
 from jkz.git import branches, diffs
 from jkz.git.repository import Repository
-from jkz.issues import agents, changes, check_runner, pauses, records
+from jkz.issues import agents, check_runner, pauses, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
 from jkz.jobs import leases
@@ -22,7 +22,7 @@ from jkz.pipeline.issue import Change, Facts, Issue
 from jkz.pipeline.table import CLOSED, JUDGED, Phase, Role
 from jkz.runner import playing, turns
 from jkz.runner.playing import Shared
-from jkz.store import Record, agent_jobs
+from jkz.store import Record, agent_jobs, reported_commits
 from runa import CommandError, Context
 
 # Seconds until a paused issue is looked at again, if nothing in the store changes.
@@ -238,7 +238,7 @@ class Driver:
         except GitError:
             return Pause("has a commit that only the clone that made it can push", "jkz run", retry=LATER)
         with self.workspace.store.read() as tx:
-            reported = changes.commits_of(tx, self.key)
+            reported = reported_commits.of_issue(tx, self.key)
         try:
             branch.push(change["commit"], reported)
         except branches.Diverged as error:

@@ -6,12 +6,12 @@ from jkz.git import old_worktrees, starts
 from jkz.git.branches import IssueBranch
 from jkz.git.repository import Repository
 from jkz.git.starts import Start
-from jkz.issues import changes
 from jkz.jobs import folders as job_folders
 from jkz.jobs import prepared, work
 from jkz.jobs.clones import Clone, SetupFailed
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import JUDGED
+from jkz.store import reported_commits
 from jkz.text.quoting import quoted
 
 END_LINES = 12
@@ -37,7 +37,7 @@ def gather_work(repository: Repository, say: Callable[[str], None], taken_over: 
 
     def reported(key: str) -> Collection[str]:
         with repository.workspace.store.read() as tx:
-            return changes.commits_of(tx, key)
+            return reported_commits.of_issue(tx, key)
 
     work.rescue(repository, reported, taken_over)
     for key, top in old_worktrees.find(repository):

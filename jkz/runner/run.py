@@ -9,7 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from jkz import limits
-from jkz.config import events, policy
+from jkz.config import policy
 from jkz.config.git import GitError
 from jkz.config.schema import NOTIFY
 from jkz.config.workspace import Workspace
@@ -22,7 +22,7 @@ from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause
 from jkz.runner.playing import Shared
 from jkz.runner.report import RunReport, Standing
-from jkz.store import Transaction, agent_jobs
+from jkz.store import Transaction, agent_jobs, event_log, lists
 from runa import App, CommandError
 
 POLL_SECONDS = 0.5
@@ -178,7 +178,7 @@ class Run:
         due = {key for key, each in self._paused.items() if each.retry_at is not None and each.retry_at <= now}
         at_work = {driver.key for driver in self._driving.values()}
         with self.workspace.store.read() as tx:
-            latest = events.latest(tx)
+            latest = event_log.latest_id(tx)
             changed = latest != self._seen
             self._seen = latest
             if not (changed or forced or due - at_work):
@@ -200,7 +200,7 @@ class Run:
     def _candidates(self, tx: Transaction) -> Iterator[tuple[str, int]]:
         """Each issue with its version: the workable ones by priority and age, and then those that only need a look."""
         if not self.named and not self.allowance.is_spent:
-            for row in listing.walk(tx, listing.FREE):
+            for row in lists.walk(tx, listing.FREE):
                 self._taken.add(row["key"])
                 yield row["key"], row["version"]
         to_look_at = self.named or agent_jobs.issues_waiting_for_a_person(tx)

@@ -1,8 +1,9 @@
-"""What the runner asks about its agents' jobs."""
+"""Queries on the jobs in which an agent played a role."""
 
-from jkz.store.transaction import Record, Transaction
+from jkz.store.transaction import Record, Transaction, Where
 
 KIND = "agent"
+SHOWN = "id, issue, round, role, name, model, status, queued_at, renewed_at, lease, seconds, tokens, dollars"
 KEPT_OUTPUTS = 2000  # jobs of any kind. An older agent's job keeps its figures, and loses its output.
 
 
@@ -39,8 +40,25 @@ def drop_old_outputs(tx: Transaction, latest: int) -> None:
 
 def issues_waiting_for_a_person(tx: Transaction) -> list[str]:
     waits = "'approve', 'complete', 'check', 'unblock', 'hand-back'"
-    return [row["key"] for row in tx.rows(f"SELECT key FROM issue WHERE waits_for IN ({waits}) ORDER BY version")]
+    return tx.column(f"SELECT key FROM issue WHERE waits_for IN ({waits}) ORDER BY version")
 
 
 def version_of(tx: Transaction, issue: str) -> int:
     return int(tx.value("SELECT version FROM issue WHERE key = ?", issue))
+
+
+def find(tx: Transaction, number: int) -> Record | None:
+    return tx.row(f"SELECT {SHOWN}, output FROM job WHERE kind = ? AND id = ?", KIND, number)
+
+
+def before(tx: Transaction, issue: str | None, number: int, most: int) -> list[Record]:
+    """The latest come first, without their output."""
+    where = Where()
+    where.add("kind = ? AND id < ?", KIND, number)
+    if issue:
+        where.add("issue = ?", issue)
+    return tx.rows(f"SELECT {SHOWN} FROM job {where} ORDER BY id DESC LIMIT ?", *where.values, most)
+
+
+def running(tx: Transaction) -> list[Record]:
+    return tx.rows(f"SELECT {SHOWN} FROM job WHERE kind = ? AND status = 'running' ORDER BY id", KIND)

@@ -1,6 +1,6 @@
 """Queries on the reports and verdicts of an issue's rounds. A report that another has replaced is left out."""
 
-from jkz.store.transaction import Record, Transaction
+from jkz.store.transaction import Record, Transaction, Where
 
 SHORT_COLUMNS = (
     "id, at, round, phase, role, verdict, model, tokens, caller, surface, session, job, commit_hash, false_positives"
@@ -46,3 +46,46 @@ def recent(tx: Transaction, issue: str, most: int) -> list[Record]:
     sql = f"""SELECT {SHORT_COLUMNS}, findings, {tx.dialect.head("report", 1000)} AS report, NULL AS evidence
         FROM deliberation WHERE issue = ? AND replaced = 0 ORDER BY id DESC LIMIT ?"""
     return tx.rows(sql, issue, most)[::-1]
+
+
+def find(tx: Transaction, issue: str, number: int) -> Record | None:
+    """A replaced report is found too."""
+    return tx.row("SELECT * FROM deliberation WHERE id = ? AND issue = ?", number, issue)
+
+
+def start_of(tx: Transaction, number: int, characters: int) -> Record:
+    """With at least that many characters of its report and its evidence."""
+    report = tx.dialect.head("report", characters)
+    evidence = tx.dialect.head("evidence", characters)
+    return tx.by_id("deliberation", number, f"{SHORT_COLUMNS}, findings, {report} AS report, {evidence} AS evidence")
+
+
+def ids_after(
+    tx: Transaction, issue: str, number: int, *, role: str | None, round_number: int | None, most: int
+) -> list[Record]:
+    """Only each one's `id`, since rows can be large."""
+    where = Where()
+    where.add("issue = ? AND replaced = 0 AND id > ?", issue, number)
+    if role is not None:
+        where.add("role = ?", role)
+    if round_number is not None:
+        where.add("round = ?", round_number)
+    return tx.rows(f"SELECT id FROM deliberation {where} ORDER BY id LIMIT ?", *where.values, most)
+
+
+def ids_of_replaced_plans(tx: Transaction, issue: str, round_number: int | None, most: int) -> list[int]:
+    """The latest, oldest first."""
+    where = Where()
+    where.add("issue = ? AND phase = 'planning' AND verdict IS NULL AND replaced = 1", issue)
+    if round_number is not None:
+        where.add("round = ?", round_number)
+    return tx.column(f"SELECT id FROM deliberation {where} ORDER BY id DESC LIMIT ?", *where.values, most)[::-1]
+
+
+def next_ids(tx: Transaction, number: int, most: int) -> list[Record]:
+    """Of every issue, the replaced ones too."""
+    return tx.rows("SELECT id FROM deliberation WHERE id > ? ORDER BY id LIMIT ?", number, most)
+
+
+def latest_id(tx: Transaction) -> int:
+    return int(tx.value("SELECT MAX(id) FROM deliberation") or 0)

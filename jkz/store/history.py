@@ -1,5 +1,6 @@
 """What happened in a period, and what waits now, for `jkz digest`."""
 
+from jkz.store import agent_jobs
 from jkz.store.transaction import Record, Transaction
 
 
@@ -33,8 +34,8 @@ def blocks(tx: Transaction, since: int, most: int) -> list[Record]:
     return tx.rows(sql, since, most)
 
 
-def unsuccessful_jobs(tx: Transaction, kind: str, since: int, most: int) -> list[Record]:
+def unsuccessful_jobs(tx: Transaction, since: int, most: int) -> list[Record]:
     """Those that still count as running are among them, since their runner may have died."""
-    sql = """SELECT id, issue, round, role, name, model, status, queued_at, renewed_at, lease, seconds, tokens, dollars
+    sql = f"""SELECT {agent_jobs.SHOWN}
         FROM job WHERE kind = ? AND queued_at >= ? AND status NOT IN ('done', 'stopped') ORDER BY id DESC LIMIT ?"""
-    return tx.rows(sql, kind, since, most)
+    return tx.rows(sql, agent_jobs.KIND, since, most)

@@ -22,7 +22,8 @@ class Verifier:
     """
 
     def __init__(self, check: Callable[[], None]) -> None:
-        self._check, self._lock = check, threading.Lock()
+        self._check = check
+        self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._passed: tuple[object, float, float] = None, float("-inf"), 0.0
         self._error: Exception | None = None
@@ -47,9 +48,11 @@ class Verifier:
         try:
             self._check()
         except Exception as error:
-            self._passed, self._error = (None, float("-inf"), 0.0), error
+            self._passed = (None, float("-inf"), 0.0)
+            self._error = error
         else:
-            self._passed, self._error = (stamp, start, time.monotonic() - start), None
+            self._passed = (stamp, start, time.monotonic() - start)
+            self._error = None
 
 
 def check(connection: sqlite3.Connection, pragma: Literal["quick_check", "integrity_check"]) -> None:

@@ -21,11 +21,6 @@ def first_listed(tx: Transaction, name: str, most: int) -> list[Record]:
     return tx.rows(sql, name, most)
 
 
-def running_jobs(tx: Transaction, kind: str) -> list[Record]:
-    sql = "SELECT issue, role, status, renewed_at, lease FROM job WHERE kind = ? AND status = 'running' ORDER BY id"
-    return tx.rows(sql, kind)
-
-
 def said_in_round(tx: Transaction, key: str, round_number: int, most: int) -> list[Record]:
     """A round's latest reports and verdicts, oldest first. Those that were replaced are among them."""
     sql = "SELECT * FROM deliberation WHERE issue = ? AND round = ? ORDER BY id DESC LIMIT ?"

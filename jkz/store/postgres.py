@@ -21,7 +21,9 @@ from runa import CommandError
 # A server that has vanished is noticed within seconds. The URL can override each of these.
 TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 3, "keepalives_interval": 1}
 # A frozen server still acknowledges packets, so jkz also limits how many seconds it waits for each answer.
-BEGIN_SECONDS, STATEMENT_SECONDS, SLOW_STATEMENT_SECONDS = 4, 10, 600
+BEGIN_SECONDS = 4
+STATEMENT_SECONDS = 10
+SLOW_STATEMENT_SECONDS = 600
 # The idle limit frees the lock when a replica stops in mid-write. The number spells "jkz".
 LOCK = (
     "SET LOCAL lock_timeout = '1s'; SET LOCAL idle_in_transaction_session_timeout = '20s'; "
@@ -80,7 +82,8 @@ class Postgres(Dialect):
     words_key = "id"
 
     def __init__(self, url: str, location: Location) -> None:
-        given, self._location = _parse(url), location
+        given = _parse(url)
+        self._location = location
         self._password = str(given.get("password") or "")
         self.where = "postgresql://" + url.partition("://")[2].partition("?")[0].rpartition("@")[2]
         self.db: Any = _Pool(

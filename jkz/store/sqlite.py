@@ -43,8 +43,10 @@ class Sqlite(Dialect):
     words_key = "rowid"
 
     def __init__(self, location: Location, name: str = DATABASE, mode: str = "rw") -> None:
-        self._location, self.path = location, location.folder / name
-        self.where, self._log = str(self.path), location.folder / f"{name}-wal"
+        self._location = location
+        self.path = location.folder / name
+        self.where = str(self.path)
+        self._log = location.folder / f"{name}-wal"
         self._inode: int | None = None
         self._flushed = (0, 0)
         self._verifier = integrity.Verifier(self._read_every_page)

@@ -11,9 +11,13 @@ class Column(NamedTuple):
     holds: type | None = None
 
 
-TEXT, INTEGER, NUMBER = Column((str,)), Column((int,)), Column((int, float))
-TEXT_OR_NULL, INTEGER_OR_NULL = Column((str, NoneType)), Column((int, NoneType))
-OBJECT, ARRAY = Column((str,), dict), Column((str,), list)
+TEXT = Column((str,))
+INTEGER = Column((int,))
+NUMBER = Column((int, float))
+TEXT_OR_NULL = Column((str, NoneType))
+INTEGER_OR_NULL = Column((int, NoneType))
+OBJECT = Column((str,), dict)
+ARRAY = Column((str,), list)
 
 
 def _each(column: Column, names: str) -> dict[str, Column]:
@@ -21,7 +25,7 @@ def _each(column: Column, names: str) -> dict[str, Column]:
 
 
 # What version 2 added to the tables of version 1, whose exports lack them.
-ADDED = {
+ADDED_IN_2 = {
     "event": _each(TEXT_OR_NULL, "session commit_hash") | _each(INTEGER_OR_NULL, "job asked"),
     "deliberation": _each(TEXT_OR_NULL, "surface session commit_hash") | {"job": INTEGER_OR_NULL},
 }
@@ -38,12 +42,12 @@ TABLES: dict[str, dict[str, Column]] = {
     | _each(TEXT, "caller surface kind")
     | _each(TEXT_OR_NULL, "issue source target approval role verdict model note")
     | _each(INTEGER_OR_NULL, "round seconds tokens")
-    | ADDED["event"],
+    | ADDED_IN_2["event"],
     "deliberation": _each(INTEGER, "id at round replaced")
     | _each(TEXT, "issue phase role caller")
     | _each(TEXT_OR_NULL, "verdict model evidence report")
     | {"tokens": INTEGER_OR_NULL, "findings": ARRAY, "false_positives": ARRAY}
-    | ADDED["deliberation"],
+    | ADDED_IN_2["deliberation"],
     "change": _each(INTEGER, "id round")
     | _each(TEXT, "issue commit_hash tree")
     | {"failed_round": INTEGER_OR_NULL, "approval": TEXT_OR_NULL, "summary": OBJECT},

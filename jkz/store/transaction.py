@@ -1,7 +1,7 @@
 """Running SQL. Queries are written once, as text with `?`: building one with peewee costs more than running it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -14,8 +14,23 @@ def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _marks(amount: int) -> str:
-    return ", ".join("?" * amount)
+def placeholders(values: Sized) -> str:
+    return ", ".join("?" * len(values))
+
+
+class Where:
+    """A WHERE clause whose conditions must all hold, and their values."""
+
+    def __init__(self) -> None:
+        self._conditions: list[str] = []
+        self.values: list[object] = []
+
+    def add(self, condition: str, *values: object) -> None:
+        self._conditions.append(condition)
+        self.values += values
+
+    def __str__(self) -> str:
+        return f"WHERE {' AND '.join(self._conditions)}"
 
 
 class Transaction:
@@ -41,6 +56,16 @@ class Transaction:
         rows = self.dialect.execute(sql, values).fetchall()
         return self.dialect.decode(rows[0])[0] if rows else None
 
+    def column(self, sql: str, *values: object) -> list[Any]:
+        """The first value of each row."""
+        return [self.dialect.decode(row)[0] for row in self.dialect.execute(sql, values).fetchall()]
+
+    def count(self, table: str) -> int:
+        return int(self.value(f"SELECT COUNT(*) FROM {table}"))
+
+    def is_empty(self, table: str) -> bool:
+        return self.value(f"SELECT 1 FROM {table} LIMIT 1") is None
+
     @contextmanager
     def stream(self, table: str, columns: Sequence[str]) -> Iterator[Iterator[Record]]:
         """A whole table in the order of its first column, one row at a time. Run no other query in the block."""
@@ -52,17 +77,20 @@ class Transaction:
         return self.rows(f"SELECT {columns} FROM {table} WHERE id = ?", number)[0]
 
     def insert(self, table: str, row: Mapping[str, object]) -> None:
-        self.run(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({_marks(len(row))})", *row.values())
+        self.run(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({placeholders(row)})", *row.values())
 
     def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        self.dialect.execute_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({_marks(len(columns))})", rows)
+        self.dialect.execute_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders(columns)})", rows)
 
     def append(self, table: str, row: Mapping[str, object]) -> int:
         """Insert a row under the next id. Writers take turns, so ids are in the order of their commits."""
-        values = f"(SELECT COALESCE(MAX(id), 0) + 1 FROM {table}), {_marks(len(row))}"
+        values = f"(SELECT COALESCE(MAX(id), 0) + 1 FROM {table}), {placeholders(row)}"
         return int(
             self.value(f"INSERT INTO {table} (id, {', '.join(row)}) VALUES ({values}) RETURNING id", *row.values())
         )
 
     def update(self, table: str, column: str, key: object, changes: Mapping[str, object]) -> None:
         self.run(f"UPDATE {table} SET {' = ?, '.join(changes)} = ? WHERE {column} = ?", *changes.values(), key)
+
+    def delete(self, table: str, column: str, key: object) -> None:
+        self.run(f"DELETE FROM {table} WHERE {column} = ?", key)

@@ -42,7 +42,8 @@ class Deadline:
     """The time that one transaction may spend waiting, in all of its queues together."""
 
     def __init__(self, where: str, seconds: float | None = None) -> None:
-        self._where, self._seconds = where, seconds or WAIT_SECONDS
+        self._where = where
+        self._seconds = seconds or WAIT_SECONDS
         self._end = time.monotonic() + self._seconds
 
     def check(self) -> None:

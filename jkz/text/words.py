@@ -48,12 +48,12 @@ def terms(question: str) -> list[str]:
     return list(dict.fromkeys(found))[:MOST_TERMS]
 
 
-def containing(query: str | None) -> tuple[str, list[str]]:
-    """SQL for rows whose `folded` column holds every word of the query, and its values."""
-    wanted = [f"%{word[:LONGEST_WORD]}%" for word in fold(query or "").split()[:MOST_TERMS]]
+def fragments(query: str | None) -> list[str] | None:
+    """What a folded text must all contain to match the query. None if nothing can match, as for mere punctuation."""
+    wanted = [word[:LONGEST_WORD] for word in fold(query or "").split()[:MOST_TERMS]]
     if query and query.strip() and not wanted:
-        return " AND 1 = 0", []
-    return " AND folded LIKE ?" * len(wanted), wanted
+        return None
+    return wanted
 
 
 def _runs(text: str) -> Iterator[str]:

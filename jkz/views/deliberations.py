@@ -132,7 +132,8 @@ def author(entry: Deliberation) -> str:
     """Who wrote it, and what vouches for that."""
     if entry["role"] in (PERSON, CHECKS) or "identity" not in entry:
         return entry["caller"]
-    caller, agent = entry["caller"], entry["agent"]
+    caller = entry["caller"]
+    agent = entry["agent"]
     if entry["identity"] == "job":
         return f"{agent}, started by jkz"
     if entry["identity"] == "token":

@@ -125,7 +125,8 @@ def _next(entry: Entry) -> str | None:
 
 
 def who(event: Logged) -> str:
-    agent, by_token = event.get("agent", event["caller"]), event.get("identity") == "token"
+    agent = event.get("agent", event["caller"])
+    by_token = event.get("identity") == "token"
     if agent != event["caller"] and event.get("identity") == "word":
         return f"{event['caller']} ({event['surface']}, says it is {agent})"
     return f"{agent} ({event['surface']}{', by token' * by_token})"

@@ -54,7 +54,8 @@ def format_saved(snapshot: Snapshot) -> str:
 
 
 def format_restored(result: Restored) -> str:
-    git, notes = result["git"], {"Done": result["done"], "Decisions": result["decisions"]}
+    git = result["git"]
+    notes = {"Done": result["done"], "Decisions": result["decisions"]}
     notes |= {"Next steps": result["next_steps"], "Gotchas": result["gotchas"]}
     details = {"branch": git["branch"], "head": git["head"], "changed": ", ".join(git["changed_files"])} if git else {}
     changes = [(f"{c['what']} {c.get('issue', '')}", c["was"], "->", c["now"]) for c in result["changes"]]

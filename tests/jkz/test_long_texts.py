@@ -72,7 +72,7 @@ def test_a_snapshot_can_be_read_in_pages(jkz):
 
 
 def test_snapshots_are_pruned_by_count_whatever_the_clock_says(jkz, clock, monkeypatch):
-    monkeypatch.setattr("jkz.issues.sessions.KEPT_SESSIONS", 2)
+    monkeypatch.setattr("jkz.store.saved_sessions.KEPT_SESSIONS", 2)
     for number, session in enumerate(["old", "old", "bob", *["ann"] * 12]):
         clock.advance(-DAY)
         jkz("save_session", session=session, summary=str(number))

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from jkz import clock, limits, paging
 from jkz.config.workspace import Workspace
 from jkz.dashboard.pages import Query, Values
-from jkz.issues import jobs, listing, records
+from jkz.issues import listing, records
 from jkz.issues import search as searching
 from jkz.jobs import leases
 from jkz.pipeline import guards, holds, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import OPEN, PHASES
-from jkz.store import Record, Transaction, pages
+from jkz.store import Record, Transaction, agent_jobs, lists, pages
 from runa import CommandError
 
 CARDS = 10
@@ -59,7 +59,7 @@ def phase(workspace: Workspace, query: Query) -> Values:
     if chosen not in PHASES:
         raise CommandError("There is no such phase.", code="not_found")
     with workspace.store.read() as tx:
-        page = _page(tx, listing.walk(tx, listing.of_column(chosen, label), after=_cursor(query)))
+        page = _page(tx, lists.walk(tx, listing.of_column(chosen, label), after=_cursor(query)))
         return {**page, "phase": chosen, "label": label, "column": _column(tx, chosen, label, records.counts(tx), 0)}
 
 
@@ -92,7 +92,7 @@ def waiting_count(workspace: Workspace) -> int:
 def cards(tx: Transaction, rows: Iterable[Record]) -> list[Card]:
     if not (rows := list(rows)):
         return []
-    leased = {(job["issue"], job["role"]): leases.is_leased(job) for job in pages.running_jobs(tx, jobs.KIND)}
+    leased = {(job["issue"], job["role"]): leases.is_leased(job) for job in agent_jobs.running(tx)}
     return [_card(row, leased) for row in rows]
 
 

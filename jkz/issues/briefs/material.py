@@ -210,7 +210,8 @@ def _lesser(work: Sequence[Deliberation], this_round: int, role: Role) -> str | 
 
 
 def _checks(inspection: Inspection, story: people.Story) -> str | None:
-    policy, runs = inspection.policy, {run["name"]: run["status"] for run in story["checks"]}
+    policy = inspection.policy
+    runs = {run["name"]: run["status"] for run in story["checks"]}
     if not policy.checks:
         return "The project declares none, so jkz runs no test. Find out how its tests are run."
     lines = [

@@ -20,12 +20,16 @@ def split_file(text: str) -> Iterator[tuple[int, str]]:
 
 def split(text: str) -> Iterator[tuple[int, str]]:
     """Each passage with the number of its first line. A heading starts a new one."""
-    first, lines, size = 1, list[str](), 0
+    first = 1
+    lines = list[str]()
+    size = 0
     for number, line in enumerate(text.split("\n"), 1):
         for part, piece in enumerate(_pieces(line)):
             if lines and (part or piece.startswith("#") or size + len(piece) > LONGEST):
                 yield first, "\n".join(lines)
-                first, lines, size = number, [], 0
+                first = number
+                lines = []
+                size = 0
             lines.append(piece)
             size += len(piece) + 1
     yield first, "\n".join(lines)

@@ -8,7 +8,7 @@ from jkz import limits, paging
 from jkz.config import git
 from jkz.config.workspace import Workspace
 from jkz.knowledge.librarian import index, passages
-from jkz.store import Record, Store
+from jkz.store import Record, search_index
 from jkz.text import words
 from runa import Context
 
@@ -36,43 +36,42 @@ def search(
 ) -> Hits:
     """Any word may match. Files are those of the caller's own checkout."""
     terms = words.terms(limits.required("query", limits.long("query", query)))
-    store, start, wanted = (
-        workspace.store,
-        paging.position(cursor, 0),
-        paging.fetch(DEFAULT_HITS if limit is None else limit),
-    )
-    result, shelf = Hits(hits=[], next_cursor=None), index.shelf_of(workspace.project.checkout)
+    start = paging.position(cursor, 0)
+    most = paging.fetch(DEFAULT_HITS if limit is None else limit)
+    result = Hits(hits=[], next_cursor=None)
+    shelves = [index.ISSUES, index.DELIBERATIONS, index.VAULT]
+    files_shelf = index.shelf_of(workspace.project.checkout)
     try:
-        if problems := index.update_files(store, workspace.project, ctx):
-            shown = paging.fitting(problems, WARNING_ROOM)
-            rest = f" {len(problems) - len(shown)} more are not listed." if len(problems) > len(shown) else ""
-            result["warning"] = f"Some files may be missed: {' '.join(shown)}{rest}"
+        if problems := index.update_files(workspace.store, workspace.project, ctx):
+            result["warning"] = _about_missed_files(problems)
+        shelves.append(files_shelf)
     except git.GitError as error:  # Only git knows what it ignores, so without it no file is safe to show.
-        result["warning"], shelf = f"No files were searched. {error}", ""
-    index.update_vault(store, ctx)
-    index.update_issues(store, ctx)
-    index.update_deliberations(store, ctx)
-    rows = _best(store, terms, shelf, wanted, start) if terms else []
-    result["hits"] = paging.take(
-        rows[: wanted - 1], lambda row: _hit(row, terms, shelf), limit, paging.ROOM - paging.size(result)
-    )
+        result["warning"] = f"No files were searched. {error}"
+    index.update_vault(workspace.store, ctx)
+    index.update_issues(workspace.store, ctx)
+    index.update_deliberations(workspace.store, ctx)
+    if not terms:
+        return result
+    with workspace.store.read() as tx:
+        rows = search_index.best(tx, terms, shelves, start, most)
+    room = paging.ROOM - paging.size(result)
+    result["hits"] = paging.take(rows[: most - 1], lambda row: _hit(row, terms, files_shelf), limit, room)
     if len(rows) > len(result["hits"]):
         result["next_cursor"] = str(start + len(result["hits"]))
     return result
 
 
-def _best(store: Store, terms: list[str], shelf: str, wanted: int, start: int) -> list[Record]:
-    with store.read() as tx:
-        sql = f"""SELECT shelf, name, line, text FROM ({tx.dialect.matches}) found
-            JOIN passage ON passage.id = found.id JOIN document ON document.key = passage.document
-            WHERE shelf IN (?, ?, ?, ?) ORDER BY line < 0, cost, name, passage.id LIMIT ? OFFSET ?"""
-        shelves = (shelf, index.ISSUES, index.DELIBERATIONS, index.VAULT)
-        return tx.rows(sql, tx.dialect.any_of(terms), *shelves, wanted, start)
+def _about_missed_files(problems: list[str]) -> str:
+    shown = paging.fitting(problems, WARNING_ROOM)
+    warning = f"Some files may be missed: {' '.join(shown)}"
+    if unlisted := len(problems) - len(shown):
+        warning += f" {unlisted} more are not listed."
+    return warning
 
 
 def _hit(row: Record, terms: list[str], files_shelf: str) -> Hit:
-    down, excerpt = passages.excerpt(row["text"], terms)
-    return Hit(
-        source=f"{row['name']}:{abs(row['line']) + down}" if row["shelf"] == files_shelf else row["name"],
-        excerpt=excerpt,
-    )
+    lines_down, excerpt = passages.excerpt(row["text"], terms)
+    source = row["name"]
+    if row["shelf"] == files_shelf:
+        source += f":{abs(row['line']) + lines_down}"
+    return Hit(source=source, excerpt=excerpt)

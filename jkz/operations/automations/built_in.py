@@ -9,6 +9,7 @@ from jkz.issues import records
 from jkz.operations import backups
 from jkz.operations.automations import notices
 from jkz.pipeline import holds
+from jkz.store import issue_rows
 from runa import Context
 
 
@@ -16,7 +17,7 @@ def stale_scan(workspace: Workspace, actor: Actor, ctx: Context) -> str:
     cleared = 0
     with workspace.store.write() as tx:
         now = clock.now()
-        for row in tx.rows("SELECT state FROM issue WHERE active_since >= 0"):
+        for row in issue_rows.with_active_agents(tx):
             issue = records.issue_in(row)
             if happened := holds.clear_idle(issue, now):
                 records.save(workspace, tx, issue, happened, actor, now)

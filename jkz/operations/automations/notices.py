@@ -12,14 +12,13 @@ from pathlib import Path
 from jkz.config.workspace import Actor, Workspace
 from jkz.issues import records
 from jkz.jobs import processes
-from jkz.store import Record, Transaction
+from jkz.store import Record, automation_rows
 from runa import CommandError, Context
 
 SENDER = Path(__file__).with_name("sender.py")
 SEND_SECONDS = 45
 RETRY_SECONDS = 60
 LISTED = 10  # issues in one message
-_DUE = "FROM notice JOIN issue ON issue.key = notice.issue AND issue.waits_for = notice.waits_for"
 _NEEDS = {
     "approve": "waits for your approval",
     "unblock": "is blocked",
@@ -28,39 +27,41 @@ _NEEDS = {
 }
 
 
-def count(tx: Transaction) -> int:
-    return int(tx.value(f"SELECT COUNT(*) {_DUE}"))
-
-
 def send(workspace: Workspace, actor: Actor, ctx: Context) -> str:
     """Send one message about all that waits. It is tried again only if no address took it."""
     if not find_spec("apprise"):
         raise CommandError("JKZ_NOTIFY needs Apprise: install jkz again with the extra `notify`.")
     with workspace.store.read() as tx:
-        total, latest = count(tx), tx.value("SELECT MAX(version) FROM notice")
-        rows = tx.rows(f"SELECT state, issue.waits_for {_DUE} ORDER BY notice.version LIMIT ?", LISTED)
+        total = automation_rows.count_due_notices(tx)
+        latest = automation_rows.latest_notice(tx)
+        rows = automation_rows.due_notices(tx, LISTED)
     if not rows:
         return "Nothing new waits."
     sent, failed = _deliver(workspace, *_message(workspace.name, rows, total), ctx)
     if sent:
         with workspace.store.write() as tx:
-            tx.run("DELETE FROM notice WHERE version <= ?", latest)
+            automation_rows.delete_notices_up_to(tx, latest)
+    elif failed:
+        failed.append("It is tried again in a minute.")
     if failed:
-        raise CommandError(" ".join(failed) + " It is tried again in a minute." * (not sent))
+        raise CommandError(" ".join(failed))
     return f"Issues that wait: {total}. Sent to: {', '.join(sent)}."
 
 
 def _message(project: str, rows: list[Record], total: int) -> tuple[str, str]:
-    heads, parts = [], []
+    heads = []
+    parts = []
     for row in rows:
-        issue, need = records.issue_in(row), row["waits_for"]
+        issue = records.issue_in(row)
+        need = row["waits_for"]
         heads.append(f"{issue.key} {_NEEDS[need]}")
         command = "merge" if need == "complete" and issue.change else need
         why = f"\n{issue.reason[:300]}" if issue.reason else ""
         parts.append(f"Issue {heads[-1]}: {issue.title}{why}\njkz {command} {issue.key}")
-    more = [f"And {total - len(rows)} more."] * (total > len(rows))
+    if total > len(rows):
+        parts.append(f"And {total - len(rows)} more.")
     title = f"issue {heads[0]}" if total == 1 else f"{total} issues wait for you"
-    return _without_mentions(f"{project}: {title}"), _without_mentions("\n\n".join(parts + more))
+    return _without_mentions(f"{project}: {title}"), _without_mentions("\n\n".join(parts))
 
 
 def _without_mentions(text: str) -> str:

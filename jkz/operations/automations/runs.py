@@ -11,7 +11,7 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.jobs import leases, processes
 from jkz.jobs.processes import Outcome
 from jkz.operations.automations import built_in
-from jkz.store import Record, Transaction, to_json
+from jkz.store import Record, Transaction, automation_rows, job_rows, to_json
 from runa import CommandError, Context
 
 KIND = "automation"
@@ -61,24 +61,20 @@ def trigger(workspace: Workspace, name: str, actor: Actor, ctx: Context) -> Run:
     return run(workspace, claim, actor, ctx)
 
 
-def record_of(tx: Transaction, automation: Automation) -> Record:
-    never = {"run_count": 0, "last_run": None, "result": None}
-    return tx.row("SELECT * FROM automation WHERE name = ?", automation.name) or never
-
-
 def is_running(tx: Transaction, automation: Automation) -> bool:
-    return any(map(leases.is_leased, leases.latest(tx, KIND, automation.name)))
+    return any(map(leases.is_leased, job_rows.latest(tx, KIND, automation.name)))
 
 
 def take(tx: Transaction, automation: Automation, event: Record | None) -> Claim:
-    abandoned = leases.latest(tx, KIND, automation.name)
+    abandoned = job_rows.latest(tx, KIND, automation.name)
     job = abandoned[0]["id"] if abandoned else leases.add(tx, KIND, automation.name, automation.name)
     return Claim(automation, leases.take(tx, job, automation.timeout + GRACE_SECONDS), clock.now(), event)
 
 
 def run(workspace: Workspace, claim: Claim, actor: Actor, ctx: Context) -> Run:
     """An event leaves the queue only once its run has ended, so a crash has it run again."""
-    start, name = time.monotonic(), claim.automation.name
+    start = time.monotonic()
+    name = claim.automation.name
     try:
         outcome = _outcome(workspace, claim, actor, ctx)
     except KeyboardInterrupt:
@@ -86,25 +82,26 @@ def run(workspace: Workspace, claim: Claim, actor: Actor, ctx: Context) -> Run:
             leases.remove(tx, claim.lease)
         raise
     cancelled = ctx.cancelled and outcome.status != "ok"
+    output = outcome.output
+    if cancelled:
+        output += "\nThe run was cancelled."
     result = Run(
         name=name,
         status="failed" if outcome.status == "not_started" else outcome.status,
         exit_code=outcome.exit_code,
         duration_seconds=round(time.monotonic() - start, 3),
-        output=(outcome.output + "\nThe run was cancelled." * cancelled)[-KEPT_CHARACTERS:],
+        output=output[-KEPT_CHARACTERS:],
     )
     with workspace.store.write() as tx:
-        sql = """INSERT INTO automation (name, run_count, last_run, result) VALUES (?, 1, ?, ?)
-            ON CONFLICT (name) DO UPDATE
-            SET run_count = automation.run_count + 1, last_run = excluded.last_run, result = excluded.result"""
-        tx.run(sql, name, claim.started, to_json(result))
+        automation_rows.add_run(tx, name, claim.started, to_json(result))
         if leases.remove(tx, claim.lease) and claim.event and not cancelled:
-            tx.run("DELETE FROM queued_event WHERE id = ?", claim.event["id"])
+            tx.delete("queued_event", "id", claim.event["id"])
     return result
 
 
 def _outcome(workspace: Workspace, claim: Claim, actor: Actor, ctx: Context) -> Outcome:
-    automation, start = claim.automation, time.monotonic()
+    automation = claim.automation
+    start = time.monotonic()
 
     def go_on() -> bool:
         ctx.progress(round(time.monotonic() - start, 3), automation.timeout, f"Running {automation.name}")

@@ -13,7 +13,7 @@ from jkz.config.schema import NOTIFY, Automation
 from jkz.config.workspace import Actor, Workspace
 from jkz.operations.automations import notices, runs
 from jkz.operations.automations.runs import Claim, Run
-from jkz.store import Record, Transaction
+from jkz.store import Transaction, automation_rows
 from runa import CommandError, Context
 
 POLL_SECONDS = 0.5
@@ -91,7 +91,8 @@ def page(workspace: Workspace, limit: int | None, cursor: str | None) -> Automat
 
 
 def _listed(workspace: Workspace, tx: Transaction, automation: Automation) -> Listed:
-    record, disabled = runs.record_of(tx, automation), runs.why_disabled(workspace, automation)
+    record = automation_rows.record_of(tx, automation.name)
+    disabled = runs.why_disabled(workspace, automation)
     result = record["result"] and json.loads(record["result"])
     listed = Listed(
         name=automation.name,
@@ -103,20 +104,22 @@ def _listed(workspace: Workspace, tx: Transaction, automation: Automation) -> Li
         run_count=record["run_count"],
         last_result=result and result | {"output": result["output"][-500:]},
     )
-    return listed | {"note": disabled} if disabled else listed
+    if disabled:
+        listed["note"] = disabled
+    return listed
 
 
 def _queued(tx: Transaction, automation: Automation) -> int:
-    sql = "SELECT COUNT(*) FROM queued_event WHERE automation = ?"
-    return notices.count(tx) if automation is NOTIFY else int(tx.value(sql, automation.name))
+    if automation is NOTIFY:
+        return automation_rows.count_due_notices(tx)
+    return automation_rows.count_queued(tx, automation.name)
 
 
 def _due(workspace: Workspace) -> list[Automation]:
     """A read, so that an idle server takes no write lock. With nothing to run by itself, it asks nothing at all."""
     declared = workspace.automations.values()
-    if not (
-        active := [each for each in declared if (each.on or each.every) and not runs.why_disabled(workspace, each)]
-    ):
+    active = [each for each in declared if (each.on or each.every) and not runs.why_disabled(workspace, each)]
+    if not active:
         return []
     with workspace.store.read() as tx:
         return [automation for automation in active if _is_due(tx, automation)]
@@ -126,24 +129,21 @@ def _is_due(tx: Transaction, automation: Automation) -> bool:
     if runs.is_running(tx, automation):
         return False
     if automation.every:
-        last_run = runs.record_of(tx, automation)["last_run"]
+        last_run = automation_rows.record_of(tx, automation.name)["last_run"]
         return last_run is None or clock.has_passed(last_run, automation.every)
-    if automation is NOTIFY and notices.count(tx):
-        last = runs.record_of(tx, automation)
+    if automation is NOTIFY and automation_rows.count_due_notices(tx):
+        last = automation_rows.record_of(tx, automation.name)
         failed = last["result"] and json.loads(last["result"])["status"] != "ok"
         return not failed or clock.has_passed(last["last_run"], notices.RETRY_SECONDS)
-    return _next_event(tx, automation) is not None
-
-
-def _next_event(tx: Transaction, automation: Automation) -> Record | None:
-    return tx.row("SELECT * FROM queued_event WHERE automation = ? ORDER BY id LIMIT 1", automation.name)
+    return automation_rows.next_queued(tx, automation.name) is not None
 
 
 def _claim(workspace: Workspace, automation: Automation) -> Claim | None:
     with workspace.store.write() as tx:
         if not _is_due(tx, automation):
             return None
-        return runs.take(tx, automation, _next_event(tx, automation) if automation.on else None)
+        event = automation_rows.next_queued(tx, automation.name) if automation.on else None
+        return runs.take(tx, automation, event)
 
 
 def _drain(workspace: Workspace, automation: Automation, actor: Actor, ctx: Context) -> Iterator[Run]:

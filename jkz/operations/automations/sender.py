@@ -9,7 +9,8 @@ TIMEOUT_SECONDS = 30
 
 
 def main() -> None:
-    order, services = json.load(sys.stdin), apprise.Apprise()
+    order = json.load(sys.stdin)
+    services = apprise.Apprise()
     understood = services.add(order["urls"])
     results = list(services.notify(order["body"], order["title"], body_format="text", timeout=TIMEOUT_SECONDS))
     failed = [

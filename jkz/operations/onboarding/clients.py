@@ -25,7 +25,8 @@ class Change(NamedTuple):
 
 def changes(root: Path, programs: list[str]) -> tuple[list[Change], list[str]]:
     """What is missing, and a note for each file that has to be left as it is."""
-    found, notes = [], []
+    found = []
+    notes = []
     for name, (key, entry) in _entries(programs).items():
         file = ServerFile(root / name, key)
         try:

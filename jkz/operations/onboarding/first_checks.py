@@ -13,7 +13,8 @@ from jkz.operations.onboarding.project_files import ProjectFiles
 from jkz.operations.onboarding.trials import Site, Trial
 from jkz.text.names import first_few
 
-TESTS, PRE_COMMIT = "tests", "pre-commit"
+TESTS = "tests"
+PRE_COMMIT = "pre-commit"
 HOW_TO_ADD = f'Add [checks.tests] to {discovery.FILE}, with run = ["./your-tests"], and run `jkz trust`.'
 HOW_TO_ADD_PRE_COMMIT = (
     f"To have it as a check, add [checks.{PRE_COMMIT}] to {discovery.FILE}, with "
