@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.issues import reading, status
 from jkz.issues.reading import State
@@ -13,14 +12,9 @@ from jkz.limits import invalid, short
 from jkz.pipeline.issue import Part
 from jkz.pipeline.table import IssueType, Phase, Role, Verdict
 from jkz.pipeline.work import Contribution, Finding
+from jkz.views.deliberations import format_dialog, format_state
+from jkz.views.issues import format_changed, format_status
 from runa import Context, Param, command
-
-with lazy_imports():
-    from jkz.issues import agents, asking, briefs, commits
-    from jkz.issues.inputs import Move, Write
-    from jkz.runner import identity
-    from jkz.views.deliberations import format_dialog, format_state
-    from jkz.views.issues import format_changed, format_status
 
 Text = Annotated[str | None, Param(file=True)]
 
@@ -59,6 +53,8 @@ def get_status(
         query: A key, or words of the title.
         free: Only what an agent can take up now, most urgent first.
     """
+    from jkz.issues import commits
+
     filters = {"phase": phase, "label": label, "query": query, "free": free}
     narrowed = next((name for name, value in filters.items() if value), None)
     if commit and (issue or narrowed):
@@ -120,6 +116,10 @@ def transition_phase(
         depends_on: To register: issues that must be completed first.
         labels: To register: words to filter by.
     """
+    from jkz.issues import asking
+    from jkz.issues.inputs import Move, Write
+    from jkz.runner import identity
+
     write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
     move = Move(to, reason, title, description, issue_type, route, priority, depends_on, labels)
     if workspace.job:
@@ -168,6 +168,10 @@ def set_agent(
         request_id: A unique id, for safe retries.
         parts: With a plan: smaller issues to split this one into.
     """
+    from jkz.issues import agents
+    from jkz.issues.inputs import Write
+    from jkz.runner import identity
+
     write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
     given = Contribution(
         role, verdict, report, evidence, findings or [], false_positives or [], pr, commit, model, tokens, parts or []
@@ -198,6 +202,8 @@ def get_deliberation_state(
         cursor: The last result's next_cursor, or one from `more`.
         brief: Give the brief of `role`, or of the role that is due: all that a fresh agent needs.
     """
+    from jkz.issues import briefs
+
     if brief:
         text = briefs.brief(workspace, issue, role, job=bool(workspace.job), surface=ctx.surface)
         return reading.state(workspace, issue, brief=briefs.page(text, cursor))

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.issues.status import Entry
 from jkz.limits import invalid
 from jkz.pipeline.table import IssueType
+from jkz.views.issues import format_changed
 from runa import Context, Param, command
-
-with lazy_imports():
-    from jkz.issues import backlog
-    from jkz.issues.inputs import Fields
-    from jkz.views.issues import format_changed
 
 Text = Annotated[str | None, Param(file=True)]
 
@@ -48,6 +43,9 @@ def add(
         labels: Words to filter by, such as api,billing.
         idea: The slug of an idea in the vault, which gives the title, description and labels.
     """
+    from jkz.issues import backlog
+    from jkz.issues.inputs import Fields
+
     fields = Fields(title, description, issue_type, route, priority, _split(depends_on), _split(labels))
     if idea is not None:
         return backlog.add_idea(workspace, idea, fields, actor(ctx))
@@ -81,5 +79,8 @@ def edit(
         depends_on: All the issues that must be completed first, such as 3,4. "" for none.
         labels: All its labels, such as api,billing. "" for none.
     """
+    from jkz.issues import backlog
+    from jkz.issues.inputs import Fields
+
     fields = Fields(title, description, issue_type, route, priority, _split(depends_on), _split(labels))
     return backlog.edit(workspace, issue, fields, actor(ctx))

@@ -5,23 +5,24 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from jkz.cli import forge
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
+from jkz.views.code import format_check_report, format_diff, format_proposal, format_trusted, format_verification
+from jkz.views.merges import format_fault, format_merges, format_revert, format_reverted, revert_question
 from runa import CommandError, Context, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.issues import check_runner, commits, merging, reverting
     from jkz.issues import trust as trusting
-    from jkz.views.code import format_check_report, format_diff, format_proposal, format_trusted, format_verification
-    from jkz.views.merges import format_fault, format_merges, format_revert, format_reverted, revert_question
 
 
 @command(mcp=False, view=format_trusted)
 def trust(workspace: Workspace, ctx: Context) -> trusting.Trusted:
     """Put the policy in jkz.toml in force. It first shows what differs from the one in force, and asks."""
+    from jkz.issues import trust as trusting
+
     proposal = trusting.propose(workspace)
     if proposal.shown["changed"]:
         print(format_proposal(proposal.shown), end="\n\n")
@@ -42,6 +43,8 @@ def check(
         again: Repeat the checks that failed, or all of them if none did. Every run stays on record.
         accept: Let the issue go on to its review, if it fails only what the base fails too.
     """
+    from jkz.issues import check_runner
+
     with forge.syncing_meanwhile(workspace, lambda text: ctx.log(text, "warning"), for_checks=True):
         return check_runner.run_for(workspace, issue, actor(ctx), ctx, again=again, accept_failing_base=bool(accept))
 
@@ -54,6 +57,8 @@ def diff(workspace: Workspace, issue: str, since: int | None = None) -> commits.
         issue: The tracker's key.
         since: Show only what came after the commit that this round was about.
     """
+    from jkz.issues import commits
+
     return commits.diff(workspace, issue, since)
 
 
@@ -66,6 +71,8 @@ def verify(workspace: Workspace, commit: str) -> commits.Verification:
     Args:
         commit: A hash, or a name such as HEAD.
     """
+    from jkz.issues import commits
+
     return commits.verify(workspace, commit, local=True)
 
 
@@ -81,6 +88,7 @@ def merge(workspace: Workspace, ctx: Context, *issues: str) -> merging.Merges:
     Args:
         issues: The approved issues, in the order to merge them.
     """
+    from jkz.issues import merging
 
     def send_back(fault: merging.Merged) -> bool:
         print(format_fault(fault), flush=True)
@@ -102,6 +110,7 @@ def revert(workspace: Workspace, ctx: Context, issue: str, *, reason: str) -> re
         issue: The tracker's key.
         reason: What is wrong with it. It goes into the commit's message, and the next agents' briefs.
     """
+    from jkz.issues import reverting
 
     def agree(proposal: reverting.Proposal) -> None:
         print(format_revert(proposal), end="\n\n", flush=True)
@@ -111,5 +120,7 @@ def revert(workspace: Workspace, ctx: Context, issue: str, *, reason: str) -> re
 
 
 def run_checks(workspace: Workspace, ctx: Context) -> None:
+    from jkz.issues import check_runner
+
     with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
         check_runner.serve(workspace, ctx)

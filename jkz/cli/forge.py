@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config import policy
 from jkz.config.workspace import Workspace
+from jkz.views.forge import format_synced
 from runa import CommandError, Context, command
 
-with lazy_imports():
-    from jkz.forge import decisions, refresh, repeating, reverts
+if TYPE_CHECKING:
     from jkz.forge import sync as syncing
-    from jkz.views.forge import format_synced
 
 
 @command(mcp=False, view=format_synced, exit_code=lambda result: int(bool(result["problems"])))
@@ -27,11 +26,15 @@ def sync(workspace: Workspace, ctx: Context, dry_run: bool = False, take_over: b
         dry_run: Show what a pass would do, and change nothing here or there.
         take_over: Take the repository over from another store, which then stops. It asks first.
     """
+    from jkz.forge import sync as syncing
+
     options = syncing.Options(dry_run=dry_run, take_over=take_over, confirm=ctx.confirm)
     return syncing.once(workspace, options, lambda: ctx.cancelled, ctx.progress)
 
 
 def repeat_sync(workspace: Workspace, ctx: Context) -> None:
+    from jkz.forge import repeating
+
     if ctx.surface == "http" and workspace.settings.forge_token:
         repeating.tick(workspace, lambda: ctx.cancelled, _warn_once)
 
@@ -45,6 +48,8 @@ def _warn_once(text: str) -> None:
 
 def tell(workspace: Workspace, key: str) -> str | None:
     """Send an issue's state now, if there is a forge, and say how that went."""
+    from jkz.forge import decisions
+
     with suppress(CommandError):  # A store that has just gone down must not make a done command look failed.
         with workspace.store.read() as tx:
             trusted = policy.read_trusted(tx)[1]
@@ -54,12 +59,16 @@ def tell(workspace: Workspace, key: str) -> str | None:
 
 def reread_checks(workspace: Workspace, issue: str) -> str | None:
     """Before an approval, fetch the branch and read the forge's checks. Returns what the person should know."""
+    from jkz.forge import refresh
+
     with workspace.store.read() as tx:
         forge = policy.read_trusted(tx)[1].forge
     return refresh.before_approval(workspace, issue) if forge else None
 
 
 def propose_revert(workspace: Workspace, key: str, commit: str, reason: str) -> str:
+    from jkz.forge import reverts
+
     return reverts.propose(workspace, key, commit, reason)
 
 
@@ -67,6 +76,8 @@ def syncing_meanwhile(
     workspace: Workspace, say: Callable[[str], object], *, for_checks: bool = False
 ) -> AbstractContextManager[None]:
     """Repeat the pass beside a command, if there is a forge. With `for_checks`, only if the forge runs some."""
+    from jkz.forge import repeating
+
     with workspace.store.read() as tx:
         forge = policy.read_trusted(tx)[1].forge
     if not forge or (for_checks and not forge.checks):

@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.pipeline.table import Role
+from jkz.views.knowledge import format_hits, format_idea, format_ideas, format_pattern, format_patterns, format_removed
 from runa import Context, Param, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.knowledge import librarian, patterns, vault
-    from jkz.views.knowledge import (
-        format_hits,
-        format_idea,
-        format_ideas,
-        format_pattern,
-        format_patterns,
-        format_removed,
-    )
 
 
 @command(scope="read", view=format_hits)
@@ -32,6 +24,8 @@ def librarian_query(
         limit: Most items to return.
         cursor: The last result's next_cursor.
     """
+    from jkz.knowledge import librarian
+
     return librarian.search(workspace, query, ctx, limit=limit, cursor=cursor)
 
 
@@ -55,6 +49,8 @@ def query_governed_patterns(
         limit: Most items to return.
         cursor: The last result's next_cursor.
     """
+    from jkz.knowledge import patterns
+
     return patterns.best(
         workspace.store, role=role, state=state, query=query, budget=budget, limit=limit, cursor=cursor
     )
@@ -67,6 +63,8 @@ def promote_pattern(workspace: Workspace, ctx: Context, id: int) -> patterns.Pat
     Args:
         id: As query-governed-patterns shows it.
     """
+    from jkz.knowledge import patterns
+
     return patterns.set_state(workspace.store, id, "active", actor(ctx))
 
 
@@ -77,6 +75,8 @@ def deprecate_pattern(workspace: Workspace, ctx: Context, id: int) -> patterns.P
     Args:
         id: As query-governed-patterns shows it.
     """
+    from jkz.knowledge import patterns
+
     return patterns.set_state(workspace.store, id, "deprecated", actor(ctx))
 
 
@@ -96,6 +96,8 @@ def list_vault(
         limit: Most items to return.
         cursor: The last result's next_cursor, or an item's `more` for the rest of its body.
     """
+    from jkz.knowledge import vault
+
     return vault.page(workspace.store, query, status, limit, cursor)
 
 
@@ -114,6 +116,8 @@ def add_idea(
         body: The details.
         tags: A tag.
     """
+    from jkz.knowledge import vault
+
     return vault.add(workspace.store, title, body, tags or [], actor(ctx))
 
 
@@ -124,6 +128,8 @@ def show_idea(workspace: Workspace, slug: str) -> vault.Idea:
     Args:
         slug: As list-vault shows it.
     """
+    from jkz.knowledge import vault
+
     return vault.show(workspace.store, slug)
 
 
@@ -135,6 +141,8 @@ def set_idea_status(workspace: Workspace, ctx: Context, slug: str, status: vault
         slug: As list-vault shows it.
         status: The new status.
     """
+    from jkz.knowledge import vault
+
     return vault.set_status(workspace.store, slug, status, actor(ctx))
 
 
@@ -145,4 +153,6 @@ def remove_idea(workspace: Workspace, ctx: Context, slug: str) -> vault.Idea:
     Args:
         slug: As list-vault shows it.
     """
+    from jkz.knowledge import vault
+
     return vault.remove(workspace.store, slug, actor(ctx))

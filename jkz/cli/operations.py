@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jkz.cli.lazy import lazy_imports
 from jkz.cli.middleware import job_channel
 from jkz.config.workspace import Workspace, actor
+from jkz.views.operations import (
+    format_automations,
+    format_environment,
+    format_health,
+    format_metrics,
+    format_run,
+    format_runs,
+)
 from runa import CommandError, Context, TokenStore, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.operations import environment, health, metrics
     from jkz.operations.automations import runs, schedule
-    from jkz.views.operations import (
-        format_automations,
-        format_environment,
-        format_health,
-        format_metrics,
-        format_run,
-        format_runs,
-    )
 
 
 @command(scope="read", view=format_metrics)
@@ -31,6 +30,8 @@ def get_metrics(workspace: Workspace, days: int = 30) -> metrics.Metrics:
     Args:
         days: How far back to look.
     """
+    from jkz.operations import metrics
+
     return metrics.report(workspace, days)
 
 
@@ -40,6 +41,8 @@ def health_report(workspace: Workspace) -> health.Health:
 
     That is the store, git, agents, waits, automations, SLOs and .mcp.json.
     """
+    from jkz.operations import health
+
     return health.report(workspace)
 
 
@@ -50,6 +53,8 @@ def query_env(workspace: Workspace, ctx: Context, name: str | None = None) -> en
     Args:
         name: Only this setting or variable.
     """
+    from jkz.operations import environment
+
     return environment.report(workspace, ctx.origins, name)
 
 
@@ -61,6 +66,8 @@ def list_automations(workspace: Workspace, limit: int | None = None, cursor: str
         limit: Most items to return.
         cursor: The last result's next_cursor.
     """
+    from jkz.operations.automations import schedule
+
     return schedule.page(workspace, limit, cursor)
 
 
@@ -71,6 +78,8 @@ def trigger_automation(workspace: Workspace, ctx: Context, name: str) -> runs.Ru
     Args:
         name: stale-scan, backup, or one from list_automations.
     """
+    from jkz.operations.automations import runs
+
     return runs.trigger(workspace, name, actor(ctx), ctx)
 
 
@@ -82,6 +91,8 @@ def trigger_automation(workspace: Workspace, ctx: Context, name: str) -> runs.Ru
 )
 def tick(workspace: Workspace, ctx: Context) -> schedule.Runs:
     """Run the queued events and the schedules that are due. A running server does this by itself."""
+    from jkz.operations.automations import schedule
+
     return schedule.tick(workspace, actor(ctx), ctx)
 
 
@@ -99,6 +110,8 @@ def flush_store(workspace: Workspace) -> None:
 
 
 def metric_families(workspace: Workspace) -> Iterable[Any]:
+    from jkz.operations import metrics
+
     return metrics.families(workspace)
 
 

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from jkz import limits
 from jkz.cli import forge
-from jkz.cli.lazy import lazy_imports
 from jkz.config.events import Log
 from jkz.config.workspace import Workspace, actor
 from jkz.issues import status
@@ -15,15 +14,10 @@ from jkz.issues.status import Entry
 from jkz.pipeline import proofs
 from jkz.pipeline.table import Action, Phase
 from jkz.text.names import choices
+from jkz.views import deliberations
+from jkz.views.code import format_gate_diff
+from jkz.views.issues import format_changed, format_log
 from runa import Context, Param, command
-
-with lazy_imports():
-    from jkz.forge import refresh
-    from jkz.issues import commits, notes, people
-    from jkz.jobs import sandbox
-    from jkz.views import deliberations
-    from jkz.views.code import format_gate_diff
-    from jkz.views.issues import format_changed, format_log
 
 
 def _act(
@@ -35,6 +29,8 @@ def _act(
     round: int | None = None,
     to: Phase | None = None,
 ) -> Entry:
+    from jkz.issues import people
+
     return _sent(workspace, people.act(workspace, action, issue, actor(ctx), round=round, reason=reason, to=to))
 
 
@@ -72,6 +68,9 @@ def approve(
         note: A change to the plan. It is in every later brief, and costs no further round.
         accept: With --yes, a warning that you have read: tests_changed, tests_skipped or test_config_changed.
     """
+    from jkz.issues import commits, people
+    from jkz.jobs import sandbox
+
     accepted = _codes(accept or [])
     note = limits.short("note", note, limits.NOTE)
     doubt = forge.reread_checks(workspace, issue)
@@ -119,6 +118,9 @@ def reject(
         round: Reject only if the issue is still in this round.
         from_pr: Make the pull request's review comments findings. Then no reason is needed.
     """
+    from jkz.forge import refresh
+    from jkz.issues import people
+
     if from_pr:
         refresh.comments(workspace, issue)
     elif reason is None:
@@ -137,6 +139,8 @@ def tell(workspace: Workspace, ctx: Context, issue: str, text: str) -> Entry:
         issue: The tracker's key.
         text: What they must know or do.
     """
+    from jkz.issues import notes
+
     return notes.tell(workspace, issue, text, actor(ctx))
 
 
@@ -161,6 +165,8 @@ def complete(workspace: Workspace, ctx: Context, issue: str) -> Entry:
     Args:
         issue: The tracker's key.
     """
+    from jkz.issues import commits
+
     if unmerged := commits.unmerged(workspace, issue):
         ctx.confirm(f"{unmerged} Complete the issue anyway?")
     return _act(workspace, ctx, "complete", issue)

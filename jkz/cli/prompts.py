@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace
 from jkz.issues import status as statuses
 from jkz.pipeline.table import Role
+from jkz.views.issues import format_status
+from jkz.views.layout import quoted
 from runa import Context, Param, command
-
-with lazy_imports():
-    from jkz.issues import briefs
-    from jkz.views.issues import format_status
-    from jkz.views.layout import quoted
 
 SUMMARY = """\
 Tell the person where their jkz pipeline stands, in a few lines: first what waits for them, each with its command \
@@ -29,6 +25,8 @@ def brief(workspace: Workspace, ctx: Context, issue: str, role: Role | None = No
         issue: The tracker's key.
         role: Default: the role that is due.
     """
+    from jkz.issues import briefs
+
     return briefs.brief(workspace, issue, role, job=bool(workspace.job), surface=ctx.surface)
 
 
@@ -50,4 +48,6 @@ def work(issue: Annotated[str | None, Param(positional=True)] = None) -> str:
     Args:
         issue: Default: the first that is free.
     """
+    from jkz.issues import briefs
+
     return briefs.work(issue)

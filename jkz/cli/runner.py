@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from jkz.cli import forge
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace
 from jkz.limits import invalid
+from jkz.views.runner import format_cost, format_jobs, format_run_report, live_table, say
 from runa import App, Param, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.issues import jobs as job_records
     from jkz.operations import cost as costs
     from jkz.runner import report
-    from jkz.runner import run as runs
-    from jkz.views.runner import format_cost, format_jobs, format_run_report, live_table, say
 
 
 @command(mcp=False, view=format_run_report, exit_code=lambda ended: int(any(i["failed"] for i in ended["issues"])))
@@ -30,6 +28,8 @@ def run(
         watch: Keep running, and go on with each issue as soon as it is free.
         budget: Start no job once this run's agents have used this many dollars. It stops at one with no known cost.
     """
+    from jkz.runner import run as runs
+
     with forge.syncing_meanwhile(workspace, say):
         current = runs.Run(workspace, app, issues, jobs, budget, say)
         with live_table(current.report) as show:
@@ -52,6 +52,8 @@ def jobs(
         limit: Most jobs to show.
         cursor: Go on to earlier jobs.
     """
+    from jkz.issues import jobs as job_records
+
     if job is None:
         return job_records.page(workspace, issue, limit, cursor)
     if issue:
@@ -66,4 +68,6 @@ def cost(workspace: Workspace, issue: Annotated[str | None, Param(positional=Tru
     Args:
         issue: Only this issue's.
     """
+    from jkz.operations import cost as costs
+
     return costs.report(workspace, issue)

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.discovery import Project
 from jkz.jobs.signals import orderly_end
 from jkz.limits import invalid
+from jkz.views.servers import format_added, format_answer, format_checks, format_overview, format_removed
 from runa import CommandError, Context, Param, command
 
-with lazy_imports():
-    from jkz.servers import results
-    from jkz.views.servers import format_added, format_answer, format_checks, format_overview, format_removed
-
 if TYPE_CHECKING:
+    from jkz.servers import results
     from runa.clients import Listing
 
 
 @command("servers list", scope="read", mcp=False, view=format_overview)
 def list_servers(project: Project) -> results.Overview:
     """Show the declared servers and the catalogue, with the keys and programs that each lacks."""
-    from jkz.servers import declared, offered
+    from jkz.servers import declared, offered, results
     from jkz.servers.catalogue import catalogue
 
     found = declared(project.root)
@@ -48,7 +45,7 @@ def add_servers(project: Project, *names: str, force: bool = False, dry_run: boo
         force: Replace entries that you have changed.
         dry_run: Show the change and write nothing.
     """
-    from jkz.servers import editing
+    from jkz.servers import editing, results
 
     selected, edit = editing.add(project.root, _at_least_one(names), force=force, dry_run=dry_run)
     return results.Added(
@@ -71,7 +68,7 @@ def remove_servers(project: Project, *names: str, dry_run: bool = False) -> resu
         names: Servers, the groups finance and code, or all.
         dry_run: Show the change and write nothing.
     """
-    from jkz.servers import editing
+    from jkz.servers import editing, results
 
     edit = editing.remove(project.root, _at_least_one(names), dry_run=dry_run)
     return results.Removed(removed=edit.changed, kept=edit.kept, diff=edit.diff, dry_run=dry_run)
@@ -123,6 +120,8 @@ async def call_server(
 
 
 def _checked(name: str, outcome: Listing | CommandError) -> results.Checked:
+    from jkz.servers import results
+
     if isinstance(outcome, CommandError):
         return results.Checked(name=name, ok=False, tools=[], seconds=None, cause=outcome.message, fix=outcome.hint)
     tools = [tool["name"] for tool in outcome.tools]

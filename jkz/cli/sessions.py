@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
+from jkz.views.knowledge import format_restored, format_saved, format_sessions
 from runa import Context, Param, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.issues import sessions
-    from jkz.views.knowledge import format_restored, format_saved, format_sessions
 
 
 @command(scope="admin", destructive=False, open_world=False, view=format_saved)
@@ -34,6 +33,8 @@ def save_session(
         next_steps: What to do next.
         gotchas: What would trip up the next reader.
     """
+    from jkz.issues import sessions
+
     notes = sessions.Notes(
         summary=summary, done=done or [], decisions=decisions or [], next_steps=next_steps or [], gotchas=gotchas or []
     )
@@ -50,6 +51,8 @@ def restore_session(
         session: Its name. Default: the one saved last.
         cursor: The last result's next_cursor, for more of long notes.
     """
+    from jkz.issues import sessions
+
     if cursor:
         return sessions.more_notes(workspace, cursor)
     return sessions.restore(workspace, session, actor(ctx))
@@ -63,4 +66,6 @@ def list_sessions(workspace: Workspace, limit: int | None = None, cursor: str | 
         limit: Most items to return.
         cursor: The last result's next_cursor.
     """
+    from jkz.issues import sessions
+
     return sessions.page(workspace, limit, cursor)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.limits import invalid
+from jkz.views.onboarding import format_plan, format_set_up
+from jkz.views.operations import format_exported, format_imported, format_initialized
 from runa import Context, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.operations import onboarding, setup, transfer
-    from jkz.views.onboarding import format_plan, format_set_up
-    from jkz.views.operations import format_exported, format_imported, format_initialized
 
 
 @command("setup", mcp=False, view=format_set_up, exit_code=lambda result: int(not result["ready"]))
@@ -24,6 +24,8 @@ def set_up(workspace: Workspace, ctx: Context) -> onboarding.SetUp:
     It finds the tests and the agent programs, shows a plan and asks. It then runs the tests on the base, in the
     sandbox, and trusts the policy. Exits 1 if it finds no command that runs them.
     """
+    from jkz.operations import onboarding
+
     started = time.monotonic()
 
     def agree(plan: onboarding.Plan) -> None:
@@ -45,6 +47,8 @@ def init_project(workspace: Workspace, ctx: Context, name: str | None = None) ->
     Args:
         name: The project's name. Default: its folder's.
     """
+    from jkz.operations import setup
+
     return setup.initialize(workspace, name, server=ctx.surface != "cli")
 
 
@@ -55,6 +59,8 @@ def export(workspace: Workspace, ctx: Context, file: Path) -> transfer.TransferS
     Args:
         file: Where to write.
     """
+    from jkz.operations import transfer
+
     if str(file) == "-" or (
         file.resolve().parent == workspace.project.state.resolve() and ".db" in file.resolve().name
     ):
@@ -73,6 +79,8 @@ def import_(workspace: Workspace, ctx: Context, file: Path) -> transfer.Transfer
     Args:
         file: A file that export wrote.
     """
+    from jkz.operations import transfer
+
     if workspace.settings.database_url:
         workspace.store.create()  # A new database needs no init-project of its own.
     return transfer.load(workspace.store, file, ctx.progress)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from jkz.cli import forge
-from jkz.cli.lazy import lazy_imports
 from jkz.config.workspace import Workspace, actor
 from jkz.issues.status import Entry
+from jkz.views.issues import format_changed
+from jkz.views.runner import say
+from jkz.views.steering import format_digest, format_taken, format_tried
 from runa import Context, command
 
-with lazy_imports():
+if TYPE_CHECKING:
     from jkz.operations import digest as digests
     from jkz.runner import by_hand, trying
-    from jkz.views.issues import format_changed
-    from jkz.views.runner import say
-    from jkz.views.steering import format_digest, format_taken, format_tried
 
 
 @command(scope="read", mcp=False, view=format_digest)
@@ -25,6 +26,8 @@ def digest(workspace: Workspace, since: str = "12h") -> digests.Digest:
     Args:
         since: How far back to look, such as 90m, 12h or 7d.
     """
+    from jkz.operations import digest as digests
+
     return digests.report(workspace, since)
 
 
@@ -38,6 +41,8 @@ def try_(workspace: Workspace, issue: str, *command: str) -> trying.Tried:
         issue: The tracker's key.
         command: After --, a program to run in place of the shell. jkz exits with its status.
     """
+    from jkz.runner import trying
+
     return trying.run(workspace, issue, command, say)
 
 
@@ -50,6 +55,8 @@ def take(workspace: Workspace, ctx: Context, issue: str) -> by_hand.Taken:
     Args:
         issue: The tracker's key.
     """
+    from jkz.runner import by_hand
+
     return by_hand.take(workspace, issue, actor(ctx), say)
 
 
@@ -63,6 +70,8 @@ def hand_back(workspace: Workspace, ctx: Context, issue: str, *, report: str) ->
         issue: The tracker's key.
         report: What you did, for the reviewers. Its first line is the subject of the commit.
     """
+    from jkz.runner import by_hand
+
     entry = by_hand.hand_back(workspace, issue, report, actor(ctx))
     if notice := forge.tell(workspace, entry["issue"]):
         entry["notice"] = f"{entry.get('notice', '')} {notice}".strip()

@@ -128,7 +128,8 @@ def _in_repository(layout: layouts.Layout, start: Path, named: bool) -> Project:
         if is_set_up(candidate) or (has_file and candidate.state.is_dir()):
             project = candidate
             break
-        unused += [candidate] * has_file
+        if has_file:
+            unused.append(candidate)
     if named and unused and unused[0].checkout == start:
         if not is_set_up(project):
             return unused[0]

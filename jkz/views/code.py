@@ -1,17 +1,23 @@
 """Warnings, changes, checks, diffs and the policy."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from textwrap import fill
+from typing import TYPE_CHECKING
 
-from jkz.git.diffs import File, name_of
-from jkz.issues.changes import ShownChange
-from jkz.issues.check_runner import CheckReport
-from jkz.issues.checks import ShownCheck
-from jkz.issues.commits import Diff, Verification
-from jkz.issues.trust import Trusted
+from jkz.git.diffs import name_of
 from jkz.pipeline import proofs
-from jkz.pipeline.issue import Warning
-from jkz.views.layout import columns, line, paragraphs, quoted, section, visible
+from jkz.views.layout import columns, ending, line, paragraphs, quoted, section, visible
+
+if TYPE_CHECKING:
+    from jkz.git.diffs import File
+    from jkz.issues.changes import ShownChange
+    from jkz.issues.check_runner import CheckReport
+    from jkz.issues.checks import ShownCheck
+    from jkz.issues.commits import Diff, Verification
+    from jkz.issues.trust import Trusted
+    from jkz.pipeline.issue import Warning
 
 PASSED_LINES = 3  # of the output of a check that passed
 SHORT_DIFF_LINES = 20
@@ -67,8 +73,10 @@ def format_gate_diff(diff: Diff | None, warnings: Sequence[Warning]) -> str | No
     """A long diff pushes the warnings off the screen, so they follow it once more."""
     if not diff:
         return None
-    is_long = diff["diff"].count("\n") > SHORT_DIFF_LINES
-    return paragraphs(diff_section(diff, f"jkz diff {diff['issue']}"), warnings_section(warnings) if is_long else None)
+    shown = diff_section(diff, f"jkz diff {diff['issue']}")
+    if diff["diff"].count("\n") > SHORT_DIFF_LINES:
+        return paragraphs(shown, warnings_section(warnings))
+    return shown
 
 
 def checks_section(checks: Sequence[ShownCheck], longest: int | None = None) -> str | None:
@@ -92,7 +100,7 @@ def _check(check: ShownCheck, longest: int | None) -> str:
     lines = [heading]
     if "proven_by" in check:
         lines.append(f"    {line(proofs.proof_sentence(check['proven_by'], 'proven_by_not_loading' in check))}")
-    output = check["output"][-longest if longest else 0 :].strip()
+    output = ending(check["output"], longest).strip()
     if check["status"] == "passed":
         output = "\n".join(output.splitlines()[-PASSED_LINES:])
     if output:

@@ -1,10 +1,15 @@
 """A pass between jkz and the forge."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from jkz.forge.passes import Line
-from jkz.forge.sync import Synced
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from jkz.views.layout import columns, paragraphs, section
+
+if TYPE_CHECKING:
+    from jkz.forge.passes import Line
+    from jkz.forge.sync import Synced
 
 SHOWN = 60
 

@@ -1,13 +1,18 @@
 """The board, one issue with its timeline, and the log."""
 
-from textwrap import fill
+from __future__ import annotations
 
-from jkz.config.events import Log, Logged
-from jkz.issues.status import Entry, Status
+from textwrap import fill
+from typing import TYPE_CHECKING
+
 from jkz.issues.wording import as_command
 from jkz.pipeline.issue import DEFAULT_PRIORITY
 from jkz.views.code import change_section, checks_section, warnings_section
 from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, section, table, when
+
+if TYPE_CHECKING:
+    from jkz.config.events import Log, Logged
+    from jkz.issues.status import Entry, Status
 
 VERBS = {
     "approve": "approved",
@@ -44,9 +49,9 @@ def format_status(result: Status) -> str:
 
 
 def format_changed(entry: Entry) -> str:
-    notice = (
-        fill(line(entry["notice"]), 110, break_long_words=False, break_on_hyphens=False) if "notice" in entry else None
-    )
+    notice = None
+    if "notice" in entry:
+        notice = fill(line(entry["notice"]), 110, break_long_words=False, break_on_hyphens=False)
     return paragraphs(
         _heading(entry), notice, warnings_section(entry.get("warnings", ())), _blocked(entry), _next(entry)
     )
@@ -61,8 +66,13 @@ def format_log(result: Log) -> str:
 
 def _title(entry: Entry) -> str:
     priority = entry.get("priority", DEFAULT_PRIORITY)
-    marks = [f"P{priority}"] * (priority != DEFAULT_PRIORITY) + entry.get("labels", [])
-    return line(entry["title"], 60) + (f" [{line(', '.join(marks), 40)}]" if marks else "")
+    marks = entry.get("labels", [])
+    if priority != DEFAULT_PRIORITY:
+        marks = [f"P{priority}", *marks]
+    title = line(entry["title"], 60)
+    if marks:
+        title += f" [{line(', '.join(marks), 40)}]"
+    return title
 
 
 def _waiting(entry: Entry) -> str | None:
@@ -126,17 +136,24 @@ def _next(entry: Entry) -> str | None:
 
 def who(event: Logged) -> str:
     agent = event.get("agent", event["caller"])
-    by_token = event.get("identity") == "token"
-    if agent != event["caller"] and event.get("identity") == "word":
+    if event.get("identity") == "token":
+        return f"{agent} ({event['surface']}, by token)"
+    if event.get("identity") == "word" and agent != event["caller"]:
         return f"{event['caller']} ({event['surface']}, says it is {agent})"
-    return f"{agent} ({event['surface']}{', by token' * by_token})"
+    return f"{agent} ({event['surface']})"
 
 
 def happened(event: Logged) -> str:
     words = [event.get("role"), VERBS.get(event["kind"], event["kind"]), event.get("verdict")]
-    words.append(f"{event['from']} -> {event['to']}" if "from" in event else None)
-    words.append("(approved automatically)" if event.get("approval") == "automatic" else None)
-    words.append("(nobody was asked)" if event.get("asked") is False and event.get("approval") != "automatic" else None)
-    note = f": {line(event['note'])}" if "note" in event else ""
-    rest = f"… ({more(event['more'], 'The rest')})" if "more" in event else ""
-    return " ".join(filter(None, words)) + note + rest
+    if "from" in event:
+        words.append(f"{event['from']} -> {event['to']}")
+    if event.get("approval") == "automatic":
+        words.append("(approved automatically)")
+    elif event.get("asked") is False:
+        words.append("(nobody was asked)")
+    text = " ".join(filter(None, words))
+    if "note" in event:
+        text += f": {line(event['note'])}"
+    if "more" in event:
+        text += f"… ({more(event['more'], 'The rest')})"
+    return text

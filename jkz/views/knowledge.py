@@ -1,10 +1,16 @@
 """The vault, search hits, patterns and sessions."""
 
-from jkz.issues.sessions import Restored, Sessions, Snapshot
-from jkz.knowledge.librarian.search import Hits
-from jkz.knowledge.patterns import Pattern, Patterns
-from jkz.knowledge.vault import Idea, Ideas
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, section, table, when
+
+if TYPE_CHECKING:
+    from jkz.issues.sessions import Restored, Sessions, Snapshot
+    from jkz.knowledge.librarian.search import Hits
+    from jkz.knowledge.patterns import Pattern, Patterns
+    from jkz.knowledge.vault import Idea, Ideas
 
 
 def format_ideas(result: Ideas) -> str:

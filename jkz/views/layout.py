@@ -1,6 +1,7 @@
 """Lines, quotes and columns. Agents write much of what is shown, so it must not pass for jkz's own lines."""
 
-import unicodedata
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 
 from jkz.text.quoting import quoted as quoted
@@ -8,15 +9,26 @@ from jkz.text.quoting import visible as visible
 
 
 def line(value: object, longest: int | None = None) -> str:
-    text = "-" if value is None else visible(" ".join(str(value).split()))
-    return text if longest is None or len(text) <= longest else text[: longest - 1] + "…"
+    if value is None:
+        return "-"
+    text = visible(" ".join(str(value).split()))
+    if longest is not None and len(text) > longest:
+        return text[: longest - 1] + "…"
+    return text
+
+
+def ending(text: str, longest: int | None) -> str:
+    return text[-longest:] if longest else text
 
 
 def columns(rows: Iterable[Sequence[object]], indent: str = "") -> str:
     cells = [[line(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    padded = ((cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)) for row in cells)
-    return "\n".join((indent + "  ".join(row)).rstrip() for row in padded)
+    return "\n".join((indent + "  ".join(map(_padded, row, widths))).rstrip() for row in cells)
+
+
+def _padded(cell: str, width: int) -> str:
+    return cell + " " * (width - _width(cell))
 
 
 def table(header: str, rows: Sequence[Sequence[object]], empty: str) -> str:
@@ -47,4 +59,6 @@ def when(stamp: str | None) -> str | None:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -1,10 +1,16 @@
 """What `jkz merge` and `jkz revert` ask, and what they did."""
 
-from jkz.issues.merging import Merged, Merges
-from jkz.issues.reverting import Proposal, Reverted
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from jkz.text.names import first_few
 from jkz.views.code import diff_section, file_list
 from jkz.views.layout import line, paragraphs, quoted
+
+if TYPE_CHECKING:
+    from jkz.issues.merging import Merged, Merges
+    from jkz.issues.reverting import Proposal, Reverted
 
 OUTPUT_LINES = 30
 

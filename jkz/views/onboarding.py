@@ -1,14 +1,19 @@
 """The plan of `jkz setup`, and what came of it."""
 
+from __future__ import annotations
+
 import json
 from textwrap import TextWrapper
+from typing import TYPE_CHECKING
 
-from jkz.operations.onboarding import Plan, SetUp
-from jkz.operations.onboarding.guess import as_text, shell, words
-from jkz.operations.onboarding.trials import Trial
+from jkz.text.command_lines import as_text, shell, words
 from jkz.views.code import format_proposal
 from jkz.views.layout import columns, line, paragraphs, quoted, section, visible
 from jkz.views.steering import routes_section
+
+if TYPE_CHECKING:
+    from jkz.operations.onboarding import Plan, SetUp
+    from jkz.operations.onboarding.trials import Trial
 
 OUTPUT_LINES = 15
 OUTCOMES = {
@@ -111,7 +116,8 @@ def _not_ready(result: SetUp) -> str:
 
 def _as_toml(command: str | None, otherwise: str) -> str:
     command = command or otherwise
-    return json.dumps(shell(command) if "&&" in command or "=" in command.split()[0] else words(command))
+    needs_a_shell = "&&" in command or "=" in command.split()[0]
+    return json.dumps(shell(command) if needs_a_shell else words(command))
 
 
 def _marked(mark: str, texts: list[str]) -> str:

@@ -1,16 +1,21 @@
 """Set-up, metrics, health, settings and automations."""
 
-from collections.abc import Mapping
+from __future__ import annotations
 
-from jkz.operations.automations.runs import Run
-from jkz.operations.automations.schedule import Automations, Listed, Runs
-from jkz.operations.environment import Environment, Setting
-from jkz.operations.health import Health
-from jkz.operations.metrics import Metrics, Tally
-from jkz.operations.setup import Initialized
-from jkz.operations.transfer import TransferSummary
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, table, when
 from jkz.views.runner import format_cost
+
+if TYPE_CHECKING:
+    from jkz.operations.automations.runs import Run
+    from jkz.operations.automations.schedule import Automations, Listed, Runs
+    from jkz.operations.environment import Environment, Setting
+    from jkz.operations.health import Health
+    from jkz.operations.metrics import Metrics, Tally
+    from jkz.operations.setup import Initialized
+    from jkz.operations.transfer import TransferSummary
 
 
 def format_initialized(result: Initialized) -> str:

@@ -1,13 +1,20 @@
 """A run while it lasts and at its end, its jobs, and what they cost."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from jkz.issues.jobs import Job, Jobs
-from jkz.operations.cost import Cost, Spent
-from jkz.runner.report import RunReport, Standing
 from jkz.views.layout import facts, line, more, paragraphs, quoted, table, when
+
+if TYPE_CHECKING:
+    from jkz.issues.jobs import Job, Jobs
+    from jkz.operations.cost import Cost, Spent
+    from jkz.runner.report import RunReport, Standing
+
+NONE_FREE = "No issue is free. `jkz add TITLE` makes one."
 
 
 def say(text: str) -> None:
@@ -42,23 +49,32 @@ def _board(report: RunReport, most: int) -> str:
         for each in report["issues"]
         if each["phase"] not in ("completed", "cancelled")
     ]
-    rest = f" {len(rows) - most} more issues are not shown." * (len(rows) > most)
-    shown = table("issue, title, phase, now", rows[:most], "No issue is free. `jkz add TITLE` makes one.")
-    return f"\n{shown}\n{format_total(report['spent'])}{rest} Ctrl-C stops."
+    footer = format_total(report["spent"])
+    if len(rows) > most:
+        footer += f" {len(rows) - most} more issues are not shown."
+    shown = table("issue, title, phase, now", rows[:most], NONE_FREE)
+    return f"\n{shown}\n{footer} Ctrl-C stops."
 
 
 def format_run_report(report: RunReport) -> str:
-    def standing(each: Standing) -> str:
-        first, _, rest = each["state"].partition("\n")
-        end = "" if first.endswith(("?", "!")) else ":" if rest else "."
-        head = f"Issue {each['issue']} ({line(each['title'], 60)}) {line(first).rstrip('.:')}{end}"
-        return "\n".join(filter(None, [head, rest and quoted(rest), each["command"] and f"  {each['command']}"]))
+    nothing = "No issue was taken." if report["notes"] else NONE_FREE
+    parts = ["\n".join(map(_standing, report["issues"])) or nothing, *map(line, report["notes"])]
+    if report["spent"]["jobs"]:
+        parts.append(format_total(report["spent"]))
+    return paragraphs(*parts)
 
-    nothing = "No issue was taken." if report["notes"] else "No issue is free. `jkz add TITLE` makes one."
-    issues = "\n".join(map(standing, report["issues"])) or nothing
-    return paragraphs(
-        issues, *map(line, report["notes"]), format_total(report["spent"]) if report["spent"]["jobs"] else None
-    )
+
+def _standing(standing: Standing) -> str:
+    first, _, rest = standing["state"].partition("\n")
+    sentence = f"Issue {standing['issue']} ({line(standing['title'], 60)}) {line(first).rstrip('.:')}"
+    if not first.endswith(("?", "!")):
+        sentence += ":" if rest else "."
+    lines = [sentence]
+    if rest:
+        lines.append(quoted(rest))
+    if standing["command"]:
+        lines.append(f"  {standing['command']}")
+    return "\n".join(lines)
 
 
 def format_jobs(result: Jobs) -> str:
@@ -91,16 +107,21 @@ def format_cost(cost: Cost) -> str:
 
 
 def format_total(spent: Spent) -> str:
+    if not spent["jobs"]:
+        return "Jobs: 0."
     tokens, dollars = _sums(spent)
-    return f"Jobs: {spent['jobs']}." + f" Tokens: {tokens}. Dollars: {dollars}." * bool(spent["jobs"])
+    return f"Jobs: {spent['jobs']}. Tokens: {tokens}. Dollars: {dollars}."
 
 
 def _sums(spent: Spent) -> tuple[str, str]:
     """A sum that lacks some jobs' figures is a lower bound."""
-    return (
-        "at least " * bool(spent["jobs_without_tokens"] and spent["tokens"] is not None) + _tokens(spent["tokens"]),
-        "at least " * bool(spent["jobs_without_dollars"] and spent["dollars"] is not None) + _dollars(spent["dollars"]),
-    )
+    tokens = _tokens(spent["tokens"])
+    if spent["jobs_without_tokens"] and spent["tokens"] is not None:
+        tokens = f"at least {tokens}"
+    dollars = _dollars(spent["dollars"])
+    if spent["jobs_without_dollars"] and spent["dollars"] is not None:
+        dollars = f"at least {dollars}"
+    return tokens, dollars
 
 
 def _tokens(tokens: int | None) -> str:
@@ -108,4 +129,7 @@ def _tokens(tokens: int | None) -> str:
 
 
 def _dollars(dollars: float | None) -> str:
-    return "unknown" if dollars is None else f"{dollars:.4f}" if 0 < dollars < 0.1 else f"{dollars:.2f}"
+    if dollars is None:
+        return "unknown"
+    decimals = 4 if 0 < dollars < 0.1 else 2
+    return f"{dollars:.{decimals}f}"

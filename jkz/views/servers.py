@@ -1,9 +1,14 @@
 """What `jkz servers` shows."""
 
-import json
+from __future__ import annotations
 
-from jkz.servers.results import Added, Answer, Checks, Overview, Removed
+import json
+from typing import TYPE_CHECKING
+
 from jkz.views.layout import table
+
+if TYPE_CHECKING:
+    from jkz.servers.results import Added, Answer, Checks, Overview, Removed
 
 
 def format_overview(result: Overview) -> str:

@@ -1,15 +1,20 @@
 """The digest, and the routes that a project has."""
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from jkz.operations.digest import Digest
-from jkz.operations.routes import ShownRoute
-from jkz.runner.by_hand import Taken
-from jkz.runner.trying import Tried
 from jkz.views.issues import format_changed
 from jkz.views.layout import columns, line, paragraphs, section, when
 from jkz.views.runner import format_total
+
+if TYPE_CHECKING:
+    from jkz.operations.digest import Digest
+    from jkz.operations.routes import ShownRoute
+    from jkz.runner.by_hand import Taken
+    from jkz.runner.trying import Tried
 
 TITLE = 40
 

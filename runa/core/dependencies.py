@@ -8,10 +8,10 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from runa.core.annotations import resolve_annotation
 from runa.core.command import label
 from runa.core.context import Context
 from runa.core.errors import DefinitionError
-from runa.core.parameters import resolve_annotation
 
 if TYPE_CHECKING:
     from runa.core.loop import CommandLoop

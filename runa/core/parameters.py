@@ -10,7 +10,7 @@ import typing
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -239,24 +239,6 @@ def injected_type(annotation: Any) -> Any:
     if len(classes) == 1 and isinstance(classes[0], type):
         return classes[0]
     return EMPTY
-
-
-def resolve_annotation(annotation: Any, owner: Any) -> Any:
-    """An annotation of a function or class, evaluated if it was postponed."""
-    if isinstance(annotation, type):
-        return annotation
-    owner = inspect.unwrap(owner)
-    while isinstance(owner, partial):
-        owner = inspect.unwrap(owner.func)
-    namespace = getattr(owner, "__globals__", None) or vars(sys.modules[owner.__module__])
-    holder = types.SimpleNamespace(__annotations__={"value": annotation})
-    try:
-        return typing.get_type_hints(holder, namespace, include_extras=True)["value"]
-    except (NameError, AttributeError, TypeError, SyntaxError) as error:
-        raise DefinitionError(
-            f"{owner.__qualname__}: cannot evaluate the annotation {annotation!r} ({error}). "
-            "Import or define its types at the top of the module."
-        ) from None
 
 
 def parse_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from runa.core.annotations import resolve_annotation
 from runa.core.context import Context
 from runa.core.decode import Decoder, Rules, missing
 from runa.core.errors import CommandError, DefinitionError, Problem, invalid, suggestion
 from runa.core.extensions import Source
-from runa.core.parameters import EMPTY, Parameter, resolve_annotation
+from runa.core.parameters import EMPTY, Parameter
 from runa.core.schemas import is_list
 
 

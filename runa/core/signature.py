@@ -6,10 +6,11 @@ from functools import cached_property, partial
 from string import Formatter
 from typing import TYPE_CHECKING, Any
 
+from runa.core.annotations import resolve_annotation
 from runa.core.command import Command, label
 from runa.core.decode import Rules, missing
 from runa.core.errors import DefinitionError, InvalidArguments, Problem, suggestion
-from runa.core.parameters import Parameter, injected_type, parse_docstring, resolve_annotation
+from runa.core.parameters import Parameter, injected_type, parse_docstring
 from runa.core.results import Returns
 from runa.core.schemas import Schema, public_schema
 from runa.core.shapes import NoSchema

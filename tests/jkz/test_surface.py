@@ -6,11 +6,11 @@ import json
 import pkgutil
 import sys
 from pathlib import Path
-from typing import get_type_hints
 
 import jsonschema
 
 from jkz import cli
+from runa.core.annotations import resolve_annotation
 from tests import processes
 from tests.jkz.driver import EVIDENCE, JKZ, code_of, only, payload
 from tests.jkz.postgres import PASSWORD
@@ -137,7 +137,8 @@ def test_a_plain_command_imports_only_what_it_needs(jkz):
             "jkz.operations.automations",
             "jkz.checks.running",
             "jkz.servers",
-            "jkz.views.layout",
+            "jkz.runner",
+            "jkz.forge",
             "filelock",
         }
     )
@@ -151,8 +152,9 @@ def test_each_view_takes_what_its_command_returns():
         for function in ast.parse(Path(names["__file__"]).read_text()).body:
             for call in getattr(function, "decorator_list", []):
                 for view in [names[each.value.id] for each in getattr(call, "keywords", []) if each.arg == "view"]:
-                    taken = next(iter(view.__annotations__.values()))
-                    assert get_type_hints(names[function.name])["return"] == taken, function.name
+                    taken = resolve_annotation(next(iter(view.__annotations__.values())), view)
+                    command = names[function.name]
+                    assert resolve_annotation(command.__annotations__["return"], command) == taken, function.name
                     paired += 1
     assert paired > 30
 

@@ -209,3 +209,31 @@ def test_nullable_inputs_are_published_with_their_null():
         "limit": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
         "size": {"type": "integer", "default": 1},
     }
+
+
+TYPES_FOR_CHECKERS = """
+from __future__ import annotations
+import typing
+from runa import App, command
+
+if typing.TYPE_CHECKING:
+    import missing.module
+    from decimal import Decimal as Money
+    from fractions import Fraction
+
+@command
+def double(amount: Money) -> str:
+    return repr(amount * 2)
+
+@command
+def broken(value: missing.module.Type) -> Fraction: ...
+
+App("shop").run()
+"""
+
+
+def test_an_annotation_may_name_a_type_that_is_imported_only_for_type_checkers(tmp_path):
+    (tmp_path / "shop.py").write_text(TYPES_FOR_CHECKERS)
+    assert "Decimal('3.0')" in run([sys.executable, "shop.py", "double", "1.5"], cwd=tmp_path).stdout
+    refused = run([sys.executable, "shop.py", "broken", "1"], cwd=tmp_path).stderr
+    assert "cannot evaluate the annotation 'missing.module.Type' (No module named 'missing')" in refused

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from jkz.config import discovery
 from jkz.config.policy import Declared
 from jkz.operations.onboarding import guesses, trials
-from jkz.operations.onboarding.guess import Guess, in_sequence
+from jkz.operations.onboarding.guess import Guess
 from jkz.operations.onboarding.project_files import ProjectFiles
 from jkz.operations.onboarding.trials import Site, Trial
+from jkz.text.command_lines import in_sequence
 from jkz.text.names import first_few
 
 TESTS = "tests"

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from jkz.operations.onboarding import node_guesses, python_guesses
-from jkz.operations.onboarding.guess import Guess, in_sequence, words
+from jkz.operations.onboarding.guess import Guess
 from jkz.operations.onboarding.project_files import ProjectFiles
+from jkz.text.command_lines import in_sequence, words
 
 MOST_GUESSES = 6  # for one language
 PRE_COMMIT = Guess(words("pre-commit run --all-files --show-diff-on-failure"))

@@ -5,8 +5,9 @@ import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jkz.operations.onboarding.guess import Argv, Guess, in_sequence, words
+from jkz.operations.onboarding.guess import Guess
 from jkz.operations.onboarding.project_files import ProjectFiles
+from jkz.text.command_lines import Argv, in_sequence, words
 
 PACKAGE = "package.json"
 TEST_FILE = r"(.*[./_-])?(test|spec)\.[cm]?[jt]sx?|(.*/)?(tests?|__tests__)/.*\.[cm]?[jt]sx?"

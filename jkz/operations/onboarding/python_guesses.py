@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from jkz.operations.onboarding.guess import Argv, Guess, as_text, in_sequence, shell, words
+from jkz.operations.onboarding.guess import Guess
 from jkz.operations.onboarding.project_files import ProjectFiles
+from jkz.text.command_lines import Argv, as_text, in_sequence, shell, words
 
 PYPROJECT = "pyproject.toml"
 TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test|tests)\.py|(.*/)?tests?/test[^/]*\.py"

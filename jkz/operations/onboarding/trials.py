@@ -11,8 +11,9 @@ from jkz.config import policy as policies
 from jkz.config.policy import Declared
 from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository
-from jkz.operations.onboarding.guess import Guess, as_text
+from jkz.operations.onboarding.guess import Guess
 from jkz.pipeline.proofs import Counts
+from jkz.text.command_lines import as_text
 from runa import CommandError
 
 NAMED_FAILURES = 10

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from jkz.operations.onboarding import first_checks, guesses
-from jkz.operations.onboarding.guess import as_text
 from jkz.operations.onboarding.project_files import ProjectFiles
+from jkz.text.command_lines import as_text
 
 PYTEST = {"tests/test_shop.py": "def test_price(): ..."}
 UNITTEST = "import unittest\nclass Shop(unittest.TestCase): ..."
