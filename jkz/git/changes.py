@@ -56,10 +56,10 @@ def find(
 
 def _head(repository: Repository, issue: str, checkout: Path | None) -> str:
     own = f"refs/heads/{repository.own_branch(issue)}"
-    if repository.commits(own)[0] and (
-        heads := [branch.head for branch in repository.branches() if branch.ref == own and branch.worktree]
-    ):
-        return heads[0]
+    if repository.commits(own)[0]:
+        for branch in repository.branches():
+            if branch.ref == own and branch.worktree:
+                return branch.head
     if not checkout:
         raise GitError("Over HTTP, jkz cannot see the caller's checkout.")
     if head := repository.commits("HEAD", folder=checkout)[0]:
@@ -96,23 +96,27 @@ def later_head(repository: Repository, change: Change, *, approved: bool) -> str
     """
     commit = change["commit"]
     remote = repository.policy.remote
-    refs = [change["ref"], *([f"refs/remotes/{remote}/{change['branch']}"] if remote else [])] if change["ref"] else []
-    found, *heads = repository.commits(commit, *filter(None, refs))
+    refs = []
+    if change["ref"]:
+        refs.append(change["ref"])
+        if remote:
+            refs.append(f"refs/remotes/{remote}/{change['branch']}")
+    found, *heads = repository.commits(commit, *refs)
     if not found:
         repository.resolve(commit)
     if not any(heads):
         return None if approved else _descendant(repository, commit)
     local = heads[0]
-    pushed = heads[1] if len(heads) > 1 else None
-    # This clone's branch may only lag behind what another has pushed.
-    if (
-        local
-        and local != commit
-        and not (pushed and repository.holds(pushed, commit) and repository.holds(commit, local))
-    ):
-        return local
-    # The remote's copy of a local branch may only be waiting for a push.
-    return pushed if pushed and pushed != commit and repository.holds(pushed, commit) else None
+    pushed = heads[1] if remote else None
+    is_pushed = pushed is not None and (pushed == commit or repository.holds(pushed, commit))
+    if local and local != commit:
+        only_lags = is_pushed and repository.holds(commit, local)  # behind what another clone has pushed
+        if not only_lags:
+            return local
+    # A remote branch that lacks the commit may only be waiting for a push.
+    if is_pushed and pushed != commit:
+        return pushed
+    return None
 
 
 def rewritten_head(repository: Repository, change: Change, reported: Collection[str]) -> str | None:

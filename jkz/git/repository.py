@@ -28,7 +28,9 @@ class Branch(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.ref.split("/", 2 if self.ref.startswith("refs/heads/") else 3)[-1]
+        if self.ref.startswith("refs/heads/"):
+            return self.ref.removeprefix("refs/heads/")
+        return self.ref.split("/", 3)[-1]  # refs/remotes/REMOTE/NAME
 
 
 class Base(NamedTuple):
@@ -112,7 +114,9 @@ class Repository:
         return self.git("rev-parse", f"{commit}^{{tree}}").strip()
 
     def branches(self, holding: str | None = None) -> list[Branch]:
-        places = ["refs/heads", *([f"refs/remotes/{self.policy.remote}"] if self.policy.remote else [])]
+        places = ["refs/heads"]
+        if self.policy.remote:
+            places.append(f"refs/remotes/{self.policy.remote}")
         only = [f"--contains={holding}"] if holding else []
         listed = self.git("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)%00", *only, *places)
         found = (Branch(*line.split(" ", 2)) for line in listed.split("\0\n")[:-1])

@@ -185,10 +185,13 @@ def _carry_over(issue: Issue, target: Phase) -> None:
     if outcome == "open" and failing and target == "fixing":  # Moving the branch does not erase a judge's fail.
         outcome = "failed"
     if outcome != "open":
-        issue.failed_round = issue.round if outcome == "failed" else None
-        failed = issue.change if outcome == "failed" and issue.phase in JUDGED else None
-        issue.failed_tree = failed["tree"] if failed else None
+        issue.failed_round = None
+        issue.failed_tree = None
         issue.failed_by_check = failing == {CHECKS}
+    if outcome == "failed":
+        issue.failed_round = issue.round
+        if issue.change and issue.phase in JUDGED:
+            issue.failed_tree = issue.change["tree"]
     if target == "qa":
         issue.reviewed_commit = None
     if target in ("planning", "reviewing", "qa"):  # Its verdicts are about to be given again.

@@ -74,7 +74,8 @@ def format_health(result: Health) -> str:
     rows: list[tuple[str, str, str]] = []
     for check in result["checks"]:
         rows.append((check["status"], check["name"], check["detail"]))
-        rows += [("", "", check["fix"])] if check["fix"] else []
+        if check["fix"]:
+            rows.append(("", "", check["fix"]))
     return paragraphs(columns(rows), f"Status: {result['status']}")
 
 
@@ -110,7 +111,9 @@ def format_automations(result: Automations) -> str:
 
 
 def _state(automation: Listed) -> str:
-    return "running" if automation["running"] else "enabled" if automation["enabled"] else "disabled"
+    if automation["running"]:
+        return "running"
+    return "enabled" if automation["enabled"] else "disabled"
 
 
 def _last(automation: Listed) -> str | None:

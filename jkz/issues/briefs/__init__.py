@@ -46,7 +46,9 @@ def brief(
     def read() -> str:
         row, found = inspection.load(key)
         due = claims.due(found, inspection.rules)
-        if not (chosen := role or next((each for each in due if each not in found.active), next(iter(due), None))):
+        not_yet_begun = [each for each in due if each not in found.active]
+        chosen = role or next(iter(not_yet_begun or due), None)
+        if not chosen:
             with explained(inspection.steps(found, None), surface):
                 message = f"No role is due in issue {key}, which is in {found.phase}."
                 raise Refusal("not_ready", message, "Name a `role` to read its brief all the same.")
@@ -118,10 +120,11 @@ def _place(inspection: Inspection, issue: Issue, role: Role, job: bool) -> str:
             "as the subject. So delete your scratch files first. It leaves out what git ignores, what the project's "
             "set-up made and you did not change, and whatever lies in a submodule."
         )
-    push = f", and push it to `{remote}`" if (remote := inspection.policy.remote) else ""
-    where = (
-        f"Go on from commit {change['commit'][:12]}, on its branch."
-        if change
-        else f"Work on the branch `{own}`, made from {base}. If others use this checkout, give it a git worktree."
-    )
+    push = ""
+    if remote := inspection.policy.remote:
+        push = f", and push it to `{remote}`"
+    if change:
+        where = f"Go on from commit {change['commit'][:12]}, on its branch."
+    else:
+        where = f"Work on the branch `{own}`, made from {base}. If others use this checkout, give it a git worktree."
     return f"{where} Commit all of your work before you report{push}: only the commit is reviewed. Do not merge it."

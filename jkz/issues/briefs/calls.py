@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from typing import NamedTuple
 
 from jkz.issues.wording import POSITIONAL
 from jkz.pipeline import holds, roles, rounds
@@ -18,10 +19,23 @@ PARTS = [
 EVIDENCE = "<what you ran or read, and what it showed>"
 
 
+class _Identity(NamedTuple):
+    """The arguments that name the agent, and what to say if the name is that of a session already at work."""
+
+    arguments: Arguments
+    caution: str | None
+
+
 def closing(issue: Issue, role: Role, rules: Rules, now: int, *, job: bool, is_due: bool) -> str:
     starts = is_due and issue.phase == "ready"
     round_number = issue.round + 1 if starts else issue.round
-    mine, held = ({}, None) if job else _identity(issue, role, round_number, now)
+    if job:  # Its channel says who it is.
+        identity = _Identity({}, None)
+        afterwards = "Then stop: jkz does the rest."
+    else:
+        identity = _identity(issue, role, round_number, now)
+        afterwards = _afterwards(rules)
+    mine = identity.arguments
     call: Arguments = {"issue": issue.key, "role": role}
     if is_due:
         call["round"] = round_number
@@ -35,9 +49,9 @@ def closing(issue: Issue, role: Role, rules: Rules, now: int, *, job: bool, is_d
         "## How to finish",
         "Your work counts only once jkz has recorded it. Use the tool of the MCP server `jkz-pipeline`, or if you have "
         "none, the command under it. Fill in each <...>. A refusal says what to mend: do that, and call again. "
-        + ("Then stop: jkz does the rest." if job else _afterwards(rules)),
+        + afterwards,
         _filling_in(role),
-        held,
+        identity.caution,
         _timing(issue, role, is_due),
     ]
     if starts:
@@ -66,14 +80,20 @@ def _afterwards(rules: Rules) -> str:
     return f"If the answer's first `next` step is a transition_phase, make that call too{hold}. Then stop."
 
 
-def _identity(issue: Issue, role: Role, round_number: int, now: int) -> tuple[dict[str, object], str | None]:
-    """The arguments that name the agent, and what to say if the name is that of a session already at work."""
+def _identity(issue: Issue, role: Role, round_number: int, now: int) -> _Identity:
     holder = holds.holder(issue, now) if role in CREATORS else None
-    at_work = issue.active_sessions.get(role) if holds.is_at_work(issue, role, now) else None
-    if (session := at_work or (None if issue.hold_is_spent else holder)) and session.isprintable():
-        return {"session": session}, "The session in these calls has taken this work up. Go on only if you act for it."
-    session = f"{role}-{issue.key}-{round_number}"
-    return {"session": session} | ({"take_over": True} if holder not in (None, session) else {}), None
+    at_work = None
+    if holds.is_at_work(issue, role, now):
+        at_work = issue.active_sessions.get(role)
+    if not at_work and not issue.hold_is_spent:
+        at_work = holder
+    if at_work and at_work.isprintable():
+        caution = "The session in these calls has taken this work up. Go on only if you act for it."
+        return _Identity({"session": at_work}, caution)
+    arguments: Arguments = {"session": f"{role}-{issue.key}-{round_number}"}
+    if holder not in (None, arguments["session"]):
+        arguments["take_over"] = True
+    return _Identity(arguments, None)
 
 
 def _timing(issue: Issue, role: Role, is_due: bool) -> str | None:

@@ -7,6 +7,7 @@ from jkz.config.git import GitError
 from jkz.git import diffs, excerpts, resolutions
 from jkz.git.repository import Repository
 from jkz.issues import check_findings, notes, people, records
+from jkz.issues.changes import ShownChange
 from jkz.issues.deliberations import Deliberation, unresolved
 from jkz.issues.inspection import Inspection
 from jkz.knowledge import patterns
@@ -67,25 +68,18 @@ def sections(
     if about_code and not traits.creates:
         yield _section("Only the resolution of a conflict is new", _resolution(inspection, issue, with_diff))
     if about_code and issue.change and (change := story["change"]):
-        files = [
-            f"{diffs.name_of(file)} +{file['added'] or 0} -{file['removed'] or 0}"
-            for file in change["files"][:MOST_FILES]
-        ]
-        command = f"git diff {change['merge_base'][:12]} {change['commit'][:12]}"
-        patch = _patch(inspection, issue.change) if with_diff else None
-        shown = _data("\n".join(files), LONG)
-        if patch:
-            shown += f"\n\n{quoted(patch, '')}"
-        yield _section("The change", f"Files changed: {change['file_count']}. `{command}` shows it.\n\n{shown}")
+        yield _section("The change", _change(inspection, issue.change, change, with_diff))
     fixes = [failed["fix"] for failed in story["failed_rounds"] if failed["phase"] != "planning"]
     for entry in [story["build"], *fixes[-2:], *story["work"]]:
         if entry and entry != plan and (entry["verdict"] is None or entry["round"] == issue.round):
             yield _said(entry)
-    yield _section("The checks", _checks(inspection, story) if about_code or traits.writes_plan else None)
+    if about_code or traits.writes_plan:
+        yield _section("The checks", _checks(inspection, story))
     if found := [each for each in unresolved(inspection.tx, issue) if each["round"] != issue.round]:
         found = [check_findings.shrunk(each, issue) for each in found]
-        answered = role not in CREATORS or issue.report_round == issue.round
-        yield _section("The findings that this work must answer" if answered else "The open findings", _findings(found))
+        is_answered = role not in CREATORS or issue.report_round == issue.round
+        title = "The findings that this work must answer" if is_answered else "The open findings"
+        yield _section(title, _findings(found))
     if (traits.phase or issue.phase) in ("building", "qa"):
         yield _section("Lesser findings of the last review", _lesser(story["work"], issue.round, role))
     if role not in CREATORS:
@@ -93,6 +87,17 @@ def sections(
     own_roles = [name for name in casts.route_of(issue).judging_roles if name not in roles.BUILT_IN]
     finders = [name for name in roles.BUILT_IN if is_about_code(issue, name) == about_code] + own_roles
     yield _section("Faults that keep coming back here", _lines(patterns.recurring(inspection.tx, finders, MOST_FAULTS)))
+
+
+def _change(inspection: Inspection, change: Change, shown: ShownChange, with_diff: bool) -> str:
+    files = [
+        f"{diffs.name_of(file)} +{file['added'] or 0} -{file['removed'] or 0}" for file in shown["files"][:MOST_FILES]
+    ]
+    command = f"git diff {change['merge_base'][:12]} {change['commit'][:12]}"
+    texts = [f"Files changed: {shown['file_count']}. `{command}` shows it.", _data("\n".join(files), LONG)]
+    if with_diff and (patch := _patch(inspection, change)):
+        texts.append(quoted(patch, ""))
+    return "\n\n".join(texts)
 
 
 def _noticed(story: people.Story) -> Iterator[str]:
@@ -108,7 +113,10 @@ def _section(title: str, body: str | None) -> str | None:
 
 
 def _data(text: str, most: int = SHORT) -> str:
-    return quoted(text[:most], "") + (f"\n\nThat is cut short. {READ_ON}" if len(text) > most else "")
+    shown = quoted(text[:most], "")
+    if len(text) > most:
+        shown += f"\n\nThat is cut short. {READ_ON}"
+    return shown
 
 
 def _lines(texts: Sequence[str], longest: int = 500) -> str | None:
@@ -138,9 +146,11 @@ def _instructions(said: Sequence[notes.Note]) -> str | None:
 def _parts(issue: Issue) -> str | None:
     texts = []
     for number, part in enumerate(issue.parts, 1):
-        after = f", after {', '.join(map(str, part['after']))}" if "after" in part else ""
+        heading = f"Part {number}"
+        if "after" in part:
+            heading += f", after {', '.join(map(str, part['after']))}"
         text = "\n".join(filter(None, [part["title"], part.get("description")]))
-        texts.append(f"Part {number}{after}:\n{_data(text)}")
+        texts.append(f"{heading}:\n{_data(text)}")
     return "\n\n".join(texts)
 
 
@@ -148,11 +158,10 @@ def _epic(inspection: Inspection, key: str) -> str:
     row = records.fetch(inspection.tx, key)
     whole = "\n\n".join(filter(None, [records.issue_in(row).title, row["description"]]))
     plan = stored_deliberations.latest_report(inspection.tx, key, "planning")
-    texts = [
-        f"Only this part is yours: other issues do the rest. The whole is:\n{_data(whole)}",
-        f"The approved plan for the whole:\n{_data(plan['report'], LONG)}" if plan else None,
-        _instructions(notes.of_issue(inspection.tx, key)),
-    ]
+    texts: list[str | None] = [f"Only this part is yours: other issues do the rest. The whole is:\n{_data(whole)}"]
+    if plan:
+        texts.append(f"The approved plan for the whole:\n{_data(plan['report'], LONG)}")
+    texts.append(_instructions(notes.of_issue(inspection.tx, key)))
     return "\n\n".join(filter(None, texts))
 
 
@@ -197,7 +206,10 @@ def _said(entry: Deliberation) -> str | None:
 def _findings(findings: Sequence[Finding]) -> str | None:
     def worded(finding: Finding) -> str:
         about = ", ".join(filter(None, [finding.get("id"), finding.get("severity"), finding.get("location")]))
-        return f"[{about}] {finding['summary']}" + (f"\nHint: {finding['fix_hint']}" if "fix_hint" in finding else "")
+        text = f"[{about}] {finding['summary']}"
+        if "fix_hint" in finding:
+            text += f"\nHint: {finding['fix_hint']}"
+        return text
 
     return _data("\n\n".join(map(worded, findings)), LONG) if findings else None
 
@@ -214,14 +226,13 @@ def _checks(inspection: Inspection, story: people.Story) -> str | None:
     runs = {run["name"]: run["status"] for run in story["checks"]}
     if not policy.checks:
         return "The project declares none, so jkz runs no test. Find out how its tests are run."
-    lines = [
-        f"- {check.name}: `{shlex.join(check.run)}`" + (f" ({runs[check.name]})" if check.name in runs else "")
-        for check in policy.checks
-    ]
-    setup = f", after `{shlex.join(policy.setup)}`" if policy.setup else ""
-    return "\n".join(
-        [
-            f"jkz runs these on a clean checkout of each commit{setup}. One that fails sends it back. {COMPARED}\n",
-            *lines,
-        ]
-    )
+    lead = "jkz runs these on a clean checkout of each commit"
+    if policy.setup:
+        lead += f", after `{shlex.join(policy.setup)}`"
+    lines = [f"{lead}. One that fails sends it back. {COMPARED}", ""]
+    for check in policy.checks:
+        item = f"- {check.name}: `{shlex.join(check.run)}`"
+        if check.name in runs:
+            item += f" ({runs[check.name]})"
+        lines.append(item)
+    return "\n".join(lines)
