@@ -62,7 +62,9 @@ def take(rows: Sequence[Row], show: Callable[[Row], Item], limit: int | None, ro
 
 def after(rows: Sequence[dict[str, int]], items: Sequence[object], column: str = "id") -> str | None:
     """The cursor of the page that follows `items`, if there is one."""
-    return str(rows[len(items) - 1][column]) if len(rows) > len(items) else None
+    if len(rows) > len(items):
+        return str(rows[len(items) - 1][column])
+    return None
 
 
 def head(text: str, room: int) -> str:

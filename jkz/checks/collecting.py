@@ -78,7 +78,10 @@ class Collector:
 
     def results(self, output: str) -> Results | None:
         """None if no test runner reported."""
-        found = self._read_named_reports() if self.check.junit else self._read_own_reports(output)
+        if self.check.junit:
+            found = self._read_named_reports()
+        else:
+            found = self._read_own_reports(output)
         if not found and not self.check.junit and (totals := console.python_totals(output)) is not None:
             found = [totals]
         if not found:

@@ -106,4 +106,6 @@ def python_totals(output: str) -> list[Case] | None:
     is_pytest = (
         said["passed"] or said["failed"] or totals["skipped"] or said["deselected"] or "no tests ran " in pytest_runs
     )
-    return with_unnamed([], totals) if unittest_runs or is_pytest else None
+    if unittest_runs or is_pytest:
+        return with_unnamed([], totals)
+    return None

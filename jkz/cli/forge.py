@@ -53,7 +53,9 @@ def tell(workspace: Workspace, key: str) -> str | None:
     with suppress(CommandError):  # A store that has just gone down must not make a done command look failed.
         with workspace.store.read() as tx:
             trusted = policy.read_trusted(tx)[1]
-        return decisions.send(workspace, trusted, trusted.forge, key) if trusted.forge else None
+        if not trusted.forge:
+            return None
+        return decisions.send(workspace, trusted, trusted.forge, key)
     return None
 
 

@@ -38,7 +38,9 @@ def status(workspace: Workspace, ctx: Context, issue: Annotated[str | None, Para
         issue: Only this issue.
     """
     shown = format_status(statuses.one(workspace, issue) if issue else statuses.board(workspace))
-    return shown if ctx.surface == "cli" else f"{SUMMARY}\n\n{quoted(shown, '')}"
+    if ctx.surface == "cli":
+        return shown
+    return f"{SUMMARY}\n\n{quoted(shown, '')}"
 
 
 @command(scope="read", prompt=True)

@@ -67,7 +67,9 @@ class Project:
 
     def folder_in_git(self) -> Path | None:
         layout = self._current_layout()
-        return layout.folder_for(self.folder) if layout and layout.common.is_dir() else None
+        if layout and layout.common.is_dir():
+            return layout.folder_for(self.folder)
+        return None
 
     def _current_layout(self) -> layouts.Layout | None:
         return self.layout or layouts.at(self.checkout)  # A server may be older than the repository.

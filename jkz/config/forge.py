@@ -39,12 +39,18 @@ def propose(root: Path, remote: str = "origin") -> dict[str, str] | None:
         return None
     folders = parts.path.strip("/").removesuffix(".git").split("/")
     words = set(re.split(r"[.-]", host))
-    kind = "github" if words & {"github", "ghe"} else "gitea" if words & {"gitea", "forgejo", "codeberg"} else None
-    if not kind or not REPO.fullmatch(repo := "/".join(folders[-2:])):
+    if words & {"github", "ghe"}:
+        kind = "github"
+    elif words & {"gitea", "forgejo", "codeberg"}:
+        kind = "gitea"
+    else:
+        return None
+    if not REPO.fullmatch(repo := "/".join(folders[-2:])):
         return None
     if re.fullmatch(r"(\w+\.)?github\.com(-.*)?|github(-[^.]*)?", host):  # The suffixes are usual in SSH aliases.
         return {"kind": kind, "repo": repo}
-    site = (
-        f"{parts.scheme}://{host}{f':{port}' if port else ''}" if parts.scheme.startswith("http") else f"https://{host}"
-    )
+    if parts.scheme.startswith("http"):
+        site = f"{parts.scheme}://{host}{f':{port}' if port else ''}"
+    else:
+        site = f"https://{host}"
     return {"kind": kind, "repo": repo, "url": "/".join([site, *folders[:-2]])}

@@ -44,7 +44,8 @@ def run(
     env |= {"GIT_TERMINAL_PROMPT": "0", **variables}
     argv = ["git", *SAFE_OPTIONS, "-C", str(folder), *arguments]
     pipe = subprocess.PIPE
-    source, given = (pipe, stdin.encode(errors="replace")) if isinstance(stdin, str) else (stdin, None)
+    source = pipe if isinstance(stdin, str) else stdin
+    given = stdin.encode(errors="replace") if isinstance(stdin, str) else None
     try:
         git = subprocess.Popen(argv, stdin=source, stdout=stdout or pipe, stderr=pipe, env=env, start_new_session=True)
     except OSError as error:

@@ -63,7 +63,9 @@ class Policy(NamedTuple):
         """A role that an issue began with, and that the policy has dropped since, gets the default's."""
         by_role = {each.role: each for each in self.cast}
         found = by_role.get(role) or by_role.get(agents.DEFAULT)
-        return found._replace(role=role) if found else Casting(role, None, "")
+        if found:
+            return found._replace(role=role)
+        return Casting(role, None, "")
 
 
 class InForce(NamedTuple):
@@ -78,7 +80,10 @@ def in_force(workspace: Workspace, tx: Transaction) -> InForce:
     trusted, policy = read_trusted(tx)
     try:
         declared = read_file(workspace.project.root)
-        drift = None if declared == trusted else f"The policy in {discovery.FILE} has not been trusted."
+        if declared == trusted:
+            drift = None
+        else:
+            drift = f"The policy in {discovery.FILE} has not been trusted."
     except CommandError as error:
         drift = error.message
     fixed = policy if trusted else workspace.settings

@@ -263,7 +263,10 @@ def _check_roles(values: Values) -> None:
         if name != DEFAULT and name not in roles.BUILT_IN:
             _check_own_role(key, name, in_routes)
         if "agent" in role and role["agent"] not in agents:
-            hint = choices(role["agent"], agents) if agents else f"Declare it as [agents.{role['agent']}]."
+            if agents:
+                hint = choices(role["agent"], agents)
+            else:
+                hint = f"Declare it as [agents.{role['agent']}]."
             raise mistake(f"{key}.agent", "is not a declared agent", hint)
         if "paths" in role and (name == DEFAULT or roles.get(name).creates or roles.get(name).phase == "planning"):
             raise mistake(f"{key}.paths", "is only for a role that judges a change")

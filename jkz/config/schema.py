@@ -115,7 +115,10 @@ def parse(content: bytes) -> dict[str, Any]:
 
 def _automation(name: str, declared: Any) -> Automation:
     key = f"automations.{name}"
-    reader = table(SCHEDULE) if name in BUILT_IN else table(PROGRAM, required={"run": []})
+    if name in BUILT_IN:
+        reader = table(SCHEDULE)
+    else:
+        reader = table(PROGRAM, required={"run": []})
     values = reader(key, declared)
     if "on" in values and "every" in values:
         raise mistake(key, "has both `on` and `every`", "Keep one of them.")

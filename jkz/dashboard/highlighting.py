@@ -30,7 +30,9 @@ _ROWS = {"+": "plus", "-": "minus", " ": "same", "\\": "remark"}
 
 
 def rows(path: str, hunks: Sequence[Hunk]) -> Markup:
-    lexer = _lexer(posixpath.basename(path)) if sum(len(hunk.lines) for hunk in hunks) <= MOST_LINES else None
+    lexer = None
+    if sum(len(hunk.lines) for hunk in hunks) <= MOST_LINES:
+        lexer = _lexer(posixpath.basename(path))
     html = []
     for hunk in hunks:
         html.append(f'<tr class="hunk"><td colspan="3">{escape(_shown(hunk.header))}</td></tr>')

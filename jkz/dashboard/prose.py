@@ -141,7 +141,9 @@ def _html(token: Token) -> str:
         case "list_item_open":  # with its own number or sign
             return f'<li><span class="marker">{escape(token.info + token.markup)}</span> <div>'
         case "fence" | "code_block":
-            info = Markup('<span class="quiet">{}</span>\n').format(token.info) if token.info else ""
+            info = ""
+            if token.info:
+                info = Markup('<span class="quiet">{}</span>\n').format(token.info)
             return f"<pre>{info}{escape(_code(token.content))}</pre>"
         case "th_open" | "td_open" if "right" in str(token.attrs):
             return f'<{token.tag} class="number"><div>'

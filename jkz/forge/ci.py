@@ -80,7 +80,9 @@ def annotations_text(annotations: Sequence[replies.Annotation]) -> str:
     """Failures come first."""
     ordered = sorted(annotations, key=lambda each: each.annotation_level != "failure")
     lines = [f"{each.path}:{each.start_line}: {each.annotation_level}: {each.message}" for each in ordered]
-    return "\n".join(["Annotations:", *lines])[:ANNOTATION_CHARACTERS] if lines else ""
+    if lines:
+        return "\n".join(["Annotations:", *lines])[:ANNOTATION_CHARACTERS]
+    return ""
 
 
 def log_text(log: str) -> str:
@@ -89,4 +91,6 @@ def log_text(log: str) -> str:
     errors = [number for number, line in enumerate(lines) if line.startswith("##[error]") or "❌  Failure" in line]
     if errors:
         lines = lines[: errors[-1] + 1]
-    return "The end of its log:\n" + "\n".join(lines)[-LOG_CHARACTERS:] if lines else ""
+    if lines:
+        return "The end of its log:\n" + "\n".join(lines)[-LOG_CHARACTERS:]
+    return ""

@@ -26,7 +26,10 @@ class AnotherStore(Halt):
     """Another store works on the repository's issues. `sign` is the phase label that shows it, if no claim does."""
 
     def __init__(self, forge: Forge, sign: str | None = None) -> None:
-        evidence = f"An issue there has the label {sign}." if sign else f"The label {label_name(forge)} there names it."
+        if sign:
+            evidence = f"An issue there has the label {sign}."
+        else:
+            evidence = f"The label {label_name(forge)} there names it."
         super().__init__(f"Another jkz store works on {forge.repo}, so this one stops. {evidence}", HINT)
         self.sign = sign
 
@@ -35,7 +38,9 @@ def label_name(forge: Forge) -> str:
     """The projects of a monorepo take different issues, so each may have a store of its own."""
     label = forge.label.lower()
     name = "jkz:store" if label == "jkz" else f"jkz:store:{label}"
-    return name if len(name) <= LABEL_CHARACTERS else f"jkz:store:{digest(label)[:12]}"
+    if len(name) <= LABEL_CHARACTERS:
+        return name
+    return f"jkz:store:{digest(label)[:12]}"
 
 
 def check(api: Api, own_id: str | None) -> bool:

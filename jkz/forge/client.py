@@ -268,7 +268,10 @@ class Client:
             message = f"{self.name} redirects {what} to {target}, so the repository was renamed or has moved."
             raise ForgeError(message, "Correct `repo` or `url` in [forge], and run `jkz trust`.", status)
         said = self._plain(_error_message(content))
-        hint = f"The token needs {needs}, and its user needs write access." if status in (403, 404) else RETRY
+        if status in (403, 404):
+            hint = f"The token needs {needs}, and its user needs write access."
+        else:
+            hint = RETRY
         answer = f"{status} ({said})" if said else str(status)
         raise ForgeError(f"{self.name} answered {what} with {answer}.", hint, status)
 
@@ -294,7 +297,9 @@ def _whole_characters(data: Any) -> Any:
 
 
 def _number(text: str | None, default: int) -> int:
-    return int(text) if text and re.fullmatch(r"[0-9]{1,12}", text) else default
+    if text and re.fullmatch(r"[0-9]{1,12}", text):
+        return int(text)
+    return default
 
 
 def _date(text: str | None) -> int | None:

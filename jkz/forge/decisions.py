@@ -55,7 +55,9 @@ def _short_pass(workspace: Workspace, forge: Forge, key: str) -> list[str]:
 
     sending = patience.start(work)
     try:
-        return sending.result() if patience.ends_within(PATIENCE_SECONDS, forge.name, sending) else []
+        if patience.ends_within(PATIENCE_SECONDS, forge.name, sending):
+            return sending.result()
+        return []
     except KeyboardInterrupt:
         logging.getLogger("jkz").warning(INTERRUPTED)
         raise

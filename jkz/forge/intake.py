@@ -119,7 +119,9 @@ def _compare(run: Pass, tx: Transaction, items: Sequence[Any]) -> _News:
     rows = stored.links_with_numbers(tx, [found.number for found in readable])
     by_number = {number: row for row in rows for number in (row["number"], row["pull"])}
     for found in readable:
-        link = links.link_in(by_number[found.number]) if found.number in by_number else None
+        link = None
+        if found.number in by_number:
+            link = links.link_in(by_number[found.number])
         if found.pull_request:
             _compare_pull(news, link, found)
         elif link and link.remote_issue:

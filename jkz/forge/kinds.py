@@ -37,7 +37,9 @@ class GitHub(Api):
     @staticmethod
     def root(site: str) -> str:
         host = (urlsplit(site).hostname or "").removeprefix("www.").removeprefix("api.")
-        return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{site}/api/v3"
+        if host == "github.com" or host.endswith(".ghe.com"):
+            return f"https://api.{host}"
+        return f"{site}/api/v3"
 
     def _label_in_path(self, label: Label) -> str:
         return quote(label.name, safe="")
@@ -184,8 +186,9 @@ class Gitea(Api):
     def _line_comments(self, number: int, reviews: list[Comment]) -> Iterator[Comment]:
         for review in reviews:
             path = f"/pulls/{number}/reviews/{review.id}/comments"
-            comments = self._list(Comment, path, self.needs.pulls) if review.comments_count else ()
-            yield from (comment.model_copy(update={"line": comment.position}) for comment in comments)
+            if review.comments_count:
+                comments = self._list(Comment, path, self.needs.pulls)
+                yield from (comment.model_copy(update={"line": comment.position}) for comment in comments)
 
     def _may_write(self, login: str) -> bool:
         if self._assignable is not None:

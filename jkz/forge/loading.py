@@ -105,7 +105,9 @@ def last_status(tx: Transaction, commit: str) -> Status | None:
     note = stored.recall(tx, f"status {commit}")
     if not note:
         return None
-    return Status(*note["status"]) if note["status"] else statuses.UNKNOWN
+    if note["status"]:
+        return Status(*note["status"])
+    return statuses.UNKNOWN
 
 
 def remember_status(tx: Transaction, commit: str, status: Status | None) -> None:

@@ -156,7 +156,10 @@ def seen_pull(run: Pass, local: Local, found: Pull) -> RemotePull:
     pull = replace(last, url=found.html_url or None, base=found.base.branch, conflicts=False, is_foreign=False)
     commit = _commit_at_end(local, last)
     if found.merged_at:
-        head = last.head if last.state == "merged" and last.head else run.api.merged_head(found)
+        if last.state == "merged" and last.head:
+            head = last.head
+        else:
+            head = run.api.merged_head(found)
         return replace(pull, state="merged", head=head, commit=commit)
     if found.state != "open":
         return replace(pull, state="closed", commit=commit)

@@ -32,7 +32,9 @@ def token_note(workspace: Workspace) -> str:
 
 def status_name(workspace: Workspace) -> str:
     """jkz's own status. Each project of a monorepo has its own."""
-    return f"jkz/{workspace.name}/approved" if workspace.project.folder.parts else "jkz/approved"
+    if workspace.project.folder.parts:
+        return f"jkz/{workspace.name}/approved"
+    return "jkz/approved"
 
 
 class Line(TypedDict):

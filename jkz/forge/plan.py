@@ -116,7 +116,10 @@ def _closing(local: Local, remote: Remote) -> Iterator[Take]:
         return
     issue = local.issue
     if remote.issue.state == "open" and local.link.closed:
-        line = None if issue.phase in link_warnings.HALTED else f"It is open again on {local.forge.name}."
+        if issue.phase in link_warnings.HALTED:
+            line = None
+        else:
+            line = f"It is open again on {local.forge.name}."
         yield Take(link={"closed": False, "reopened_in": issue.round}, line=line)
     elif remote.issue.state == "closed" and not local.link.closed:
         reason = f"The issue was closed on {local.forge.name}."

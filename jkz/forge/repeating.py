@@ -50,7 +50,9 @@ def tick(
 def _pass_if_due(workspace: Workspace, cancelled: Callable[[], bool], moment: Moment) -> list[str]:
     with workspace.store.read() as tx:
         policy = policies.read_trusted(tx)[1]
-        options = _due(workspace, tx, policy, policy.forge, moment) if policy.forge else None
+        options = None
+        if policy.forge:
+            options = _due(workspace, tx, policy, policy.forge, moment)
     if not options:
         return []
     try:
@@ -58,7 +60,9 @@ def _pass_if_due(workspace: Workspace, cancelled: Callable[[], bool], moment: Mo
     except CommandError as error:
         with workspace.store.read() as tx:
             is_raised_later = moment == "first" and stored.recall(tx, links.OTHER_STORE)
-        return [] if error.code == "conflict" or is_raised_later else [f"{error.message} {error.hint}"]
+        if error.code == "conflict" or is_raised_later:
+            return []
+        return [f"{error.message} {error.hint}"]
     return [f"Issue {each['issue']}: {each['text']}" if each["issue"] else each["text"] for each in problems]
 
 
@@ -79,7 +83,9 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
     if other_pass:  # It may have died.
         return WHOLE
     if crashes := own.get("crashes"):
-        return WHOLE if clock.has_passed(own["at"], min(2**crashes, IDLE_SECONDS)) else None
+        if clock.has_passed(own["at"], min(2**crashes, IDLE_SECONDS)):
+            return WHOLE
+        return None
     if own.get("failures"):
         start = own["at"]
         pause = reconcile.retry_after(own["failures"])
@@ -93,7 +99,9 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
     if own.get("failures") or not reconcile.queue(tx, token_mark(workspace)):
         return None
     ended_at = stored.recall(tx, "pass").get("ended_at", 0)
-    return CHANGES if moment == "last" or clock.has_passed(ended_at, SENDING_SECONDS) else None
+    if moment == "last" or clock.has_passed(ended_at, SENDING_SECONDS):
+        return CHANGES
+    return None
 
 
 def _awaits_a_check(tx: Transaction) -> bool:

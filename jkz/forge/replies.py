@@ -6,7 +6,9 @@ from pydantic import AfterValidator, AliasChoices, AwareDatetime, BaseModel, Bef
 
 
 def _web_address(url: str) -> str:
-    return url if url.startswith(("https://", "http://")) and url.isprintable() and len(url) <= 500 else ""
+    if url.startswith(("https://", "http://")) and url.isprintable() and len(url) <= 500:
+        return url
+    return ""
 
 
 Text = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
@@ -157,7 +159,9 @@ class Task(BaseModel):
 
     @property
     def conclusion(self) -> str | None:
-        return None if self.status in ("waiting", "blocked", "running") else self.status
+        if self.status in ("waiting", "blocked", "running"):
+            return None
+        return self.status
 
 
 class Annotation(BaseModel):

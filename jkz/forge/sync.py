@@ -76,7 +76,9 @@ def once(
         if not cancelled():
             _record(run, options, halt, cached)
     if halt and not (run.done or run.problems):
-        code = "disabled" if isinstance(halt, claim.AnotherStore) else "forge_unavailable"
+        code = "forge_unavailable"
+        if isinstance(halt, claim.AnotherStore):
+            code = "disabled"
         raise CommandError(halt.message, code=code, hint=halt.hint)
     return _summary(run, options, halt)
 
@@ -145,7 +147,10 @@ def _rounds(run: Pass, options: Options, place: dict[str, Any], progress: Progre
 def _due(run: Pass, options: Options, visited: set[str], failed: set[str]) -> list[str]:
     """The issues that have changed or are watched. The backlog comes last, since labelling it can take long."""
     with run.workspace.store.read() as tx:
-        changed = links.queued(tx) if options.by_hand else reconcile.queue(tx, token_mark(run.workspace))
+        if options.by_hand:
+            changed = links.queued(tx)
+        else:
+            changed = reconcile.queue(tx, token_mark(run.workspace))
         in_progress = stored.in_progress(tx)
         doubtful = [request["issue"] for request in stored.recall(tx, links.UNANSWERED).values()]
     changed += run.unsaved

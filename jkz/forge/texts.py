@@ -91,7 +91,9 @@ def _verdict(entry: Deliberation) -> str:
 
 
 def _summary(summary: str, role: str) -> str:
-    return summary.partition(" Its output ends:")[0] if role == CHECKS else summary
+    if role == CHECKS:
+        return summary.partition(" Its output ends:")[0]
+    return summary
 
 
 def _block(text: str) -> str:

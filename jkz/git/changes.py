@@ -29,7 +29,10 @@ def find(
     """`checkout` is the caller's, if it is on this machine. `previous` is the issue's change until now."""
     try:
         repository.fetch()
-        commit = repository.resolve(given, checkout) if given else _head(repository, issue, checkout)
+        if given:
+            commit = repository.resolve(given, checkout)
+        else:
+            commit = _head(repository, issue, checkout)
         merge_base = repository.merge_base(commit)
         if not given and merge_base == commit:
             raise GitError(f"The checkout is not ahead of {repository.base.label}.")
@@ -122,7 +125,9 @@ def later_head(repository: Repository, change: Change, *, approved: bool) -> str
 def rewritten_head(repository: Repository, change: Change, reported: Collection[str]) -> str | None:
     """The head of the remote's copy of the branch, if somebody else has replaced the commit there, as by a rebase."""
     pushed = repository.commits(f"refs/remotes/{repository.policy.remote}/{change['branch']}")[0]
-    return pushed if pushed and pushed not in reported and not repository.holds(change["commit"], pushed) else None
+    if pushed and pushed not in reported and not repository.holds(change["commit"], pushed):
+        return pushed
+    return None
 
 
 def _descendant(repository: Repository, commit: str) -> str | None:

@@ -74,7 +74,9 @@ def any_exists(repository: Repository, commit: str, citations: list[Citation]) -
 
 def _end_of(path: str) -> str:
     """What `find` sees of a path with a space or a bracket in it: `id.tsx` of `routes/$id.tsx`."""
-    return path[odd.end() :] if (odd := _UP_TO_ODD_CHARACTER.match(path)) else path
+    if odd := _UP_TO_ODD_CHARACTER.match(path):
+        return path[odd.end() :]
+    return path
 
 
 def _names(cited: str, path: str, prefix: str) -> bool:

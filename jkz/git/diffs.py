@@ -89,7 +89,10 @@ def summarise(repository: Repository, start: str, end: str) -> Summary:
 
 def without_attributes(repository: Repository) -> tuple[Path, dict[str, str]]:
     """A folder and variables with which git finds no .gitattributes, where `-diff` would hide a file's lines."""
-    folder = layouts.git_folder(repository.top) if git.is_checkout(repository.top) else repository.top
+    if git.is_checkout(repository.top):
+        folder = layouts.git_folder(repository.top)
+    else:
+        folder = repository.top
     return folder, {"GIT_DIR": ".", "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": "jkz-no-index"}
 
 
@@ -116,7 +119,9 @@ def _in_project(file: File, prefix: str) -> File:
 
 
 def name_of(file: File) -> str:
-    return f"{file['old_path']} => {file['path']}" if "old_path" in file else file["path"]
+    if "old_path" in file:
+        return f"{file['old_path']} => {file['path']}"
+    return file["path"]
 
 
 def protected_matcher(policy: Policy) -> Callable[[str], bool]:

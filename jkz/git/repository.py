@@ -94,7 +94,10 @@ class Repository:
         """The full hash of each name, or None. The names go through stdin, so none can act as an option."""
         lines = "".join(f"{name}^{{commit}}\n" for name in names)
         query = ("cat-file", "--batch-check=%(objectname)")
-        found = git.run(folder, *query, stdin=lines) if folder and self.exists else self.git(*query, stdin=lines)
+        if folder and self.exists:
+            found = git.run(folder, *query, stdin=lines)
+        else:
+            found = self.git(*query, stdin=lines)
         return [line if HASH.fullmatch(line) else None for line in found.split("\n")[:-1]]
 
     def resolve(self, name: str, folder: Path | None = None) -> str:
@@ -176,4 +179,6 @@ class Repository:
 
     def _shallow_note(self) -> str:
         shallow = self.git("rev-parse", "--is-shallow-repository").strip() == "true"
-        return "This is a shallow clone: run `git fetch --unshallow` in it." if shallow else ""
+        if shallow:
+            return "This is a shallow clone: run `git fetch --unshallow` in it."
+        return ""

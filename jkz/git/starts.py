@@ -77,7 +77,10 @@ def _from_elsewhere(branch: IssueBranch, issue: Issue, head: str | None) -> list
     elif issue.commit:  # The first release recorded only what the builder said.
         with suppress(GitError):
             names.append(repository.resolve(issue.commit))
-    found = [commit for commit in repository.commits(*names) if commit] if names else []
+    if names:
+        found = [commit for commit in repository.commits(*names) if commit]
+    else:
+        found = []
     former = branch.former_heads() if head and found else set()
     return [commit for commit in dict.fromkeys(found) if commit != head and commit not in former]
 

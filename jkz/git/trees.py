@@ -52,7 +52,9 @@ def text(repository: Repository, name: str) -> str | None:
             content = output.read(LONGEST_TEXT + 1)
     except GitError:
         return None
-    return content.decode("utf-8-sig", errors="replace") if len(content) <= LONGEST_TEXT else None
+    if len(content) <= LONGEST_TEXT:
+        return content.decode("utf-8-sig", errors="replace")
+    return None
 
 
 def sizes(repository: Repository, entries: list[Entry]) -> dict[str, int]:

@@ -147,7 +147,10 @@ class _AgentWrite:
         inputs.check_role(given.role, rules, issue)
         with self._explained(issue):
             rounds.check_round(issue, self.write.round)
-            taken = holds.contest(issue, self.write.session, self.write.take_over, self.now) if creates else []
+            if creates:
+                taken = holds.contest(issue, self.write.session, self.write.take_over, self.now)
+            else:
+                taken = []
             if not (repeat := work.is_repeat(issue, given, digest(given.for_digest), self.actor.agent)):
                 work.check(issue, given, rules)
                 if given.finishes and given.role in issue.unheard:

@@ -80,7 +80,9 @@ def edit(workspace: Workspace, issue: str, fields: Fields, actor: Actor, *, seen
         changed = change(inspection, key, fields, actor)
         if changed and is_stale:
             raise CommandError(f"Issue {key} has been edited since it was shown.", code="conflict")
-        notice = f"Changed: {', '.join(changed)}." if changed else "Nothing changed: it has those values already."
+        notice = "Nothing changed: it has those values already."
+        if changed:
+            notice = f"Changed: {', '.join(changed)}."
         entry = status.for_a_person(inspection, key)
         if "depends_on" in changed and entry["phase"] != "ready":
             notice += " Dependencies only keep an issue from starting, and this one has started."

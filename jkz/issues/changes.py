@@ -90,7 +90,9 @@ def failed_before(tx: Transaction, issue: Issue) -> str | None:
     row = reported_commits.failure_of_tree(tx, issue.change["tree"], issue.key, issue.round)
     if not row and (edits := summary(tx, issue).get("edits")):
         row = reported_commits.failure_of_edits(tx, edits, issue.key, issue.round)
-    return f"round {row['failed_round']} of issue {row['issue']}" if row else None
+    if not row:
+        return None
+    return f"round {row['failed_round']} of issue {row['issue']}"
 
 
 def starting_with(tx: Transaction, start: str) -> list[Record]:
@@ -102,4 +104,6 @@ def starting_with(tx: Transaction, start: str) -> list[Record]:
 def version_in(tx: Transaction, key: str, round_number: int) -> Version | None:
     """The commit that a round was about."""
     row = reviews.change_in(tx, key, round_number)
-    return Version(row["commit_hash"], json.loads(row["summary"]).get("start")) if row else None
+    if not row:
+        return None
+    return Version(row["commit_hash"], json.loads(row["summary"]).get("start"))

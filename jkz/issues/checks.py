@@ -74,7 +74,9 @@ def declared(policy: Policy) -> list[Check]:
 
 
 def _key_for(policy: Policy, check: Check, change: Change) -> str:
-    return key_of(policy, check, change["tree"]) if check.run else ON_FORGE + digest([change["commit"], check.name])
+    if check.run:
+        return key_of(policy, check, change["tree"])
+    return ON_FORGE + digest([change["commit"], check.name])
 
 
 def is_on_forge(job: Record) -> bool:
@@ -91,7 +93,9 @@ def is_unattended(job: Record) -> bool:
 
 def status_of(job: Record) -> CheckStatus:
     if job["status"] in leases.UNFINISHED:
-        return "error" if is_unattended(job) else "running" if leases.is_leased(job) else "pending"
+        if is_unattended(job):
+            return "error"
+        return "running" if leases.is_leased(job) else "pending"
     status: CheckStatus = job["status"]
     return status
 
@@ -135,7 +139,9 @@ def refresh(tx: Transaction, policy: Policy, issue: Issue) -> None:
 def _status_for_the_round(issue: Issue, job: Record) -> CheckStatus:
     if not proofs.is_base_failing(proof_of(job)):
         return status_of(job)
-    return "passed" if proofs.has_accepted_failing_base(issue) else "error"
+    if proofs.has_accepted_failing_base(issue):
+        return "passed"
+    return "error"
 
 
 def apply(tx: Transaction, policy: Policy, issue: Issue, now: int) -> list[Event]:
@@ -162,7 +168,10 @@ def show(tx: Transaction, policy: Policy, issue: Issue, *, whole: bool = False) 
         if check.name not in issue.checks:
             continue
         job = jobs[0] if jobs else {}
-        output = why_unattended(job) if job and is_unattended(job) else job.get("output") or ""
+        if job and is_unattended(job):
+            output = why_unattended(job)
+        else:
+            output = job.get("output") or ""
         entry = ShownCheck(
             name=check.name,
             status=issue.checks[check.name],

@@ -66,7 +66,10 @@ def diff(workspace: Workspace, issue: str, since: int | None, room: Room = WHOLE
     try:
         end = repository.resolve(change["commit"])
         base = repository.resolve(change["merge_base"])
-        start = interdiffs.starting_point(repository, earlier, Version(end, base), base) if earlier else base
+        if earlier:
+            start = interdiffs.starting_point(repository, earlier, Version(end, base), base)
+        else:
+            start = base
         result = between(repository, found.key, start, end, room)
         if earlier and start != earlier.commit:
             result["start"] = earlier.commit

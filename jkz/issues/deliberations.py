@@ -96,7 +96,9 @@ def verdicts(tx: Transaction, key: str, round: int) -> list[Deliberation]:
 
 def latest(tx: Transaction, issue: Issue) -> tuple[Deliberation | None, list[Deliberation]]:
     """The plan, and a list of the latest creator's report and the verdicts since."""
-    plan = between(tx, issue.key, issue.plan_round, issue.plan_round)[0] if issue.plan_round else None
+    plan = None
+    if issue.plan_round:
+        plan = between(tx, issue.key, issue.plan_round, issue.plan_round)[0]
     since = between(tx, issue.key, issue.report_round or issue.round, issue.round)
     return plan, [entry for entry in since if entry != plan]
 
@@ -156,5 +158,8 @@ def _attempt_line(entry: Deliberation, its_round: list[Deliberation]) -> str | N
     faults = [finding["summary"] for finding in standing(its_round) if finding["role"] == entry["role"]]
     if entry["verdict"] and not faults:
         return None
-    what = f"found: {'; '.join(faults)}" if faults else f"reported: {entry['report']}"
+    if faults:
+        what = f"found: {'; '.join(faults)}"
+    else:
+        what = f"reported: {entry['report']}"
     return f"Round {entry['round']}, the {entry['role']} {paging.excerpt(' '.join(what[:1000].split()), 220)}"

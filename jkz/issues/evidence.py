@@ -55,7 +55,9 @@ def bad_citation(inspection: Inspection, issue: Issue, given: Contribution) -> s
     cited = citations.find(given.evidence, inspection.repository.top.as_posix())
     if not (plain := next((each for each in cited if each.plain), None)):
         return None
-    commit = issue.change["commit"] if issue.change and issue.phase != "planning" else None
+    commit = None
+    if issue.change and issue.phase != "planning":
+        commit = issue.change["commit"]
 
     def find(repository: Repository) -> str | None:
         try:

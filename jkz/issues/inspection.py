@@ -67,7 +67,9 @@ class Inspection:
 
     def look_up(self, key: Hashable, find: Callable[[Repository], Result]) -> Result:
         """What `find` gives, outside the transaction. With no repository it starts no git, so it can run inside."""
-        return self.outside(key, find) if self.repository.exists else find(self.repository)
+        if self.repository.exists:
+            return self.outside(key, find)
+        return find(self.repository)
 
     def outside(self, key: Hashable, find: Callable[[Repository], Result]) -> Result:
         if (key := (key, self.policy)) not in self._known:

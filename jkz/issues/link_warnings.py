@@ -48,7 +48,9 @@ def base_of(change: Change, git_remote: str | None) -> str:
 
 
 def of_pull(issue: Issue, pull: RemotePull, git_remote: str | None) -> dict[str, str]:
-    return dict(_of_pull(issue, issue.change, pull, git_remote)) if issue.change else {}
+    if issue.change:
+        return dict(_of_pull(issue, issue.change, pull, git_remote))
+    return {}
 
 
 def _of_pull(issue: Issue, change: Change, pull: RemotePull, git_remote: str | None) -> _Found:

@@ -154,7 +154,9 @@ def _on_the_forge(
             return CommandError(
                 f"Its pull request conflicts with {base.name} in {first_few(files, LISTED_FILES)}.", hint=hint
             )
-    hint = "First run `jkz sync`, which sends the approval there." if is_unsent else "jkz then completes it."
+    hint = "jkz then completes it."
+    if is_unsent:
+        hint = "First run `jkz sync`, which sends the approval there."
     return CommandError(f"Merge its pull request: {pull.url}", hint=hint)
 
 
@@ -170,7 +172,10 @@ def _merge(workspace: Workspace, approved: _Approved, actor: Actor, ctx: Context
         result = merges.commit_tree(repository, tree, parents, _message(workspace, approved.issue))
         with merges.kept(repository, key, result):
             is_checked = tree == approved.change["tree"] and set(approved.issue.checks.values()) == {"passed"}
-            ran = [] if is_checked else _run_checks(repository, approved.issue, base, result, ctx)
+            if is_checked:
+                ran = []
+            else:
+                ran = _run_checks(repository, approved.issue, base, result, ctx)
             _check_unchanged(workspace, approved)
             if merges.target(Repository(workspace, approved.policy)) != base:
                 continue
@@ -239,7 +244,9 @@ def _complete_merged(repository: Repository, approved: _Approved, base: Target, 
     key = approved.issue.key
     commit = approved.change["commit"]
     pending = repository.commits(merges.pending_ref(repository, key))[0]
-    own_merge = pending if pending and pending == merges.merge_of(repository, commit, base.start) else None
+    own_merge = None
+    if pending and pending == merges.merge_of(repository, commit, base.start):
+        own_merge = pending
     said = [f"{base.name} holds {commit[:12]} already."]
     message = " ".join(said + _left_out(repository, approved.change, base.start))
     with merge_checks.uninterrupted(ctx):

@@ -208,7 +208,9 @@ def _check_shown(issue: Issue, round: int | None, commit: str | None) -> None:
 def _from_pull(tx: Transaction, key: str) -> list[Finding]:
     link = links.show(tx, key)
     if not (link and link["review_comments"]):
-        what = "no new review comment by anyone with write access" if link and link["pull_url"] else "no pull request"
+        what = "no pull request"
+        if link and link["pull_url"]:
+            what = "no new review comment by anyone with write access"
         hint = "`jkz sync` looks again. Or say what is wrong with --reason."
         raise CommandError(f"Issue {key} has {what}.", code="not_found", hint=hint)
     findings = [Finding(id=each["id"], summary=f"{each['author']}: {each['text']}") for each in link["review_comments"]]
@@ -241,7 +243,9 @@ def _reject(
 
 
 def _counted(findings: Sequence[Finding], noun: str) -> str:
-    return f"1 {noun}" if len(findings) == 1 else f"{len(findings)} {noun}s"
+    if len(findings) == 1:
+        return f"1 {noun}"
+    return f"{len(findings)} {noun}s"
 
 
 def _explained(inspection: Inspection, issue: Issue, actor: Actor) -> AbstractContextManager[None]:

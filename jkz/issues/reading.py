@@ -120,7 +120,10 @@ def _shorten(holder: Any, row_id: int, rooms: dict[str, int], start: int | None 
     for name, room in rooms.items():
         if value := holder[name]:
             rest = value[start:]
-            holder[name] = paging.head(rest, room) if isinstance(rest, str) else _first(rest, room, start is not None)
+            if isinstance(rest, str):
+                holder[name] = paging.head(rest, room)
+            else:
+                holder[name] = _first(rest, room, start is not None)
             if len(holder[name]) < len(rest):
                 more[name] = f"{row_id}:{name}:{(start or 0) + len(holder[name])}"
     return more

@@ -211,7 +211,9 @@ def _held(tx: Transaction, session: str, most: int = paging.END) -> list[Issue]:
 def _latest(tx: Transaction, session: str | None) -> Record:
     if row := saved_sessions.latest(tx, session):
         return row
-    message = f"No session named {session!r} has been saved." if session else "No session has been saved."
+    message = "No session has been saved."
+    if session:
+        message = f"No session named {session!r} has been saved."
     raise CommandError(
         message, code="not_found", hint="list_sessions shows the saved ones, and save_session saves one."
     )

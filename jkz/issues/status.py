@@ -162,7 +162,9 @@ def log(workspace: Workspace, issue: str | None = None, *, limit: int | None = N
 def version(workspace: Workspace, issue: str | None = None) -> int:
     """A number that grows whenever the issue changes, or with no issue, whenever anything does."""
     with workspace.store.read() as tx:
-        return int(records.fetch(tx, records.key_of(issue))["version"]) if issue else event_log.latest_id(tx)
+        if issue:
+            return int(records.fetch(tx, records.key_of(issue))["version"])
+        return event_log.latest_id(tx)
 
 
 def wait(workspace: Workspace, issue: str | None, seconds: float, seen: int | None, ctx: Context) -> Change:
@@ -208,7 +210,9 @@ def _full(inspection: Inspection, key: str, session: str | None) -> Entry:
     for step in entry["next"]:
         if "wait" in step["arguments"]:  # so that a check that ends before the call is not missed
             step["arguments"]["after"] = row["version"]
-    refused = ("approve",) if rules.untrusted or warnings.against_approval(issue, rules, facts) else ()
+    refused = set()
+    if rules.untrusted or warnings.against_approval(issue, rules, facts):
+        refused.add("approve")
     entry |= {
         "waits_for": guards.waits_for(issue),
         "labels": issue.labels,

@@ -40,7 +40,9 @@ def explained(next_steps: Iterator[Step], surface: str, winner: str = "") -> Ite
         # The steps are an agent's, so a page for people has none either.
         stepless = refusal.code in ("contested", "invalid_arguments") or surface == "dashboard"
         step = None if stepless else next(next_steps, None)
-        call = f"Next: {as_command(step) if surface == 'cli' else as_call(step)}" if step else ""
+        call = ""
+        if step:
+            call = f"Next: {as_command(step) if surface == 'cli' else as_call(step)}"
         if step and as_command(step) in refusal.hint:
             call = ""
         if step and step["why"].endswith(HOLDER_ONLY):

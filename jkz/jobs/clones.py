@@ -117,7 +117,9 @@ class Clone:
 
     def inside(self, path: Path) -> Path:
         """One of the job's paths, as a confined program sees it."""
-        return INSIDE / path.relative_to(self._path) if self.kind.moves_folders else path
+        if self.kind.moves_folders:
+            return INSIDE / path.relative_to(self._path)
+        return path
 
     def run(
         self,

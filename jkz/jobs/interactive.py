@@ -41,7 +41,10 @@ def run(clone: Clone, argv: Sequence[str]) -> processes.Outcome:
 def _streams() -> Iterator[list[int]]:
     """Copies of this process's streams. An agent's code could type into the person's terminal, so it gets another."""
     with ExitStack() as stack:
-        terminal = stack.enter_context(_relayed_terminal()) if any(map(os.isatty, STREAMS)) else -1
+        if any(map(os.isatty, STREAMS)):
+            terminal = stack.enter_context(_relayed_terminal())
+        else:
+            terminal = -1
         copies = [os.dup(terminal if os.isatty(stream) else stream) for stream in STREAMS]
         for copy in copies:
             stack.callback(os.close, copy)

@@ -9,8 +9,9 @@ from typing import Any
 
 def ending_signals() -> list[int]:
     """SIGTERM and SIGHUP, where the system has them. Only the main thread can handle any."""
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    return [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager

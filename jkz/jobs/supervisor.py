@@ -99,7 +99,10 @@ def watch(orders: dict[str, Any]) -> dict[str, Any]:
     program.wait()
     kill_adopted()
     reader.join(1)
-    status = "timeout" if exit_code is None else "failed" if exit_code else "ok"
+    if exit_code is None:
+        status = "timeout"
+    else:
+        status = "failed" if exit_code else "ok"
     return {"status": status, "exit_code": exit_code, "output": tail.decode(errors="replace")}
 
 

@@ -59,7 +59,9 @@ def report(workspace: Workspace, origins: Mapping[str, str], name: str | None = 
         Variable(name=key, set=bool(os.environ.get(key)), needed_by=needed.get(key, []))
         for key in sorted({*others, *needed})
     ]
-    return _only(result, name.strip().upper()) if name and name.strip() else result
+    if name and name.strip():
+        return _only(result, name.strip().upper())
+    return result
 
 
 def _fixed_by_policy(workspace: Workspace) -> dict[str, bool]:
@@ -70,7 +72,9 @@ def _fixed_by_policy(workspace: Workspace) -> dict[str, bool]:
         if error.code == "not_initialized":
             raise
         return {}  # The settings help most when the store is down.
-    return {name: getattr(values, name) for name in policy.FIXED_SETTINGS} if trusted else {}
+    if trusted:
+        return {name: getattr(values, name) for name in policy.FIXED_SETTINGS}
+    return {}
 
 
 def _setting(workspace: Workspace, field: Field[Any], origins: Mapping[str, str], fixed: Mapping[str, bool]) -> Setting:

@@ -154,7 +154,10 @@ def _agents(workspace: Workspace) -> Outcome:
 
 def _worktrees(workspace: Workspace) -> Outcome:
     project = workspace.project
-    folders = git.linked_worktrees(project.checkout) if project.layout or project.worktree() else []
+    if project.layout or project.worktree():
+        folders = git.linked_worktrees(project.checkout)
+    else:
+        folders = []
     stale = [str(folder) for folder in folders if abs(clock.now() - _last_touched(folder)) >= UNTOUCHED_SECONDS]
     fix = "Finish the work there, or remove each with `git worktree remove`."
     return _warn_about(stale, "No worktree has been abandoned.", "Worktrees untouched for 4 hours", fix)
@@ -206,7 +209,9 @@ def _forge(workspace: Workspace) -> Outcome:
         doubtful = _named(sorted(links.in_doubt(tx)))
         failing = links.last_failing(tx)
         merged = _named(issue_rows.keys_with_forge_alarm(tx, clock.now() - ALARM_SECONDS, NAMED + 1))
-    state = f"The last whole pass was at {clock.stamp(last['done_at'])}." if "done_at" in last else "No pass has ended."
+    state = "No pass has ended."
+    if "done_at" in last:
+        state = f"The last whole pass was at {clock.stamp(last['done_at'])}."
     behind = clock.now() - (since or clock.now())
     state += f" Issues to send: {waiting}, for up to {behind // 60} min." if waiting else " Nothing waits to be sent."
     if merged:

@@ -79,7 +79,10 @@ def _initialize(workspace: Workspace, name: str | None) -> Initialized:
 
 
 def project_warnings(workspace: Workspace) -> list[str]:
-    unused = [] if workspace.settings.database_url else workspace.project.unused_stores()
+    if workspace.settings.database_url:
+        unused = []
+    else:
+        unused = workspace.project.unused_stores()
     return [*unused, *workspace.project.warnings]
 
 

@@ -15,7 +15,9 @@ def is_free(issue: Issue, now: int) -> bool:
     if not is_workable(issue) or rounds.checks_in(issue, "pending", "running"):
         return False
     due = rounds.due(issue)
-    return any(_is_open(issue, role, None, now) for role in due) if due else not holds.is_in_use(issue, None, now)
+    if due:
+        return any(_is_open(issue, role, None, now) for role in due)
+    return not holds.is_in_use(issue, None, now)
 
 
 def due(issue: Issue, rules: Rules) -> list[Role]:

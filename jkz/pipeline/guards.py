@@ -67,7 +67,10 @@ def _qa_is_optional(issue: Issue, ask: Ask) -> bool:
 
 
 def _needs_qa(issue: Issue, ask: Ask) -> Refusal:
-    why = "has been in qa" if issue.been_in_qa else f"is a {issue.issue_type} on the {issue.route} route"
+    if issue.been_in_qa:
+        why = "has been in qa"
+    else:
+        why = f"is a {issue.issue_type} on the {issue.route} route"
     return Refusal("illegal_transition", f"Issue {issue.key} {why}, so it must pass qa before it is approved.")
 
 
@@ -166,7 +169,9 @@ def gate_row(issue: Issue) -> Row | None:
 def gate(issue: Issue) -> Phase | None:
     """Where an approval would take the issue now, if it stands at a gate."""
     row = gate_row(issue)
-    return row.targets[0] if row and allows(row, issue, Ask(row.targets[0], approved=True)) else None
+    if row and allows(row, issue, Ask(row.targets[0], approved=True)):
+        return row.targets[0]
+    return None
 
 
 def check_gate(issue: Issue) -> Row:

@@ -7,7 +7,9 @@ SKEW_SECONDS = 60  # A time further ahead than this dates from a clock that has 
 
 
 def holder(issue: Issue, now: int) -> str | None:
-    return issue.held_by if 0 < issue.held_until - now <= HOLD_SECONDS + SKEW_SECONDS else None
+    if 0 < issue.held_until - now <= HOLD_SECONDS + SKEW_SECONDS:
+        return issue.held_by
+    return None
 
 
 def contest(issue: Issue, session: str | None, take_over: bool, now: int) -> list[Event]:

@@ -53,7 +53,10 @@ def _agents_row(issue: Issue, ask: Ask) -> Row:
     target = ask.target
     rows = [row for row in rows_between(issue.phase, target) if issue.depends_on or "epic" not in row.needs]
     if not rows:
-        what = f"is already in {target}" if target == issue.phase else f"cannot go from {issue.phase} to {target}"
+        if target == issue.phase:
+            what = f"is already in {target}"
+        else:
+            what = f"cannot go from {issue.phase} to {target}"
         raise Refusal("illegal_transition", f"Issue {issue.key} {what}.")
     row = next((row for row in rows if not row.action and guards.allows(row, issue, ask)), rows[0])
     if row.action:
@@ -91,7 +94,9 @@ def reject(issue: Issue, reason: str, now: int) -> Event:
             guards.check_gate(issue)
     _end_wait(issue, now)
     issue.work[PERSON] = Work(verdict="fail", findings=[], false_positives=[], digest="")
-    return _enter(issue, row.targets[0], now, "reject", reason) if row else Event("reject", issue.round, note=reason)
+    if row:
+        return _enter(issue, row.targets[0], now, "reject", reason)
+    return Event("reject", issue.round, note=reason)
 
 
 def act(issue: Issue, action: Action, now: int, *, to: Phase | None = None, reason: str | None = None) -> Event:

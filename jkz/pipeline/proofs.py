@@ -56,7 +56,9 @@ def could_not_tell(code: str, question: str, why: str) -> Warning:
 
 def some(names: Sequence[str]) -> str:
     first = ", ".join(name[:150] for name in names[:NAMED])
-    return f"{first} and {len(names) - NAMED} more" if len(names) > NAMED else first
+    if len(names) > NAMED:
+        return f"{first} and {len(names) - NAMED} more"
+    return first
 
 
 def proof_sentence(tests: Sequence[str], by_not_loading: bool) -> str:

@@ -92,7 +92,9 @@ def check_checks_ended(issue: Issue) -> None:
         by = "a check" if CHECKS in issue.work else "a person"
         raise Refusal("conflict", f"Round {issue.round} of issue {issue.key} was failed by {by}, and takes no verdict.")
     if names := checks_in(issue, "error"):
-        why = "fails on the base too" if proofs.waits_on_failing_base(issue) else "could not run"
+        why = "could not run"
+        if proofs.waits_on_failing_base(issue):
+            why = "fails on the base too"
         raise Refusal("not_ready", f"The check {names[0]} of issue {issue.key} {why}, and waits for a person.")
     if names := checks_in(issue, "pending", "running", "failed"):
         raise Refusal("not_ready", f"The checks of issue {issue.key} have not ended: {', '.join(names)}.")

@@ -50,7 +50,10 @@ class Route(NamedTuple):
 
     def shortest_way(self, issue_type: IssueType) -> list[Role]:
         """The agent runs of an issue that passes every round, and touches the `paths` of each role."""
-        planners = [CREATOR_OF["planning"], *(self.planning or ())] if self.needs_plan else []
+        if self.needs_plan:
+            planners = [CREATOR_OF["planning"], *(self.planning or ())]
+        else:
+            planners = []
         testers = () if issue_type in self.qa_optional_for else self.qa
         return [*planners, CREATOR_OF["building"], *self.reviewing, *testers]
 

@@ -95,7 +95,9 @@ def standing(issue: Issue, facts: Facts) -> list[Warning]:
     of_tests = issue.test_warnings if issue.phase in (*JUDGED, "blocked") else []
     found = [*facts.of_forge, *_of_code(issue, facts), *of_tests, *issue.warnings.get("planning", ())]
     begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
-    no_check = "No check is declared for these paths." if issue.untouched_paths else "No check is declared."
+    no_check = "No check is declared."
+    if issue.untouched_paths:
+        no_check = "No check is declared for these paths."
     others = {
         "conflicts": facts.conflicts
         and f"It conflicts with the base in {_some(facts.conflicts)}. `jkz run {issue.key}` has that resolved.",
@@ -139,7 +141,9 @@ def _of_code(issue: Issue, facts: Facts) -> list[Warning]:
 def against_approval(issue: Issue, rules: Rules, facts: Facts) -> list[Warning]:
     if not rules.strict:
         return []
-    return issue.warnings.get("planning", []) if issue.phase == "planning" else _of_code(issue, facts)
+    if issue.phase == "planning":
+        return issue.warnings.get("planning", [])
+    return _of_code(issue, facts)
 
 
 def check_approval(issue: Issue, rules: Rules, facts: Facts) -> None:

@@ -84,7 +84,9 @@ def replaced_planner(issue: Issue, given: Contribution, agent: Agent) -> Agent |
     if not (given.finishes and roles.get(given.role).writes_plan and given.role in issue.work):
         return None
     earlier = issue.work[given.role].get("agent")
-    return earlier if earlier and identity.differ(earlier, agent) else None
+    if earlier and identity.differ(earlier, agent):
+        return earlier
+    return None
 
 
 def contribute(issue: Issue, given: Contribution, digest: str, seen: Seen, rules: Rules, now: int) -> Event:
@@ -112,7 +114,10 @@ def contribute(issue: Issue, given: Contribution, digest: str, seen: Seen, rules
         issue.active[given.role] = now
         if session := seen.agent["session"]:
             issue.active_sessions[given.role] = session
-    kind = "verdict" if given.verdict else "report" if given.report else "active"
+    if given.verdict:
+        kind = "verdict"
+    else:
+        kind = "report" if given.report else "active"
     return Event(kind, issue.round, role=given.role, verdict=given.verdict, model=given.model, tokens=given.tokens)
 
 
@@ -209,7 +214,9 @@ def _check_not_final(issue: Issue, role: Role) -> None:
     if role in CREATORS and any(work["verdict"] for work in issue.work.values()):
         raise Refusal("conflict", f"Round {issue.round} has a verdict, so the {role}'s work can no longer change.")
     if role not in CREATORS and role in issue.work:
-        by = f" ({identity.describe(agent)})" if (agent := issue.work[role].get("agent")) else ""
+        by = ""
+        if agent := issue.work[role].get("agent"):
+            by = f" ({identity.describe(agent)})"
         raise Refusal("conflict", f"The {role}{by} has given its verdict in round {issue.round}, and that is final.")
 
 

@@ -66,7 +66,9 @@ class JobWorkspace(Workspace):
             if given.hands_in_code and self._work:
                 return self._hand_in(self._work, write, given)
             entry = agents.contribute(self, write, given, self._turn.agent_actor)
-            return entry | {"next": [], "notice": DONE} if given.finishes else entry
+            if given.finishes:
+                return entry | {"next": [], "notice": DONE}
+            return entry
 
     def transition(self, write: Write, move: Move) -> Entry:
         write = self._as_job(write)

@@ -36,5 +36,7 @@ def unknown(word: str, choices: Collection[str]) -> CommandError:
     if (name := word.lower()) in catalogue():
         return CommandError(f"{name} is not in .mcp.json.", code="not_found", hint=f"Run `jkz servers add {name}`.")
     near = get_close_matches(word, choices, n=1)
-    hint = f"Did you mean {near[0]}?" if near else "`jkz servers list` shows the names."
+    hint = "`jkz servers list` shows the names."
+    if near:
+        hint = f"Did you mean {near[0]}?"
     return CommandError(f'There is no server "{word}".', code="not_found", hint=hint)

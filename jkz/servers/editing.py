@@ -36,4 +36,6 @@ def notes(root: Path, names: list[str]) -> list[str]:
     servers = offered(root)
     lacking = {name: servers[name].missing() for name in names if name != PIPELINE}
     found = [f"{name} needs {' and '.join(missing)}." for name, missing in lacking.items() if missing]
-    return [*found, warning] if PIPELINE in names and (warning := path_warning()) else found
+    if PIPELINE in names and (warning := path_warning()):
+        return [*found, warning]
+    return found

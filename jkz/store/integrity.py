@@ -40,7 +40,11 @@ class Verifier:
 
     def _is_due(self, stamp: object) -> bool:
         passed, at, took = self._passed
-        pause = RECHECK_SECONDS if stamp == passed else 20 * took if took > 0.1 else 0
+        pause: float = 0
+        if stamp == passed:
+            pause = RECHECK_SECONDS
+        elif took > 0.1:
+            pause = 20 * took
         return time.monotonic() - at >= pause
 
     def _run(self, stamp: object) -> None:

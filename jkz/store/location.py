@@ -69,7 +69,10 @@ class Location:
     def restore_hint(self) -> str | None:
         if (backup := self.latest_backup()) is None:
             return None
-        how = f"To restore it, run `jkz import {backup}`." if self._postgres else self.how_to_restore_database()
+        if self._postgres:
+            how = f"To restore it, run `jkz import {backup}`."
+        else:
+            how = self.how_to_restore_database()
         return f"The latest backup is {backup}. {how}"
 
     def how_to_restore_database(self) -> str:

@@ -26,4 +26,6 @@ def shell(script: str) -> Argv:
 
 def as_text(command: Sequence[str]) -> str:
     """As one would type it."""
-    return command[2] if len(command) == 3 and tuple(command[:2]) == ("sh", "-c") else shlex.join(command)
+    if len(command) == 3 and tuple(command[:2]) == ("sh", "-c"):
+        return command[2]
+    return shlex.join(command)

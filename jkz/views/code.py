@@ -65,7 +65,9 @@ def diff_section(diff: Diff, command: str) -> str | None:
     """`command` shows the whole diff."""
     if not diff["diff"]:
         return None
-    title = f"The diff, with large files cut short. `{command}` has more." if diff["truncated"] else "The diff"
+    title = "The diff"
+    if diff["truncated"]:
+        title = f"The diff, with large files cut short. `{command}` has more."
     return section(title, quoted(diff["diff"]))
 
 
@@ -141,7 +143,9 @@ def format_verification(found: Verification) -> str:
     if "merge_of" in found:
         subject += f" is jkz's merge of {found['merge_of'][:12]}, which"
     if not found["approved"]:
-        why = f"It was handed in for issue {found['issue']}." if found["issue"] else "No issue has it."
+        why = "No issue has it."
+        if found["issue"]:
+            why = f"It was handed in for issue {found['issue']}."
         return f"{subject} is not approved. {why}"
     if found["approval"] == "automatic":
         return f"{subject} is approved automatically, in issue {found['issue']}."
@@ -158,7 +162,9 @@ def format_proposal(shown: Trusted) -> str:
 
 def format_trusted(result: Trusted) -> str:
     if result["changed"]:
-        return "The policy is trusted, and in force." if result["policy"] else "No policy is in force any more."
+        if result["policy"]:
+            return "The policy is trusted, and in force."
+        return "No policy is in force any more."
     if not result["policy"]:
         return "jkz.toml has no policy, so there is nothing to trust."
     return "\n".join(["The policy is trusted already.", *map(line, result["notes"])])

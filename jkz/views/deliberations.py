@@ -54,7 +54,10 @@ def _story(shown: Story, longest: int | None = None, most_files: int | None = No
         "pr": shown["pr"] or "none given",
     }
     if not shown["change"]:
-        details["commit"] = f"{shown['commit']} (the agent's word)" if shown["commit"] else "none given"
+        if shown["commit"]:
+            details["commit"] = f"{shown['commit']} (the agent's word)"
+        else:
+            details["commit"] = "none given"
     if shown["commit_is_old"]:
         details["warning"] = "That commit was given before the latest report, and may not hold its work."
     notes = [f"  Round {note['round']}:\n{_text(note['text'], longest)}" for note in shown["notes"]]

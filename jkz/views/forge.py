@@ -31,9 +31,13 @@ def format_synced(result: Synced) -> str:
 def _waiting(issues: int) -> str:
     if not issues:
         return "nothing to send"
-    return "1 issue has something to send" if issues == 1 else f"{issues} issues have something to send"
+    if issues == 1:
+        return "1 issue has something to send"
+    return f"{issues} issues have something to send"
 
 
 def _lines(lines: Sequence[Line]) -> str:
-    rest = f"\n  and {len(lines) - SHOWN} more, which --json lists" if len(lines) > SHOWN else ""
+    rest = ""
+    if len(lines) > SHOWN:
+        rest = f"\n  and {len(lines) - SHOWN} more, which --json lists"
     return columns(((each["issue"], each["text"]) for each in lines[:SHOWN]), "  ") + rest

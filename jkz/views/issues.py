@@ -42,7 +42,9 @@ def format_status(result: Status) -> str:
         return paragraphs(_whole(issues[0]), more(result["next_cursor"], "Earlier events"))
     counts = ", ".join(f"{count} {phase}" for phase, count in result["counts"].items() if count)
     rows = [(e["issue"], e["phase"], e["round"], _waiting(e), e["held_by"], _title(e)) for e in issues]
-    empty = "No issue to show." if counts else 'No issues yet. Add one: jkz add "Its title"'
+    empty = 'No issues yet. Add one: jkz add "Its title"'
+    if counts:
+        empty = "No issue to show."
     return paragraphs(
         table("issue, phase, round, next, held by, title", rows, empty), counts, more(result["next_cursor"])
     )
@@ -77,7 +79,9 @@ def _title(entry: Entry) -> str:
 
 def _waiting(entry: Entry) -> str | None:
     if entry["waits_for"]:
-        return "you: merge" if entry["waits_for"] == "complete" else f"you: {entry['waits_for']}"
+        if entry["waits_for"] == "complete":
+            return "you: merge"
+        return f"you: {entry['waits_for']}"
     if unmet := entry.get("waits_on"):
         return line(f"after {', '.join(unmet)}", 24)
     if entry["active_agents"]:
@@ -86,7 +90,9 @@ def _waiting(entry: Entry) -> str | None:
         return None
     step = entry["next"][0]
     if "command" in step:
-        return "checks" if step["tool"] else f"you: {step['command'].split()[1]}"
+        if step["tool"]:
+            return "checks"
+        return f"you: {step['command'].split()[1]}"
     return str(step["arguments"].get("role") or f"move to {step['arguments']['to']}")
 
 

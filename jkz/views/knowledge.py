@@ -63,7 +63,10 @@ def format_restored(result: Restored) -> str:
     git = result["git"]
     notes = {"Done": result["done"], "Decisions": result["decisions"]}
     notes |= {"Next steps": result["next_steps"], "Gotchas": result["gotchas"]}
-    details = {"branch": git["branch"], "head": git["head"], "changed": ", ".join(git["changed_files"])} if git else {}
+    if git:
+        details = {"branch": git["branch"], "head": git["head"], "changed": ", ".join(git["changed_files"])}
+    else:
+        details = {}
     changes = [(f"{c['what']} {c.get('issue', '')}", c["was"], "->", c["now"]) for c in result["changes"]]
     return paragraphs(
         f"Session {line(result['session'])}, saved {when(result['saved_at'])}\n{quoted(result['summary'])}",

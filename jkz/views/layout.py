@@ -33,7 +33,9 @@ def _padded(cell: str, width: int) -> str:
 
 def table(header: str, rows: Sequence[Sequence[object]], empty: str) -> str:
     """`header` is the columns' names, with commas between."""
-    return columns([header.upper().split(", "), *rows]) if rows else empty
+    if rows:
+        return columns([header.upper().split(", "), *rows])
+    return empty
 
 
 def facts(values: Mapping[str, object]) -> str:

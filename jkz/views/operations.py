@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def format_initialized(result: Initialized) -> str:
     details = {"created": ", ".join(result["created"]), "already there": ", ".join(result["existing"])}
-    start = 'Add an issue: jkz add "Its title"' if "store" in result["created"] else None
+    start = None
+    if "store" in result["created"]:
+        start = 'Add an issue: jkz add "Its title"'
     heading = f"Project {line(result['name'])} in {result['root']}\n{facts(details)}"
     return paragraphs(heading, *(f"Warning: {warning}" for warning in result["warnings"]), start)
 
@@ -59,7 +61,9 @@ def span(hours: float) -> str:
     seconds = round(hours * 3600)
     if seconds < 60:
         return f"{seconds} s" if seconds else "under 1 s"
-    return f"{seconds / 60:.0f} min" if seconds < 59.5 * 60 else f"{hours:.1f} h"
+    if seconds < 59.5 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{hours:.1f} h"
 
 
 def _tallies(name: str, tallies: Mapping[str, Tally]) -> str:
@@ -97,7 +101,9 @@ def _value(setting: Setting) -> str | None:
         return ", ".join(f"{name} = {target:g}" for name, target in value.items())
     if setting["secret"] and setting["set"]:
         return "(set, and secret)"
-    return str(value).lower() if isinstance(value, bool) else value or None
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value or None
 
 
 def format_automations(result: Automations) -> str:
@@ -123,7 +129,9 @@ def _last(automation: Listed) -> str | None:
 def format_run(result: Run) -> str:
     code = f", exit status {result['exit_code']}" if result["exit_code"] else ""
     heading = f"{result['name']}: {result['status']} after {result['duration_seconds']:.1f} s{code}"
-    return f"{heading}\n{quoted(result['output'])}" if result["output"].strip() else heading
+    if result["output"].strip():
+        return f"{heading}\n{quoted(result['output'])}"
+    return heading
 
 
 def format_runs(result: Runs) -> str:

@@ -91,7 +91,10 @@ def format_jobs(result: Jobs) -> str:
 
 
 def _figures(job: Job) -> tuple[object, ...]:
-    seconds = None if job["seconds"] is None else f"{int(job['seconds']) // 60}:{int(job['seconds']) % 60:02}"
+    if job["seconds"] is None:
+        seconds = None
+    else:
+        seconds = f"{int(job['seconds']) // 60}:{int(job['seconds']) % 60:02}"
     return job["status"], when(job["started_at"]), seconds, _tokens(job["tokens"]), _dollars(job["dollars"])
 
 

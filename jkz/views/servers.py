@@ -27,7 +27,9 @@ def format_overview(result: Overview) -> str:
 
 def _edit(result: Added | Removed, lines: dict[str, list[str]]) -> list[str]:
     summary = [text.format(", ".join(names)) for text, names in lines.items() if names] or ["Nothing to change."]
-    return [result["diff"], *summary] if result["dry_run"] and result["diff"] else summary
+    if result["dry_run"] and result["diff"]:
+        return [result["diff"], *summary]
+    return summary
 
 
 def format_added(result: Added) -> str:
@@ -61,4 +63,6 @@ def format_checks(result: Checks) -> str:
 
 def format_answer(result: Answer) -> str:
     blocks = [block.get("text", f"({block['type']}: --json shows it)") for block in result["content"]]
-    return "\n".join(blocks) if blocks else json.dumps(result["structured"], indent=2, ensure_ascii=False)
+    if blocks:
+        return "\n".join(blocks)
+    return json.dumps(result["structured"], indent=2, ensure_ascii=False)

@@ -69,7 +69,10 @@ class Argument:
         annotation = self._type.annotation
         if self._type.is_list:
             [annotation] = get_args(annotation)
-        mode = "b" if self._type.is_tuple else resolve_file_mode(self._type.parameter_info, annotation)
+        if self._type.is_tuple:
+            mode = "b"
+        else:
+            mode = resolve_file_mode(self._type.parameter_info, annotation)
         needed = self.param.required or self.param.default is not None
         if mode in ("r", "rt"):
             return "read"

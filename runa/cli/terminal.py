@@ -49,7 +49,9 @@ class Terminal(Context):
 
     def _ask(self, question: Question) -> Any:
         if not (sys.stdin and sys.stdin.isatty()):
-            hint = "Run it on a terminal." if question.person else "Run it on a terminal, or add --yes."
+            hint = "Run it on a terminal, or add --yes."
+            if question.person:
+                hint = "Run it on a terminal."
             raise confirmation_required(question, hint)
         self.clear()
         self._since = math.inf  # The time that a person takes is not the command's.

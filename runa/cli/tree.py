@@ -74,7 +74,10 @@ class _Node:
         from runa.core.describe import settings
 
         setting = settings(self.app)[param.parameter.name]
-        hidden = {"default": None} if param.parameter.name in self.app.fields.secret else {}
+        if param.parameter.name in self.app.fields.secret:
+            hidden = {"default": None}
+        else:
+            hidden = {}
         return help_line(param, setting["schema"] | hidden, setting["variable"])
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
@@ -102,7 +105,9 @@ class Leaf(_Node, TyperCommand):
         self.command = command
 
     def get_short_help_str(self, limit: int = 45) -> str:
-        aliases = f"(also: {', '.join(self.command.aliases)})" if self.command.aliases else ""
+        aliases = ""
+        if self.command.aliases:
+            aliases = f"(also: {', '.join(self.command.aliases)})"
         deprecated = "(deprecated)" if self.command.options.deprecated else ""
         return " ".join(filter(None, [self.command.summary, aliases, deprecated]))
 

@@ -179,7 +179,9 @@ def _fault(options: Options) -> str | None:
 
 
 def options_of(value: object) -> Options | None:
-    options = getattr(value, "__dict__", {}).get("__runa__") if callable(value) else None
+    options = None
+    if callable(value):
+        options = getattr(value, "__dict__", {}).get("__runa__")
     return options if isinstance(options, Options) else None
 
 

@@ -147,7 +147,10 @@ class Definition:
         """A quick look at names alone, so that a start with hundreds of commands reads next to no signature."""
         function = inspect.unwrap(function)
         code = getattr(function, "__code__", None)
-        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+        if code:
+            names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        else:
+            names = ()
         if any("--" + name.strip("_").replace("_", "-") in self._taken for name in names):
             return True
         return any(map(_renames, getattr(function, "__annotations__", {}).values()))

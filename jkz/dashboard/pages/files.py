@@ -88,7 +88,10 @@ def _of_span(workspace: Workspace, policy: Policy, span: Span, path: str, page: 
     if not alone:
         wanted = _small(wanted, counts)
     most_bytes = ALONE_BYTES if alone else FILE_BYTES
-    hunks = patches.hunks(repository, start, end, wanted, most_bytes) if wanted else {}
+    if wanted:
+        hunks = patches.hunks(repository, start, end, wanted, most_bytes)
+    else:
+        hunks = {}
     is_protected = diffs.protected_matcher(policy)
     shown = []
     for number, file in listed.items():
@@ -111,7 +114,9 @@ def _small(listed: Sequence[Changed], counts: dict[str, tuple[int, int]]) -> lis
 
 
 def in_project(path: str, repository: Repository) -> str:
-    return posixpath.relpath(f"/{path}", f"/{repository.prefix}") if repository.prefix else path
+    if repository.prefix:
+        return posixpath.relpath(f"/{path}", f"/{repository.prefix}")
+    return path
 
 
 def _note(file: Changed, old_name: str) -> str:

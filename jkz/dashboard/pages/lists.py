@@ -80,7 +80,10 @@ def search(workspace: Workspace, query: Query) -> Values:
     label = _label(query)
     wanted = searching.Filter(label=label, query=words)
     with workspace.store.read() as tx:
-        rows = searching.rows(tx, wanted, _cursor(query), clock.now()) if words or label else ()
+        if words or label:
+            rows = searching.rows(tx, wanted, _cursor(query), clock.now())
+        else:
+            rows = iter(())
         return {**_page(tx, rows), "words": words, "label": label}
 
 

@@ -97,7 +97,10 @@ def _between(repository: Repository, start: str, end: str, paths: frozenset[str]
     changed = {files.in_project(file.old_path, repository): file for file in patches.changed(repository, start, end)}
     named = {path: file for path, file in changed.items() if path in paths}
     wanted = list(named.values())[:MOST_FILES]
-    hunks = patches.hunks(repository, start, end, wanted, files.FILE_BYTES) if wanted else {}
+    if wanted:
+        hunks = patches.hunks(repository, start, end, wanted, files.FILE_BYTES)
+    else:
+        hunks = {}
     return {path: hunks.get(file.path) for path, file in named.items()}
 
 

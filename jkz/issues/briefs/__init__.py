@@ -83,7 +83,9 @@ def page(text: str, cursor: str | None) -> tuple[str, str | None]:
 def work(issue: str | None) -> str:
     """The skill's text, as a prompt."""
     body = re.sub(r"\A---.*?---\s*", "", text_of("SKILL"), flags=re.DOTALL)
-    return f"{body}\n\nThe issue is {records.key_of(issue)}." if issue else body
+    if issue:
+        return f"{body}\n\nThe issue is {records.key_of(issue)}."
+    return body
 
 
 def _job(role: Role, about_code: bool) -> list[str]:

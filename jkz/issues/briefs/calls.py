@@ -76,7 +76,9 @@ def _filling_in(role: Role) -> str:
 
 
 def _afterwards(rules: Rules) -> str:
-    hold = "" if rules.strict else ", with `take_over` if a finished agent still holds the issue"
+    hold = ""
+    if not rules.strict:
+        hold = ", with `take_over` if a finished agent still holds the issue"
     return f"If the answer's first `next` step is a transition_phase, make that call too{hold}. Then stop."
 
 

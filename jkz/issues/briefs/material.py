@@ -78,7 +78,9 @@ def sections(
     if found := [each for each in unresolved(inspection.tx, issue) if each["round"] != issue.round]:
         found = [check_findings.shrunk(each, issue) for each in found]
         is_answered = role not in CREATORS or issue.report_round == issue.round
-        title = "The findings that this work must answer" if is_answered else "The open findings"
+        title = "The open findings"
+        if is_answered:
+            title = "The findings that this work must answer"
         yield _section(title, _findings(found))
     if (traits.phase or issue.phase) in ("building", "qa"):
         yield _section("Lesser findings of the last review", _lesser(story["work"], issue.round, role))
@@ -120,7 +122,9 @@ def _data(text: str, most: int = SHORT) -> str:
 
 
 def _lines(texts: Sequence[str], longest: int = 500) -> str | None:
-    return quoted("\n".join(f"- {text[:longest]}" for text in texts), "") if texts else None
+    if not texts:
+        return None
+    return quoted("\n".join(f"- {text[:longest]}" for text in texts), "")
 
 
 def _setbacks(inspection: Inspection, issue: Issue) -> str:
@@ -128,7 +132,9 @@ def _setbacks(inspection: Inspection, issue: Issue) -> str:
     verbs = {"reject": "rejected the work", "unblock": "unblocked it", "reopen": "reopened it"}
     texts = []
     for row in stored_notes.setbacks(inspection.tx, issue.key, MOST_NOTES):
-        lead = f"A person {verbs[row['kind']]}" if row["kind"] in verbs else "It was blocked, not by a person"
+        lead = "It was blocked, not by a person"
+        if row["kind"] in verbs:
+            lead = f"A person {verbs[row['kind']]}"
         texts.append(f"{lead}, in round {row['round']}:\n{_data(row['note'])}")
     return "\n\n".join(texts)
 
@@ -174,7 +180,9 @@ def _resolution(inspection: Inspection, issue: Issue, with_diff: bool) -> str | 
         found = resolutions.find(repository, reviewed, change["merge_base"], change["commit"])
         return found and excerpts.of_diff(repository, found.marked, change["commit"], DIFF_ROOM).text
 
-    patch = inspection.look_up(("resolution", reviewed, change["commit"]), find) if with_diff else None
+    patch = None
+    if with_diff:
+        patch = inspection.look_up(("resolution", reviewed, change["commit"]), find)
     lead = (
         f"Commit {reviewed[:12]} passed its whole review, and then conflicted with the base. jkz has seen that nothing "
         "has changed since but the places in conflict, and you are their only reviewer. Check that each keeps what "
@@ -198,7 +206,10 @@ def _patch(inspection: Inspection, change: Change) -> str | None:
 
 
 def _said(entry: Deliberation) -> str | None:
-    what = f"verdict: {entry['verdict']}" if entry["verdict"] else f"report, in round {entry['round']}"
+    if entry["verdict"]:
+        what = f"verdict: {entry['verdict']}"
+    else:
+        what = f"report, in round {entry['round']}"
     texts = [_data(text) for text in (entry["report"], entry["evidence"]) if text]
     return _section(f"The {entry['role']}'s {what}", "\n\n".join(filter(None, [*texts, _findings(entry["findings"])])))
 
@@ -211,12 +222,16 @@ def _findings(findings: Sequence[Finding]) -> str | None:
             text += f"\nHint: {finding['fix_hint']}"
         return text
 
-    return _data("\n\n".join(map(worded, findings)), LONG) if findings else None
+    if not findings:
+        return None
+    return _data("\n\n".join(map(worded, findings)), LONG)
 
 
 def _lesser(work: Sequence[Deliberation], this_round: int, role: Role) -> str | None:
     passes = [entry for entry in work if entry["verdict"] == "pass" and entry["round"] != this_round]
-    advice = "Allow for those that are cheap to avoid." if role in CREATORS else "Report one only if it proves worse."
+    advice = "Report one only if it proves worse."
+    if role in CREATORS:
+        advice = "Allow for those that are cheap to avoid."
     found = _findings([finding for entry in passes for finding in entry["findings"]])
     return found and f"It passed in spite of these. {advice}\n\n{found}"
 

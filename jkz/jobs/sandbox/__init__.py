@@ -74,7 +74,9 @@ def at_the_gate(workspace: Workspace) -> str | None:
         kind = proven(repository)
     except Unsafe as error:
         return error.message
-    return describe(kind) if kind.name == "none" else f"Sandbox: {kind.name}."
+    if kind.name == "none":
+        return describe(kind)
+    return f"Sandbox: {kind.name}."
 
 
 def access(

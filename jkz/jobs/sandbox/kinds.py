@@ -80,7 +80,9 @@ class Landlock(Kind):
 
     def why_missing(self) -> str | None:
         # The first version lets no file move between two folders.
-        return None if self.version >= 2 else "This kernel has no Landlock, or is older than Linux 5.19."
+        if self.version >= 2:
+            return None
+        return "This kernel has no Landlock, or is older than Linux 5.19."
 
     def command(self, access: Access, cwd: Path, argv: Sequence[str]) -> list[str]:
         access = access._replace(read=(*access.read, Path("/proc")), write=(*access.write, Path("/dev/shm")))
@@ -113,7 +115,9 @@ class Seatbelt(Kind):
 def candidates(name: str) -> list[Kind]:
     """The kinds to try for the policy's `kind`, the best first."""
     if name == "auto":
-        return [Seatbelt()] if sys.platform == "darwin" else [Bubblewrap(), Landlock()]
+        if sys.platform == "darwin":
+            return [Seatbelt()]
+        return [Bubblewrap(), Landlock()]
     return [kind() for kind in (Kind, Bubblewrap, Landlock, Seatbelt) if kind.name == name]
 
 

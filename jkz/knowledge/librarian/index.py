@@ -48,7 +48,9 @@ def update_vault(store: Store, ctx: Context) -> None:
     def read(name: str, stamp: str) -> Document:
         with store.read() as tx:
             row = ideas.by_slug(tx, name.removeprefix("vault:"))
-        text = "\n".join([row["title"], row["body"], *json.loads(row["tags"])]) if row else ""
+        text = ""
+        if row:
+            text = "\n".join([row["title"], row["body"], *json.loads(row["tags"])])
         return _document(name, stamp, passages.split(text))
 
     with store.read() as tx:

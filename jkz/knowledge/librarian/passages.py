@@ -13,7 +13,9 @@ _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=(?:#.*\n)*[\w\"'.-]+ ?[:=])(
 
 def split_file(text: str) -> Iterator[tuple[int, str]]:
     """As `split`, but the passages of YAML or TOML front matter have negative line numbers, which rank them last."""
-    front = found[0] if (found := _FRONT_MATTER.match(text)) else ""
+    front = ""
+    if found := _FRONT_MATTER.match(text):
+        front = found[0]
     yield from ((-line, passage) for line, passage in split(front))
     yield from ((line + front.count("\n"), passage) for line, passage in split(text[len(front) :]))
 

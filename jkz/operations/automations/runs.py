@@ -67,7 +67,10 @@ def is_running(tx: Transaction, automation: Automation) -> bool:
 
 def take(tx: Transaction, automation: Automation, event: Record | None) -> Claim:
     abandoned = job_rows.latest(tx, KIND, automation.name)
-    job = abandoned[0]["id"] if abandoned else leases.add(tx, KIND, automation.name, automation.name)
+    if abandoned:
+        job = abandoned[0]["id"]
+    else:
+        job = leases.add(tx, KIND, automation.name, automation.name)
     return Claim(automation, leases.take(tx, job, automation.timeout + GRACE_SECONDS), clock.now(), event)
 
 

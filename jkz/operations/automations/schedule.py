@@ -142,7 +142,9 @@ def _claim(workspace: Workspace, automation: Automation) -> Claim | None:
     with workspace.store.write() as tx:
         if not _is_due(tx, automation):
             return None
-        event = automation_rows.next_queued(tx, automation.name) if automation.on else None
+        event = None
+        if automation.on:
+            event = automation_rows.next_queued(tx, automation.name)
         return runs.take(tx, automation, event)
 
 

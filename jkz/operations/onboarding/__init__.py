@@ -62,10 +62,15 @@ class _SettingsFile:
     def __init__(self, workspace: Workspace) -> None:
         self._path = workspace.project.root / discovery.FILE
         self.text = self._read()
-        self.original = setup.first_settings(workspace, workspace.name) if self.text is None else self.text
+        if self.text is None:
+            self.original = setup.first_settings(workspace, workspace.name)
+        else:
+            self.original = self.text
 
     def _read(self) -> str | None:
-        return self._path.read_bytes().decode() if self._path.exists() else None
+        if self._path.exists():
+            return self._path.read_bytes().decode()
+        return None
 
     def with_keys(self, added: Declared) -> str:
         return proposal.merged(self.original, added)

@@ -95,9 +95,15 @@ def _as_path(name: str) -> str:
 
 def _php(files: ProjectFiles) -> Iterator[Guess]:
     packages = files.table("composer.json", "require-dev")
-    install = words("composer install --no-interaction") if "composer.json" in files else ()
+    if "composer.json" in files:
+        install = words("composer install --no-interaction")
+    else:
+        install = ()
     is_configured = bool(files.matching(r"phpunit(\.dist)?\.xml(\.dist)?"))
-    folders = [] if is_configured else sorted({name.split("/")[0] for name in files.matching(r"tests?/.*\.php")})
+    if is_configured:
+        folders = []
+    else:
+        folders = sorted({name.split("/")[0] for name in files.matching(r"tests?/.*\.php")})
     options = ("--log-junit", ".phpunit.junit.xml", *folders)
     if "pestphp/pest" in packages:
         yield Guess(("vendor/bin/pest", *options), install, junit=options[1])

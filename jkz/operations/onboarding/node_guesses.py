@@ -55,7 +55,10 @@ def _manager(files: ProjectFiles) -> _Manager:
     command: Argv = (name,)
     if not shutil.which(name):
         version = f"@{declared[2]}" if declared else ""
-        command = ("corepack", name) if is_new_yarn else ("npx", "--yes", f"{name}{version}")
+        if is_new_yarn:
+            command = ("corepack", name)
+        else:
+            command = ("npx", "--yes", f"{name}{version}")
     install = (*command, "install")
     if name in locked:
         install += ("--immutable" if is_new_yarn else "--frozen-lockfile",)
@@ -67,7 +70,10 @@ def _whole_runs(files: ProjectFiles, manager: _Manager) -> list[Argv]:
     scripts = files.table(PACKAGE, "scripts")
     script = str(scripts.get("test", ""))
     if script and "no test specified" not in script:  # as `npm init` leaves it
-        test = (*manager.command, "run", "test") if manager.name == "bun" else (*manager.command, "test")
+        if manager.name == "bun":
+            test = (*manager.command, "run", "test")
+        else:
+            test = (*manager.command, "test")
     elif not (test := _in_every_workspace(files, manager)):
         return []
     if "react-scripts" in script:  # It would watch for changes.

@@ -27,13 +27,17 @@ def guesses(files: ProjectFiles) -> Iterator[Guess]:
     if not (tests or _is_pytest_configured(files)):
         return
     runs = _runs(files, tests)
-    python = "python" if shutil.which("python") and not shutil.which("python3") else "python3"
+    python = "python3"
+    if shutil.which("python") and not shutil.which("python3"):
+        python = "python"
     needs_pytest = "pytest" in runs[0]
     if not (needs_pytest or _has_packages(files)):
         yield Guess((python, *runs[0]))
     if os.name == "posix":
         yield from _in_own_environment(files, python, runs)
-    source = ("-o", "pythonpath=src") if needs_pytest and files.matching(r"src/.*\.py") else ()
+    source = []
+    if needs_pytest and files.matching(r"src/.*\.py"):
+        source = ["-o", "pythonpath=src"]
     yield Guess((python, *runs[0], *source), last_resort=True, caveat=AMBIENT)
 
 
@@ -87,7 +91,9 @@ def _discovery(files: ProjectFiles, tests: list[str]) -> Argv | None:
     if len(starts) != 1:
         return None
     start = starts.pop()
-    return ("-m", "unittest", "discover", "-s", start) if start else ("-m", "unittest", "discover")
+    if start:
+        return ("-m", "unittest", "discover", "-s", start)
+    return ("-m", "unittest", "discover")
 
 
 def _settings(files: ProjectFiles) -> str:
@@ -210,7 +216,9 @@ def _locked_install(files: ProjectFiles, python: str, needs_pytest: bool) -> Arg
 def _with_tool(tool: str, python: str, variable: str, arguments: Argv) -> Argv:
     """A tool that this machine lacks is installed in the job's own home."""
     if shutil.which(tool):
-        return shell(f"{variable}{tool} {as_text(arguments)}") if variable else (tool, *arguments)
+        if variable:
+            return shell(f"{variable}{tool} {as_text(arguments)}")
+        return (tool, *arguments)
     install = f"{python} -m venv ~/{tool} && ~/{tool}/bin/pip install -q {tool}"
     return shell(f"{install} && {variable}~/{tool}/bin/{tool} {as_text(arguments)}")
 
@@ -220,7 +228,9 @@ def _named(names: Iterable[str], pattern: str) -> list[str]:
 
 
 def _texts(value: Any) -> list[str]:
-    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+    if isinstance(value, list):
+        return [each for each in value if isinstance(each, str)]
+    return []
 
 
 def _ini_section(files: ProjectFiles, name: str, section: str) -> dict[str, str]:

@@ -82,4 +82,6 @@ def _shown(item: Any, starts: bool) -> str | None:
         return call_line("failed:", item.get("error") or item.get("result") or item.get("aggregated_output"))
     if item["type"] == "file_change" and not starts:
         return call_line("edit", [change["path"] for change in item["changes"]])
-    return f"{item['text']}\n" if item["type"] == "agent_message" else None
+    if item["type"] == "agent_message":
+        return f"{item['text']}\n"
+    return None
