@@ -9,7 +9,7 @@ import nox
 nox.options.sessions = ["lint", "tests", "wheel"]
 nox.options.default_venv_backend = "uv|virtualenv"
 ROOT = Path(__file__).parent
-RUNA_TESTS = ["tests/runa", "tests/adopt", "tests/tool", "tests/clients"]
+RUNA_TESTS = ["tests/runa"]
 NEIGHBOURS = ["typer", "fastmcp", "pydantic-ai", "google-adk", "gradio"]
 UNPINNED = {"UV_CONSTRAINT": None}
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.jkz.browser.steps import at_the_gate, pass_plan, says
 from tests.jkz.dashboard.visitors import serve
-from tests.jkz.test_replicas import nginx
+from tests.jkz.store.test_replicas import nginx
 from tests.processes import until
 
 pytestmark = pytest.mark.outside

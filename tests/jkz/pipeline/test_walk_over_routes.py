@@ -16,8 +16,8 @@ from jkz.config import git
 from jkz.git import resolutions
 from jkz.pipeline import casts, rounds, warnings
 from tests.jkz.driver import only
+from tests.jkz.pipeline.test_walk import Foul, rule
 from tests.jkz.shop import CREATORS, EVIDENCE, STRICT
-from tests.jkz.test_walk import Foul, rule
 
 STEPS = 35
 SEEDS = (2, 3)

@@ -1,4 +1,4 @@
-"""Agents with `acp`, played by a scripted stand-in. tests/agents has the real programs."""
+"""Agents with `acp`, played by a scripted stand-in. tests/jkz/agents has the real programs."""
 
 import json
 import shutil

@@ -7,7 +7,7 @@ from jkz.issues import people
 from runa import CommandError
 from tests import processes
 from tests.jkz.driver import EVIDENCE, JKZ, code_of, only, payload
-from tests.runa.test_sign_in import Issuer
+from tests.runa.http.test_sign_in import Issuer
 
 YES = {"action": "accept", "content": {"confirm": True}}
 TO_BUILDING = {"issue": "7", "to": "building", "round": 2}

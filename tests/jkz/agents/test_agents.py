@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from tests.agents.programs import ClaudeCode, Codex, Gemini
-from tests.agents.scripted_model import Call
+from tests.jkz.agents.programs import ClaudeCode, Codex, Gemini
+from tests.jkz.agents.scripted_model import Call
 from tests.jkz.postgres import Postgres
 
 pytestmark = pytest.mark.outside

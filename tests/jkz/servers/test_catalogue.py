@@ -15,7 +15,7 @@ CODE = ["context-mode", "codebase-memory-mcp", "playwright"]
 
 
 def test_this_repository_declares_the_whole_catalogue():
-    declared = json.loads((Path(__file__).parents[2] / ".mcp.json").read_bytes())["mcpServers"]
+    declared = json.loads((Path(__file__).parents[3] / ".mcp.json").read_bytes())["mcpServers"]
     assert declared == {name: offer["entry"] for name, offer in catalogue().items()}
     assert list(declared) == ["jkz-pipeline", *FINANCE, *CODE]
 

@@ -15,8 +15,8 @@ from jkz.checks import running as checks
 from jkz.config import git
 from jkz.pipeline import identity, rounds, table, warnings
 from tests.jkz.driver import only
+from tests.jkz.pipeline.test_walk import Foul, rule
 from tests.jkz.shop import CREATORS, EVIDENCE, GOOD, STRICT, check
-from tests.jkz.test_walk import Foul, rule
 
 ISSUES, STEPS = 14, 40
 SEEDS = (1, 2, 3)

@@ -13,7 +13,7 @@ from runa import App, Context
 from tests.processes import HttpClient, Stdio, Terminal, run, text_of, until
 
 PROGRAM = [sys.executable, Path(__file__).with_name("program.py")]
-EXAMPLE = [sys.executable, Path(__file__).parents[2] / "docs/examples/adopted.py"]
+EXAMPLE = [sys.executable, Path(__file__).parents[3] / "docs/examples/adopted.py"]
 YES = {"action": "accept", "content": {"confirm": True}}
 
 

@@ -1,4 +1,4 @@
-"""Company sign-in, against a stand-in issuer that only publishes keys. tests/outside has a real one."""
+"""Company sign-in, against a stand-in issuer that only publishes keys. tests/runa/interop has a real one."""
 
 import base64
 import http.server

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.agents.programs import ClaudeCode, Codex, Gemini
-from tests.agents.scripted_model import Call, Refusal, ScriptedModel
+from tests.jkz.agents.programs import ClaudeCode, Codex, Gemini
+from tests.jkz.agents.scripted_model import Call, Refusal, ScriptedModel
 from tests.jkz.driver import git
 
 pytestmark = pytest.mark.outside

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.agents.programs import KEY, Agent
-from tests.agents.scripted_model import Call, ScriptedModel
+from tests.jkz.agents.programs import KEY, Agent
+from tests.jkz.agents.scripted_model import Call, ScriptedModel
 from tests.jkz.driver import git
 from tests.npm import ACP_AGENTS, install
 

@@ -11,7 +11,7 @@ from tests.processes import ERAS, HANDSHAKE, STATELESS, Process, run, until
 
 pytestmark = pytest.mark.outside
 
-PAGE = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs" / "conformance.md").read_text(encoding="utf-8")
 CALLED = {
     "test_simple_text",
     "test_image_content",

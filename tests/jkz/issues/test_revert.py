@@ -3,8 +3,8 @@
 import pytest
 
 from tests.jkz.driver import only
+from tests.jkz.issues.test_merge import approve, merge, trailers
 from tests.jkz.shop import STRICT, Shop, check
-from tests.jkz.test_merge import approve, merge, trailers
 
 pytestmark = only("sqlite")
 REASON = {"issue": "7", "reason": "It drops the last row."}

@@ -19,7 +19,7 @@ from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 
 from tests.processes import HttpClient, Process, until
 from tests.runa.conftest import APPS, Program
-from tests.runa.test_sign_in import unsigned
+from tests.runa.http.test_sign_in import unsigned
 
 pytestmark = pytest.mark.outside
 CALLBACK = "http://127.0.0.1/callback"  # Never fetched: the browser below stops at it.

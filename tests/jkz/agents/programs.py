@@ -6,7 +6,7 @@ A program gets none of the developer's variables, and its telemetry and updates 
 import json
 import subprocess
 
-from tests.agents.scripted_model import Call, ScriptedModel
+from tests.jkz.agents.scripted_model import Call, ScriptedModel
 from tests.processes import child_env
 
 KEY = "dummy-key"

@@ -69,7 +69,7 @@ def nginx(folder, ports):
     run(["openssl", "req", "-x509", *key, "-addext", "subjectAltName=IP:127.0.0.1", "-out", "jkz.crt"], cwd=folder)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    page = (Path(__file__).parents[2] / "docs/jkz/deployment.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/jkz/deployment.md").read_text("utf-8")
     site = re.search(r"```nginx\n(.*?)```", page, re.DOTALL)[1].replace("/etc/ssl", str(folder))
     site = re.sub(r":800(\d)", lambda found: f":{ports[int(found[1]) - 1]}", site).replace(
         "listen 443", f"listen 127.0.0.1:{port}"

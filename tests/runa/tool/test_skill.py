@@ -7,7 +7,7 @@ import yaml
 
 from tests.processes import run
 
-EXAMPLES = Path(__file__).parents[2] / "docs/examples"
+EXAMPLES = Path(__file__).parents[3] / "docs/examples"
 
 
 def test_a_skill_has_its_front_matter_and_each_commands_line():

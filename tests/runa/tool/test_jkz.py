@@ -6,7 +6,7 @@ from pathlib import Path
 from runa.tool.diff import breaking
 from tests.processes import run
 
-DOCS = Path(__file__).parents[2] / "docs" / "jkz"
+DOCS = Path(__file__).parents[3] / "docs" / "jkz"
 JKZ = "jkz.app:app"
 
 

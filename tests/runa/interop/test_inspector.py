@@ -12,7 +12,7 @@ from tests.processes import HttpServer, run
 pytestmark = pytest.mark.outside
 
 DEPLOY = [sys.executable, Path(__file__).with_name("deploy.py")]
-CASES = [sys.executable, Path(__file__).parents[1] / "runa" / "apps" / "cases.py"]
+CASES = [sys.executable, Path(__file__).parents[1] / "apps" / "cases.py"]
 LIST = ["--method", "tools/list", "--strict"]
 CALL = ["--method", "tools/call", "--tool-name", "deploy", "--tool-arg", "service=api", "env=staging"]
 
