@@ -16,7 +16,18 @@ class Break(NamedTuple):
 BREAKS = [
     Break("have no `paged`", r"^(save|restore)-session: .*\bpaged\b"),
     Break("`brief: true` in its `arguments`", r"\.arguments\.\* .*(boolean|true or false)"),
+    Break("`jkz setup` runs its guess", r"^setup\.md: \$ jkz setup"),
+    Break("can be `base_rewritten`", r'^merge: .*status may now be "base_rewritten"'),
 ]
+PAGES_WITHOUT_COMMITS = ("pipeline.md", "tools.md")
+STRICT_OFF = "echo 'strict = false' > jkz.toml && jkz init-project && jkz trust --yes"
+
+
+def upgraded(name, page):
+    """A page of the release's manual, after the changelog's step for work that is not commits."""
+    if name in PAGES_WITHOUT_COMMITS:
+        return page.replace("$ jkz init-project", f"$ ({STRICT_OFF}) > /dev/null; jkz init-project", 1)
+    return page
 
 
 def unannounced(findings):

@@ -73,12 +73,10 @@ def answers(session):
 def lost_in_the_upgrade(written, today):
     """The project has no commits, so it takes the changelog's step for that. The step adds one event to the log."""
     file = today.folder / "jkz.toml"
-    file.write_text(f"strict = false\n{file.read_text()}")
+    file.write_text(f"strict = false\n{EVERY_KEY}")
     today.text("jkz trust --yes")
     after = answers(today)
     assert after["log"]["events"].pop()["kind"] == "trust"
-    for read in ("get-status", "get-status 7"):
-        after[read]["version"] -= 1
     return list(lost(written.answers, after))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.compatibility.breaks import BREAKS, unannounced
+from tests.compatibility.breaks import BREAKS, unannounced, upgraded
 from tests.compatibility.versions import ROOT, TODAY, Version, lost
 from tests.examples import has_examples, run_page
 
@@ -22,7 +22,7 @@ ERROR_CODE = re.compile(r'Error \((\w+)\)|"code": ?"(\w+)"')
 def broken_examples(page, source, release, today, folder):
     """Where today's output is not the page's, the release runs the page too, to tell new wording from a break."""
     text = page.read_text("utf-8")
-    after = run_page(text, source / "docs", folder / "today", today.env)
+    after = run_page(upgraded(page.name, text), source / "docs", folder / "today", today.env)
     if all(step.as_shown for step in after):
         return
     before = run_page(text, source / "docs", folder / "release", release.env)
@@ -89,7 +89,9 @@ def test_the_examples_in_the_releases_manual_still_work(source, release, tmp_pat
 
 
 def test_the_releases_tour_still_reaches_its_end(source, tmp_path):
-    assert "approved -> completed" in TODAY.at(tmp_path / "tour").text(f"python '{source}/docs/examples/tour.py'")
+    assert "Issue 1 is merged and completed" in TODAY.at(tmp_path / "tour").text(
+        f"python '{source}/docs/examples/tour.py'"
+    )
 
 
 def test_jkz_still_has_the_surface_that_the_release_recorded(source, tmp_path):
@@ -122,6 +124,8 @@ def test_these_checks_notice_a_break(source, release, tmp_path):
     for name, lines in damage.items():
         with (tmp_path / name).open("a") as file:
             file.write(f"\n{lines}\n")
+    wiring = tmp_path / "jkz/app.py"
+    wiring.write_text(wiring.read_text().replace('"reopen",', ""))
     broken = Version(TODAY.scripts, PYTHONPATH=tmp_path)
     assert list(broken_signatures(release, broken, tmp_path / "names")) == ["runa.clients.path_warning is gone"]
     assert "noise" in next(broken_examples(source / "README.md", source, release, broken, tmp_path))

@@ -30,8 +30,8 @@ def test_the_tour_runs_the_readmes_five_commands(tmp_path):
     lines = section.partition("```sh\n")[2].partition("```")[0].splitlines()
     setup, add, run, approve, merge = (f"$ {line.partition('#')[0].strip()}" for line in lines)
     built = ["All 541 tests pass.", "The check tests failed", "Next\n    jkz merge 1"]
-    caught = ["empty_change", "cannot be the judge", "cannot use `approve`", "bad_citation"]
-    caught += ["The sandbox stopped it."] * 4
+    caught = ["empty_change", "cannot be the judge", "cannot use `approve`"]
+    caught += ["The sandbox stopped it."] * 4 + ["bad_citation"]
     bug = ["tests_skipped: Skipped", "jkz reject 2", "fails without the change", "merged and completed"]
     feature = [setup, add, "Next\n    jkz run 1", run, approve, approve, *built, merge, "merged and completed"]
     shown = [*feature, *bug, *caught]

@@ -103,7 +103,7 @@ def test_it_builds_and_reviews_an_issue_from_inside_the_sandbox(programs, tmp_pa
         user.env |= program.env
         passed = [name for name in program.env if name.startswith("ANTHROPIC")]
         (root / "jkz.toml").write_text(f"""
-            checks.tests.run = ["grep", "-q", "csv", "export.py"]
+            checks.tests.run = ["grep", "-rq", "import csv", "--include=*.py"]
             agents.it = {{acp = {json.dumps(program.acp)}, env = {json.dumps(passed)}, timeout = "2m"}}
             roles.default.agent = "it"
         """)

@@ -89,6 +89,8 @@ def test_an_agent_takes_an_issue_through_the_pipeline_in_the_operators_database(
     agent.env["JKZ_DATABASE_URL"] = postgres.new_database()
     agent.shell("runa", "install", "jkz.app:app", "--client", agent.client, cwd=project)
     agent.shell("jkz", "init-project", cwd=project)
+    (project / "jkz.toml").write_text("strict = false")  # One script plays every role, and commits nothing.
+    agent.shell("jkz", "trust", "--yes", cwd=project)
     for first in [
         Call("transition_phase", {"issue": "7", "to": "ready", "title": "Export"}, JKZ),
         Call("get_status", {"issue": "7"}, JKZ),
@@ -97,7 +99,7 @@ def test_an_agent_takes_an_issue_through_the_pipeline_in_the_operators_database(
         approved = json.loads(agent.shell("jkz", "approve", "7", "--yes", "--json", cwd=project))
     assert approved["phase"] == "approved"
     assert WORK["report"] in agent.shell("jkz", "get-deliberation-state", "7", "--role", "builder", cwd=project)
-    assert not (project / ".jkz/jkz.db").exists()
+    assert not (project / ".git/jkz/jkz.db").exists()
 
 
 @each_agent

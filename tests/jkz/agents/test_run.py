@@ -68,7 +68,8 @@ class Team:
             agents.codex.program = "codex"
             agents.codex.args = {json.dumps(self.codex.flags(self.model.url))}
             agents.codex.env = ["SCRIPTED_KEY"]
-            agents.gemini = {{program = "gemini", model = "scripted"}}
+            agents.codex.dollars_per_million_tokens = 2
+            agents.gemini = {{program = "gemini", model = "scripted", dollars_per_million_tokens = 2}}
         """
         (self.root / "jkz.toml").write_text(policy + "".join(f'roles.{k}.agent = "{v}"\n' for k, v in roles.items()))
         self.jkz("trust", "--yes")
@@ -163,7 +164,7 @@ def test_the_three_programs_take_a_feature_to_completed_between_them(agent_progr
         team.cast(**cast, doctor="codex")
         team.jkz("add", "Export orders as CSV")
         with team.running("--watch", "--budget", "5") as until:
-            assert "The budget cannot see codex, gemini" in until("Issue 1 ")
+            until("Issue 1 ")
             team.jkz("approve", "1", "--yes")
             assert until("Issue 1 ").count("check tests") == 3
             team.jkz("approve", "1", "--yes")
@@ -181,7 +182,8 @@ def test_the_three_programs_take_a_feature_to_completed_between_them(agent_progr
     assert git(root, "status", "--short") == "?? jkz.toml"
     jobs = team.jkz("jobs")["jobs"][::-1]
     assert [(job["status"], job["tokens"]) for job in jobs] == [("done", tokens) for tokens in model.tokens]
-    assert {job["agent"] for job in jobs if job["dollars"] is not None} == {"claude"}
+    assert all(job["dollars"] for job in jobs)
+    assert all(job["dollars"] == pytest.approx(job["tokens"] * 2e-6) for job in jobs if job["agent"] != "claude")
     assert team.jkz("cost", "1")["total"]["tokens"] == sum(model.tokens)
     told = [json.dumps(requests[0], ensure_ascii=False) for requests in model.requests]
     for job, text in zip(jobs, told, strict=True):

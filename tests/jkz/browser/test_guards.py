@@ -30,8 +30,8 @@ def test_whoever_is_no_approver_cannot_approve(jkz, visit, name, scope):
 
 def test_another_sites_form_cannot_approve_even_with_the_key(jkz, visit, site):
     at_the_gate(jkz)
-    page = visit()
-    fields = {"key": page.locator("[name=key]").input_value(), "action": "approve"}
+    page = visit("/issues/7")
+    fields = {"key": page.locator("[name=key]").first.input_value(), "action": "approve"}
     fields["seen"] = page.locator("[name=seen]").first.input_value()
     inputs = "".join(f'<input name="{name}" value="{value}">' for name, value in fields.items())
 

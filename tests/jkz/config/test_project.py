@@ -21,7 +21,8 @@ def test_init_writes_three_things_and_then_overwrites_nothing(new_project, store
     jkz.move("ready")
     again = jkz("init_project", name="Other")
     assert (again["created"], again["name"], jkz.status()["phase"]) == ([], 'The "shop"', "ready")
-    assert tomllib.loads((jkz.root / "jkz.toml").read_text()) == {"name": 'The "shop"'}
+    for_postgres = {"require_database_url": True} if store == "postgres" else {}
+    assert tomllib.loads((jkz.root / "jkz.toml").read_text()) == {"name": 'The "shop"', **for_postgres}
 
 
 @only("sqlite")

@@ -55,7 +55,11 @@ class Description:
     def fill(self, schema, given=...):
         """What is given, with placeholders for all else that the schema requires."""
         schema = self.resolve(schema)
-        if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        if parts := [self.resolve(part) for part in schema.get("allOf", ())]:
+            properties = {name: field for part in parts for name, field in part.get("properties", {}).items()}
+            required = [name for part in parts for name in part.get("required", ())]
+            schema = parts[0] | {"properties": properties, "required": required}
+        if options := schema.get("anyOf") or schema.get("oneOf"):
             is_null = given is None or (given is ... and {"type": "null"} in options)
             return None if is_null else self.fill(options[-1], given)
         if schema.get("type") == "array":

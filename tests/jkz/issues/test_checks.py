@@ -182,9 +182,11 @@ def test_an_http_server_runs_checks_only_with_the_operators_switch(shop, jkz):
 
 @pytest.mark.slow
 def test_several_servers_and_commands_run_each_check_once(shop, jkz, tmp_path):
-    log = tmp_path / "log"
+    log = tmp_path / "logs/log"
+    log.parent.mkdir()
     shop.trust(
-        "".join(
+        f'sandbox.write = ["{log.parent}"]\n'
+        + "".join(
             python(f"open({str(log)!r}, 'a').write('{name}' + open('notes.txt').read())", name=name) for name in "ab"
         )
     )

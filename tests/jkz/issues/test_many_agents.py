@@ -122,7 +122,7 @@ def test_six_servers_race_for_a_hundred_transitions_and_each_has_one_winner(jkz)
                 assert sorted(codes, key=str) == [None, *["illegal_transition" if to == "ready" else "not_ready"] * 5]
     assert not any("locked" in server.log for server in servers)
     assert jkz("get_status")["counts"]["planning"] == 50
-    assert len(jkz("log", limit=1000)["events"]) == 100
+    assert len([event for event in jkz("log", limit=1000)["events"] if event["kind"] != "trust"]) == 100
 
 
 @pytest.mark.slow
@@ -148,7 +148,8 @@ def test_servers_killed_in_mid_write_lose_no_answered_write_and_leave_no_half_of
     stored = sorted(row["key"] for row in rows["issue"])
     assert len(answered) >= 80
     assert set(answered) <= set(stored)
-    assert stored == sorted(row["issue"] for row in rows["event"]) == sorted(row["id"] for row in rows["request"])
+    events = [row for row in rows["event"] if row["kind"] != "trust"]
+    assert stored == sorted(row["issue"] for row in events) == sorted(row["id"] for row in rows["request"])
     assert jkz("get_status")["counts"]["ready"] == len(stored)
 
 

@@ -129,7 +129,7 @@ def test_export_and_import_take_no_more_memory_for_a_larger_project(jkz, new_pro
             tracemalloc.stop()
 
     peaks = []
-    for ids in (range(1, 1500), range(1500, 7500)):
+    for ids in (range(10, 1500), range(1500, 7500)):
         with jkz.workspace.store.write() as tx:
             tx.insert_many(
                 "event", ["id", "at", "caller", "surface", "kind"], [(n, 0, "a" * 500, "b", "c") for n in ids]

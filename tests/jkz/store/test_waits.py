@@ -180,6 +180,7 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(new_project, post
     with pgbouncer(postgres, jkz.url) as jkz.url:
         jkz.configure()
         jkz("init_project")
+        jkz.relax()
         with ThreadPoolExecutor(10) as pool:
             assert set(pool.map(lambda issue: register(jkz, issue), range(60))) == {None}
         jkz.reach("building", "ENG-1")

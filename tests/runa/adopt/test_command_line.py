@@ -77,7 +77,9 @@ def remote(tmp_path_factory):
         scope: run([*PROGRAM, "token", "create", scope, "--scope", scope], env=state).stdout.strip()
         for scope in ("read", "admin")
     }
-    with HttpServer([*PROGRAM, "serve", "--http"], env=state, cwd=folder) as server:
+    with HttpServer(
+        [*PROGRAM, "serve", "--http", "--root", tmp_path_factory.getbasetemp()], env=state, cwd=folder
+    ) as server:
 
         def on_server(*words, scope="admin", env=(), **options):
             variables = {"PROGRAM_TOKEN": tokens[scope], **dict(env)}
@@ -91,10 +93,13 @@ def test_a_remote_run_reads_the_programs_own_flags_and_matches_a_local_one(remot
     assert seen(remote(*line.split())) == seen(run([*PROGRAM, *line.split()]))
 
 
-def test_a_failure_is_the_same_json_here_and_on_a_server(remote):
+def test_a_failure_has_its_status_and_code_on_a_server_too_but_an_id_in_place_of_its_stderr(remote):
     line = ["fail", "complain", "--json"]
-    here, there = ((done.returncode, done.stderr.splitlines()[-1]) for done in (run([*PROGRAM, *line]), remote(*line)))
-    assert here == there == (3, '{"error": {"code": "failed", "message": "the disk is full", "hint": null}}')
+    here, there = run([*PROGRAM, *line]), remote(*line)
+    assert (here.returncode, there.returncode) == (3, 3)
+    assert here.stderr.splitlines()[-1] == '{"error": {"code": "failed", "message": "the disk is full", "hint": null}}'
+    assert '{"error": {"code": "failed", "message": "The command failed with status 3 (error id' in there.stderr
+    assert "the disk is full" not in there.stderr
 
 
 def test_a_variable_that_a_server_would_ignore_is_refused(remote):
@@ -115,9 +120,9 @@ def test_a_remote_run_reads_files_and_variables_on_the_callers_side(remote, tmp_
 
 
 def test_a_remote_confirmation_takes_the_programs_own_yes(remote, tmp_path):
-    assert "confirmation_required" in remote("wipe", tmp_path / "mark").stderr
+    assert "confirmation_required" in remote("wipe", f"remote:{tmp_path}/mark").stderr
     assert not (tmp_path / "mark").exists()
-    assert remote("wipe", tmp_path / "mark", "-y").returncode == 0
+    assert remote("wipe", f"remote:{tmp_path}/mark", "-y").returncode == 0
     assert (tmp_path / "mark").exists()
 
 
