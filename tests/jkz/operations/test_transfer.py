@@ -72,6 +72,7 @@ def test_a_project_moves_into_a_new_database_and_back(clock, jkz, exported, new_
     back("import", file=str(exported))
     assert back.contents() == jkz.contents()
     assert jkz("log") == there("log") == back("log")
+    there("init_project")
     there.relax()  # An export carries no trust.
     back.relax()
     assert answers(jkz) == answers(there) == answers(back)
