@@ -43,7 +43,7 @@ def guesses(files: ProjectFiles) -> Iterator[Guess]:
 
 def _manager(files: ProjectFiles) -> _Manager:
     package = files.table(PACKAGE)
-    declared = re.match(r"(pnpm|yarn|bun)@(\d+)", str(package.get("packageManager")))
+    declared = re.match(r"(pnpm|yarn|bun)@(\d+(?:\.\d+)*)", str(package.get("packageManager")))
     locked = [name for file, name in LOCK_FILES.items() if file in files]
     if not (declared or locked):
         if "package-lock.json" in files or "npm-shrinkwrap.json" in files:

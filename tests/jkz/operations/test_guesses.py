@@ -46,6 +46,13 @@ CASES = [
         lacking="pnpm",
     ),
     Case(
+        "pnpm is missing, and its version is pinned",
+        {"package.json": '{"packageManager": "pnpm@10.33.0+sha512.0a", "scripts": {"test": "vitest"}}'},
+        "npx --yes pnpm@10.33.0 test",
+        "npx --yes pnpm@10.33.0 install",
+        lacking="pnpm",
+    ),
+    Case(
         "tests of the build",
         {"package.json": package(test="node --test dist", build="tsc")},
         "npm run build && npm test",
