@@ -15,7 +15,9 @@ def git(root, *arguments, stdin=""):
 
 def commit(root, branch, files, parent=None):
     edits = "".join(f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files)
-    head = f"commit refs/heads/{branch}\ncommitter a <a@b> 1 +0000\ndata 0\n" + f"from {parent}\n" * bool(parent)
+    head = f"commit refs/heads/{branch}\ncommitter a <a@b> 1 +0000\ndata 0\n"
+    if parent:
+        head += f"from {parent}\n"
     git(root, "fast-import", "--quiet", stdin=head + edits)
 
 

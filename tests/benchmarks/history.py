@@ -36,15 +36,23 @@ def succeed(*words, **options):
     return done.stdout.strip()
 
 
+def relax(cwd, **options):
+    """These issues have no commits."""
+    (cwd / "jkz.toml").write_text("strict = false")
+    succeed("trust", "--yes", cwd=cwd, **options)
+
+
 def write_export(folder, issues, work=None):
     """`work` makes other ten issues, in the project that it is given."""
     sample = folder / "sample"
     if not sample.exists():
         sample.mkdir()
         succeed("init-project", cwd=sample)
+        relax(sample)
         (work or _work_sample)(sample)
         succeed("export", "sample.jsonl", cwd=sample)
     header, *lines, _ = map(json.loads, (sample / "sample.jsonl").read_text().splitlines())
+    lines = [line for line in lines if line["row"].get("kind") != "trust"]
     copies, path, now = issues // len(STEPS), folder / f"{issues}.jsonl", int(time.time())
     with path.open("w") as file:
         print(json.dumps(header), file=file)

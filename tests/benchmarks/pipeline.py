@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from tests.benchmarks import framework
-from tests.benchmarks.history import JKZ, advance, payload, register, succeed, write_export
+from tests.benchmarks.history import JKZ, advance, payload, register, relax, succeed, write_export
 from tests.benchmarks.measuring import command, compare, show, timed
 from tests.jkz.postgres import Postgres
 from tests.processes import HttpServer, Stdio, run
@@ -40,6 +40,7 @@ class Project:
             "import": self._peak("import", write_export(folder, issues, work)),
             "export": self._peak("export", "out"),
         }
+        relax(**self.options)
 
     def _peak(self, *words):
         """The most memory that a command used, in MB."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from tests.benchmarks.measuring import cpu_seconds, show
-from tests.jkz.crew import Crew
+from tests.jkz.crew import Crew, setup
 from tests.jkz.driver import Driver
 from tests.jkz.postgres import Postgres
 from tests.processes import until
@@ -24,6 +24,7 @@ def on_both_stores(folder):
                 jkz("init_project")
                 crew = Crew(jkz)
                 _one_at_a_time(store, crew)
+                _preparations(store, crew)
                 _many_at_once(store, crew)
                 _idle(store, crew)
 
@@ -41,6 +42,19 @@ def _one_at_a_time(store, crew):
     show(f"{store}: seconds from one agent's end to the next", f"{median(gaps):.2f}", detail)
     for key in keys:
         crew.jkz("cancel", issue=key)
+
+
+def _preparations(store, crew):
+    log = crew.stage / "prepared"
+    crew.hire(setup(f"open({str(log)!r}, 'a').write('x')"))
+    crew.plays()
+    key = crew.add(route="standard")
+    for _ in ("plan", "result"):
+        crew.run()
+        crew.jkz("approve", issue=key)
+    show(f"{store}: runs of setup for a standard feature", len(log.read_text()), f"{len(crew.jobs(key))} agents")
+    crew.jkz("cancel", issue=key)
+    crew.hire()
 
 
 def _many_at_once(store, crew):
