@@ -1,8 +1,8 @@
 """Pages and excerpts. Clients cut long results, so a default page ends before its JSON reaches 10 KB."""
 
 import json
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from jkz import limits
 from runa import CommandError
@@ -12,6 +12,7 @@ DEFAULT_ROWS = 60
 MAX_ROWS = 1000
 END = 2**62  # beyond every id
 
+Record = dict[str, Any]
 Row = TypeVar("Row")
 Item = TypeVar("Item")
 
@@ -58,6 +59,25 @@ def take(rows: Sequence[Row], show: Callable[[Row], Item], limit: int | None, ro
             break
         items.append(item)
     return items
+
+
+def page_of(
+    rows: Iterable[Record], show: Callable[[Record], Item], limit: int | None, column: str
+) -> tuple[list[Item], str | None]:
+    """As `take` with its cursor, for rows that are dear to read: it reads only one more than it shows."""
+    most = fetch(limit) - 1
+    room = ROOM
+    items: list[Item] = []
+    cursor = None
+    for row in rows:
+        item = show(row)
+        if not limit:
+            room -= size(item) + 2
+        if len(items) == most or (room < 0 and items):
+            return items, cursor
+        items.append(item)
+        cursor = str(row[column])
+    return items, None
 
 
 def after(rows: Sequence[dict[str, int]], items: Sequence[object], column: str = "id") -> str | None:

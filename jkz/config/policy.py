@@ -114,7 +114,8 @@ def _stored(body: str, base: str | None) -> tuple[Declared, Policy]:
 def read_file(root: Path) -> Declared:
     """The file's policy keys, checked. A file with none gives an empty table."""
     try:
-        return declared_in((root / discovery.FILE).read_bytes())
+        with (root / discovery.FILE).open("rb", buffering=0) as file:  # Every transaction reads it.
+            return declared_in(file.read())
     except OSError:
         return {}
 

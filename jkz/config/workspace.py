@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import cache
 from typing import NamedTuple
 
 from jkz.config import discovery, schema
@@ -66,6 +67,7 @@ def actor(ctx: Context) -> Actor:
     return Actor(f"sso:{ctx.claims['sub']}" if ctx.claims else ctx.caller or _user(), ctx.surface)
 
 
+@cache
 def _user() -> str:
     import getpass
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 
 from jkz import limits
@@ -34,7 +35,8 @@ def fetch(tx: Transaction, key: str) -> Record:
 
 
 def issue_in(row: Record) -> Issue:
-    return Issue(**json.loads(row["state"]))
+    state = json.loads(row["state"])
+    return Issue(**{sys.intern(name): value for name, value in state.items()})  # Python matches those much faster.
 
 
 def load(tx: Transaction, key: str) -> Issue:

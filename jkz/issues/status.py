@@ -98,16 +98,16 @@ def board(
         now = clock.now()
         counts = records.counts(tx)
         if wanted.label or wanted.query or free:
-            rows = list(islice(search.rows(tx, wanted, paging.position(cursor, -1), now), paging.fetch(limit)))
+            rows = search.rows(tx, wanted, paging.position(cursor, -1), now)
         else:
-            rows = issue_rows.latest_with(tx, *indexed, paging.position(cursor), paging.fetch(limit))
+            rows = issue_rows.latest_with(tx, *indexed, paging.position(cursor))
 
-    def show(row: Record) -> Entry:
-        issue = _listed_issue(row["state"])
-        return _brief(issue, row, now, list(islice(steps(issue, rules, session, now), 1)))
+        def show(row: Record) -> Entry:
+            issue = _listed_issue(row["state"])
+            return _brief(issue, row, now, list(islice(steps(issue, rules, session, now), 1)))
 
-    issues = paging.take(rows, show, limit)
-    return Status(issues=issues, counts=counts, next_cursor=paging.after(rows, issues, "place"))
+        issues, next_cursor = paging.page_of(rows, show, limit, "place")
+    return Status(issues=issues, counts=counts, next_cursor=next_cursor)
 
 
 def one(

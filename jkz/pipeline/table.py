@@ -1,5 +1,6 @@
 """The state machine as data. The guards, `next` and the diagram in the docs all derive from it."""
 
+from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 Phase = Literal[
@@ -71,8 +72,9 @@ TABLE: tuple[Row, ...] = (
 )
 
 
-def rows_from(phase: Phase) -> list[Row]:
-    return [row for row in TABLE if phase in row.sources]
+@cache
+def rows_from(phase: Phase) -> tuple[Row, ...]:
+    return tuple(row for row in TABLE if phase in row.sources)
 
 
 def rows_between(source: Phase, target: Phase) -> list[Row]:

@@ -1,9 +1,10 @@
 """Queries on the table of issues, and on the count of each phase."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from jkz.store.transaction import Record, Transaction, placeholders
 
+FIRST_BATCH = 24  # a little more than a default page holds
 KEYS_PER_QUERY = 500
 _CHANGED_SINCE = "FROM issue WHERE closed IN (0, 1) AND version > ?"  # The index starts with `closed`.
 
@@ -41,11 +42,18 @@ def after_key(tx: Transaction, key: str) -> list[Record]:
     return tx.rows("SELECT key, state, version FROM issue WHERE key > ? ORDER BY key LIMIT ?", key, KEYS_PER_QUERY)
 
 
-def latest_with(tx: Transaction, column: str, value: object, before: int, most: int) -> list[Record]:
-    """The rows that have this value in a column, latest change first, from the place `before` down."""
-    sql = f"""SELECT state, version, version AS place, changed_at, waits_for FROM issue
+def latest_with(tx: Transaction, column: str, value: object, before: int) -> Iterator[Record]:
+    """The rows that have this value in a column, latest change first, from the `place` before down."""
+    sql = f"""SELECT state, version AS place, changed_at, waits_for FROM issue
         WHERE {column} = ? AND version < ? ORDER BY version DESC LIMIT ?"""
-    return tx.rows(sql, value, before, most)
+    batch_size = FIRST_BATCH
+    while True:
+        batch = tx.rows(sql, value, before, batch_size)
+        yield from batch
+        if len(batch) < batch_size:
+            return
+        before = batch[-1]["place"]
+        batch_size = min(4 * batch_size, KEYS_PER_QUERY)
 
 
 def all_open(tx: Transaction) -> list[Record]:

@@ -8,10 +8,11 @@ from typing import Any
 from jkz.store.dialect import Dialect
 
 Record = dict[str, Any]
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def placeholders(values: Sized) -> str:

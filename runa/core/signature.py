@@ -35,6 +35,7 @@ class Signature:
                 self.injected[name] = kind
             else:
                 self.parameters[name] = self._parameter(declared, annotation)
+        self._aliased = {name: each.aliases for name, each in self.parameters.items() if each.aliases}
         self._check_question()
 
     def _parameter(self, declared: inspect.Parameter, annotation: Any) -> Parameter:
@@ -103,8 +104,8 @@ class Signature:
     ) -> dict[str, Any]:
         """Every parameter's Python value, or all that is wrong with what was given. Paths must lie in `roots`."""
         rules = Rules(empty_omits, roots.locate if roots else None)
-        for name, parameter in self.parameters.items():
-            alias = next((key for key in parameter.aliases if key in given and key not in self.parameters), None)
+        for name, aliases in self._aliased.items():
+            alias = next((key for key in aliases if key in given and key not in self.parameters), None)
             if alias and name not in given:
                 given = {name if key == alias else key: value for key, value in given.items()}
         unknown = [name for name in given if name not in self.parameters][:10]

@@ -44,7 +44,8 @@ class TokenFile:
     def _read(self) -> dict[str, Token]:
         # Reading each time costs little, and unlike a timestamp it cannot miss a revocation.
         try:
-            return _parsed(self._path.read_bytes())
+            with self._path.open("rb", buffering=0) as file:  # A buffer would double the system calls.
+                return _parsed(file.read())
         except FileNotFoundError:
             return {}
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -24,6 +24,7 @@ from runa.mcp.process import exit_after, run
 from runa.mcp.server import Server
 
 MAX_LINE = 16 * 2**20
+HEAD_CHARACTERS = 200  # of an answer, which as a rule hold its id. The rest of a large one need not be parsed.
 DRAIN_SECONDS = 2
 PROBE_SECONDS = 30
 EXIT_SECONDS = 4.2
@@ -121,7 +122,9 @@ class _Pipes:
         self._send(json.dumps({"jsonrpc": "2.0", "id": found and json.loads(found[1]), "error": error}) + "\n")
 
     async def write(self, text: str) -> None:
-        message = from_json(text)
+        message = from_json(text[:HEAD_CHARACTERS], allow_partial=True)
+        if not message.keys() >= {"id", "result"}:
+            message = from_json(text)
         if "method" not in message:
             self._unanswered.discard(message.get("id"))
         self._send(text)
