@@ -27,7 +27,7 @@ def trust(workspace: Workspace, ctx: Context) -> trusting.Trusted:
     if proposal.shown["changed"]:
         print(format_proposal(proposal.shown), end="\n\n")
         sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
-        ctx.confirm("Trust this policy? jkz runs its setup and checks on agents' commits, as you.")
+        ctx.confirm("Trust this policy? jkz runs its setup and checks on agents' commits.")
         trusting.accept(workspace, proposal, actor(ctx), asked=not ctx.assume_yes)
     return proposal.shown
 

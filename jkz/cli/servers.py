@@ -85,7 +85,7 @@ async def check_servers(project: Project, ctx: Context, *names: str, timeout: fl
         names: Servers or groups. Default: all that are declared.
         timeout: Seconds that each may take. They start side by side.
     """
-    from jkz.servers import chosen, running
+    from jkz.servers import chosen, results, running
 
     outcomes = await running.probe_all(chosen(project.root, names or ["all"]), _positive(timeout), ctx)
     rows = [_checked(name, outcome) for name, outcome in outcomes.items()]
@@ -109,7 +109,7 @@ async def call_server(
         arguments: The tool's arguments, as one object.
         timeout: Seconds for the start and the call together.
     """
-    from jkz.servers import named
+    from jkz.servers import named, results
 
     with orderly_end():
         result = await named(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))

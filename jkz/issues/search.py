@@ -8,7 +8,6 @@ from typing import NamedTuple
 from jkz import limits
 from jkz.issues import listing, records
 from jkz.pipeline import claims
-from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import Phase
 from jkz.store import Record, Transaction, issue_rows, lists
 from runa import CommandError
@@ -22,15 +21,6 @@ class Filter(NamedTuple):
     label: str | None = None
     query: str | None = None
     free: bool = False
-
-
-def workable(tx: Transaction) -> Iterator[Issue]:
-    """The open issues that wait for no person and no other issue, by priority and then by age.
-
-    Unlike the free ones, these include issues that an agent is at work on, or whose checks have not ended.
-    """
-    issues = map(records.issue_in, lists.walk(tx, listing.FREE))
-    return (issue for issue in issues if claims.is_workable(issue))
 
 
 def rows(tx: Transaction, wanted: Filter, after: int, now: int) -> Iterator[Record]:

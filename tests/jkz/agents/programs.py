@@ -13,7 +13,10 @@ KEY = "dummy-key"
 
 
 class Agent:
-    """One program in one home. `client` is its name for `runa install`, and `env` holds all that it inherits."""
+    """One program in one home. `client` is its name for `runa install`, and `env` holds all that it inherits.
+
+    A subclass's `prepare(url, server)` gives the command line and the variables of a run that may call a server's tools.
+    """
 
     client: str
 
@@ -21,10 +24,6 @@ class Agent:
         self.programs, self.home = programs, home
         home.mkdir(exist_ok=True)
         self.env = {"HOME": str(home), "PATH": child_env()["PATH"]}
-
-    def prepare(self, url, server):
-        """The command line and the variables of a run that may call `server`'s tools."""
-        raise NotImplementedError
 
     def shell(self, *argv, cwd, **env):
         """Run a command as this home's user, and give its stdout."""
