@@ -1,5 +1,6 @@
 """The manual's examples and links."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,4 +26,13 @@ def test_links_lead_somewhere(page):
     targets = [
         token.attrs.get("href") or token.attrs["src"] for token in inline if token.type in ("link_open", "image")
     ]
-    assert [each for each in targets if "://" not in each and not (page.parent / each.partition("#")[0]).exists()] == []
+    assert [each for each in targets if "://" not in each and not leads_somewhere(page, each)] == []
+
+
+def leads_somewhere(page, target):
+    name, _, anchor = target.partition("#")
+    file = page.parent / name if name else page
+    if not (file.exists() and anchor):
+        return file.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8"))
+    return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

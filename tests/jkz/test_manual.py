@@ -26,13 +26,16 @@ def assert_shows(example, folder, texts):
 
 @pytest.mark.slow
 def test_the_tour_runs_the_readmes_five_commands(tmp_path):
-    section = (DOCS.parent / "README.md").read_text(encoding="utf-8").partition("\n## jkz\n")[2]
+    readme = (DOCS.parent / "README.md").read_text(encoding="utf-8")
+    section = readme.partition("\n## jkz\n")[2]
     lines = section.partition("```sh\n")[2].partition("```")[0].splitlines()
     setup, add, run, approve, merge = (f"$ {line.partition('#')[0].strip()}" for line in lines)
     built = ["All 541 tests pass.", "The check tests failed", "Next\n    jkz merge 1"]
     caught = ["empty_change", "cannot be the judge", "cannot use `approve`"]
     caught += ["The sandbox stopped it."] * 4 + ["bad_citation"]
-    bug = ["tests_skipped: Skipped", "jkz reject 2", "fails without the change", "merged and completed"]
+    on_the_first_screen = [line.removesuffix(" ...") for line in readme.splitlines() if line.startswith("  ! ")]
+    assert len(on_the_first_screen) == 2
+    bug = ["jkz reject 2", *on_the_first_screen, "fails without the change", "merged and completed"]
     feature = [setup, add, "Next\n    jkz run 1", run, approve, approve, *built, merge, "merged and completed"]
     shown = [*feature, *bug, *caught]
     assert_shows("tour.py", tmp_path, shown)
