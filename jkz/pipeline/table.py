@@ -1,6 +1,5 @@
 """The state machine as data. The guards, `next` and the diagram in the docs all derive from it."""
 
-from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 Phase = Literal[
@@ -72,9 +71,8 @@ TABLE: tuple[Row, ...] = (
 )
 
 
-@cache
-def rows_from(phase: Phase) -> tuple[Row, ...]:
-    return tuple(row for row in TABLE if phase in row.sources)
+def rows_from(phase: Phase) -> list[Row]:
+    return [row for row in TABLE if phase in row.sources]
 
 
 def rows_between(source: Phase, target: Phase) -> list[Row]:

@@ -116,7 +116,7 @@ class Sqlite(Dialect):
         return closing(sqlite3.connect(uri(self.path, "rw"), uri=True))
 
     def execute(self, sql: str, values: Sequence[object]) -> Any:
-        return self.db.connection().execute(sql, values)
+        return self.db.execute_sql(sql, values)
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         self.db.cursor().executemany(sql, rows)

@@ -154,10 +154,16 @@ def test_issues_are_found_by_label_key_and_words_a_page_at_a_time(jkz):
 
 
 def test_a_search_reads_past_long_stretches_that_do_not_match(jkz, monkeypatch):
-    monkeypatch.setattr(listing, "BATCH", 1)
+    monkeypatch.setattr("jkz.store.lists.FIRST_BATCH", 1)
     for title in ["Export orders", *["Export", "Orders"] * 4, "Export orders"]:
         jkz("add", title=title)
     assert found(jkz, query="export orders", free=True) == found(jkz, query="export orders")[::-1] == ["1", "10"]
+
+
+def test_the_board_reads_on_where_a_batch_ends(jkz, monkeypatch):
+    monkeypatch.setattr("jkz.store.issue_rows.FIRST_BATCH", 1)
+    keys = [jkz("add", title="Export")["issue"] for _ in range(7)]
+    assert found(jkz) == found(jkz, limit=5) == keys[::-1]
 
 
 def test_the_queue_goes_by_priority_and_age_and_passes_over_what_is_taken(jkz, clock):
