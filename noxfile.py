@@ -33,14 +33,28 @@ def tests(session: nox.Session) -> None:
 def lowest(session: nox.Session) -> None:
     """runa's tests at the lowest versions that pyproject.toml allows, with FastMCP's tasks and code mode."""
     session.install("--resolution=lowest-direct", "-e", ".[tasks,test]", "fastmcp[code-mode]", env=UNPINNED)
-    session.run("pytest", "-n", "auto", "tests/extras", *(session.posargs or RUNA_TESTS))
+    session.run(
+        "pytest",
+        "-n",
+        "auto",
+        "tests/extras/test_tasks.py",
+        "tests/extras/test_code_mode.py",
+        *(session.posargs or RUNA_TESTS),
+    )
 
 
 @nox.session(venv_backend="uv")
 def newest(session: nox.Session) -> None:
     """runa's tests at the newest versions. The extra `tasks` is left out, since it holds FastMCP back."""
     session.install("--upgrade", "-e", ".[test]", "fastmcp[code-mode]", env=UNPINNED)
-    session.run("pytest", "-n", "auto", "tests/extras/test_code_mode.py", *(session.posargs or RUNA_TESTS))
+    session.run(
+        "pytest",
+        "-n",
+        "auto",
+        "tests/extras/test_code_mode.py",
+        "tests/extras/test_collections.py",
+        *(session.posargs or RUNA_TESTS),
+    )
 
 
 @nox.session(venv_backend="none")

@@ -47,6 +47,7 @@ class Argument:
         self.param = param
         self.key = key
         self._type = param.type_descriptor
+        self._is_list: bool = param.multiple or param.nargs == -1  # also a set, or a tuple of any length
         self._is_datetime = datetime in (self._type.annotation, *get_args(self._type.annotation))
         switch = getattr(param, "is_bool_flag", False)
         self._prompt = param.prompt if switch else None
@@ -67,23 +68,23 @@ class Argument:
 
     def _file_kind(self) -> str:
         annotation = self._type.annotation
-        if self._type.is_list:
-            [annotation] = get_args(annotation)
-        if self._type.is_tuple:
+        if self._is_list:
+            annotation = get_args(annotation)[0]
+        if self._type.is_tuple and not self._is_list:
             mode = "b"
         else:
             mode = resolve_file_mode(self._type.parameter_info, annotation)
         needed = self.param.required or self.param.default is not None
         if mode in ("r", "rt"):
             return "read"
-        if needed and ("b" in mode or "+" in mode or self._type.is_list):
+        if needed and ("b" in mode or "+" in mode or self._is_list):
             raise Unadoptable(f"Typer would open {self.param.name!r}, and text cannot stand in for that file")
         return "write" if needed else "neither"
 
     def annotation(self, text: str) -> Any:
-        inner = [self._single(each) for each in get_args(self._type.annotation)]
+        inner = [self._single(each) for each in get_args(self._type.annotation) if each is not ...]
         kind: Any
-        if self._type.is_list:
+        if self._is_list:
             kind = list[inner[0]]  # type: ignore[valid-type]
         elif self._type.is_tuple:
             kind = tuple[*inner]  # type: ignore[valid-type]

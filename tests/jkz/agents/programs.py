@@ -15,7 +15,7 @@ KEY = "dummy-key"
 class Agent:
     """One program in one home. `client` is its name for `runa install`, and `env` holds all that it inherits.
 
-    A subclass's `prepare(url, server)` gives the command line and the variables of a run that may call a server's tools.
+    A subclass's `prepare(url, server)` gives the command line and the variables of a run with that server.
     """
 
     client: str
