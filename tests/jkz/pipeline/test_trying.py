@@ -14,7 +14,7 @@ from tests.jkz.shop import STRICT
 
 pytestmark = only("sqlite")
 SETUP = f"setup = {json.dumps(['sh', '-c', 'echo prepared > made.txt'])}\n"
-KINDS = pytest.mark.parametrize("kind", ["bubblewrap", pytest.param("landlock", marks=pytest.mark.slow)])
+KINDS = pytest.mark.parametrize("kind", ["landlock", pytest.param("bubblewrap", marks=pytest.mark.outside)])
 
 
 @pytest.fixture

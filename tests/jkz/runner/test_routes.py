@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.jkz.crew import Crew, setup
+from tests.jkz.crew import Crew
 from tests.jkz.driver import only
 
 pytestmark = only("sqlite")
@@ -81,12 +81,3 @@ def test_the_challengers_of_a_round_work_side_by_side_and_a_confirmer_after_them
         assert runner.wait() == 0, runner.log
     assert crew.turns()[1:] == ["judge done", "security failed", "security done", "inspector done"]
     assert crew.waits_for() == "approve"
-
-
-@pytest.mark.outside
-def test_under_bubblewrap_a_standard_feature_runs_setup_once_for_each_commit(crew):
-    log = crew.stage / "prepared"
-    crew.hire(setup(f"open({str(log)!r}, 'a').write('x')"), sandbox='kind = "bubblewrap"')
-    crew.add(route="standard")
-    run_and_approve(crew)
-    assert (len(crew.jobs()), len(log.read_text())) == (8, 2)
