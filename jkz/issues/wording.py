@@ -40,15 +40,19 @@ def explained(next_steps: Iterator[Step], surface: str, winner: str = "") -> Ite
         # The steps are an agent's, so a page for people has none either.
         stepless = refusal.code in ("contested", "invalid_arguments") or surface == "dashboard"
         step = None if stepless else next(next_steps, None)
-        call = ""
-        if step:
-            call = f"Next: {as_command(step) if surface == 'cli' else as_call(step)}"
-        if step and as_command(step) in refusal.hint:
-            call = ""
-        if step and step["why"].endswith(HOLDER_ONLY):
-            call = "Another session holds the issue, so leave its next step to that one."
+        call = _call_to_make(step, surface, refusal.hint) if step else ""
         hint = f"{refusal.hint} {call}".strip() or None
         exit_code = 2 if refusal.code == "invalid_arguments" else 1
         raise CommandError(
             f"{refusal.message} {winner}".strip(), code=refusal.code, hint=hint, exit_code=exit_code
         ) from refusal
+
+
+def _call_to_make(step: Step, surface: str, hint: str) -> str:
+    if step["why"].endswith(HOLDER_ONLY):
+        return "Another session holds the issue, so leave its next step to that one."
+    if as_command(step) in hint:
+        return ""
+    if surface == "cli":
+        return f"Next: {as_command(step)}"
+    return f"Next: {as_call(step)}"

@@ -34,7 +34,6 @@ def before(
     where.add("id < ?", number)
     if status:
         where.add("status = ?", status)
-    for word in words:
-        where.add("folded LIKE ?", f"%{word}%")
+    where.add_contains("folded", words)
     columns = f"id, at, slug, status, issue, title, tags, {tx.dialect.head('body', body_characters)} AS body"
     return tx.rows(f"SELECT {columns} FROM idea {where} ORDER BY id DESC LIMIT ?", *where.values, most)

@@ -32,8 +32,7 @@ def best(
         where.add("fades_at >= ? AND state != 'deprecated'", now)
     if role:
         where.add("role = ?", role)
-    for word in words:
-        where.add("folded LIKE ?", f"%{word}%")
+    where.add_contains("folded", words)
     sql = f"{_SCORED} {where} ORDER BY score DESC, successes DESC, last_seen DESC, id LIMIT ? OFFSET ?"
     return tx.rows(sql, now, *where.values, most, start)
 

@@ -30,6 +30,10 @@ class Where:
         self._conditions.append(condition)
         self.values += values
 
+    def add_contains(self, column: str, words: Sequence[str]) -> None:
+        for word in words:
+            self.add(f"{column} LIKE ?", f"%{word}%")
+
     def __str__(self) -> str:
         return f"WHERE {' AND '.join(self._conditions)}"
 
