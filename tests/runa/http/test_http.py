@@ -230,7 +230,8 @@ def test_a_childs_output_goes_to_stderr(work):
         server.process.stdin.close()
         assert text_of(server.client(token).call("noisy")) == "child exited with 0\nown print\n"
     assert server.lines.get() is None
-    assert "stray thread\nraw write" in server.log
+    printed = [line for line in server.log.splitlines() if " caller=" not in line]  # A log line may come between.
+    assert "stray thread\nraw write" in "\n".join(printed)
 
 
 def test_a_port_in_use_is_one_line(cases, cases_http):
