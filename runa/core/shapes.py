@@ -9,6 +9,7 @@ from typing import Any, Literal
 from runa.core.decode import LENIENT, Decoder, Rules, missing
 from runa.core.errors import CommandError, Location, Problem
 from runa.core.plain import NotPlain, plain_schema, plain_value
+from runa.core.scalars import has_surrogates
 from runa.core.schemas import (
     ALIASES,
     BUILD,
@@ -24,7 +25,7 @@ from runa.core.schemas import (
 )
 
 Mode = Literal["validation", "serialization"]
-
+_EXACT_KINDS = {str: "string", int: "integer", bool: "boolean"}
 
 # What a type asks for beyond what its schema can say.
 _UNPUBLISHED = {
@@ -92,6 +93,8 @@ class Shape:
 
         pydantic gets it as it was sent, and only if that fails with a sloppy client's mistakes repaired.
         """
+        if self._is_exact(value):
+            return value
         repairing = Decoder(self.definitions, secrets, repair=True, rules=rules)
         repaired = repairing.decode(self.schema, value, path)
         if self._plain and not repairing.mismatches:
@@ -107,6 +110,23 @@ class Shape:
         except Exception:  # A validator that runs first may fail in any way on a type that it does not expect.
             pass
         return self._validate(repaired, repairing, path)
+
+    def _is_exact(self, value: Any) -> bool:
+        """Whether it is text, an integer or a boolean that the type takes just as it is, as most arguments are."""
+        option = self._bare_option
+        if option is None or option["type"] != _EXACT_KINDS.get(type(value)):
+            return False
+        if isinstance(value, str) and has_surrogates(value):
+            return False
+        return "enum" not in option or value in option["enum"]
+
+    @cached_property
+    def _bare_option(self) -> Schema | None:
+        """The schema of a plain type with one alternative besides null, if it says no more than a type and choices."""
+        options = [option for option in self.options if option.get("type") != "null"]
+        if self._plain and len(options) == 1 and set(options[0]) in ({"type"}, {"type", "enum"}):
+            return options[0]
+        return None
 
     def _validate(self, value: Any, decoder: Decoder, path: Location) -> Any:
         from pydantic import ValidationError

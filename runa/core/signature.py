@@ -38,6 +38,14 @@ class Signature:
         self._aliased = {name: each.aliases for name, each in self.parameters.items() if each.aliases}
         self._check_question()
 
+    @cached_property
+    def _takes_keywords(self) -> bool:
+        """Whether every parameter can be given by name. A decorator's wrapper may want them in their places."""
+        function = self.command.function
+        is_undecorated = inspect.isfunction(function) and not vars(function).keys() & {"__wrapped__", "__signature__"}
+        by_place = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL)
+        return is_undecorated and all(each.kind not in by_place for each in self._signature.parameters.values())
+
     def _parameter(self, declared: inspect.Parameter, annotation: Any) -> Parameter:
         if declared.kind is declared.VAR_KEYWORD:
             raise DefinitionError(f"{self.label}: **{declared.name} has no schema. Take a dict parameter instead.")
@@ -131,6 +139,8 @@ class Signature:
 
     def call(self, arguments: Mapping[str, Any], provide: Callable[[Any], Any]) -> Any:
         values = {**arguments, **{name: provide(kind) for name, kind in self.injected.items()}}
+        if self._takes_keywords:
+            return self.command.function(**values)
         bound = inspect.BoundArguments(self._signature, values)
         return self.command.function(*bound.args, **bound.kwargs)
 
