@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from itertools import islice
+from typing import TypeVar
 
 from jkz import limits
 from runa import CommandError
@@ -12,7 +13,6 @@ DEFAULT_ROWS = 60
 MAX_ROWS = 1000
 END = 2**62  # beyond every id
 
-Record = dict[str, Any]
 Row = TypeVar("Row")
 Item = TypeVar("Item")
 
@@ -48,42 +48,30 @@ def fitting(items: Sequence[Item], room: int) -> list[Item]:
     return first if size(first) <= room else []
 
 
-def take(rows: Sequence[Row], show: Callable[[Row], Item], limit: int | None, room: int = ROOM) -> list[Item]:
+def take(
+    rows: Iterable[Row],
+    show: Callable[[Row], Item],
+    limit: int | None,
+    room: int = ROOM,
+    size_of: Callable[[Item], int] = size,
+) -> list[Item]:
     """The first page of `rows`. A caller who names a limit gets that many, whatever their size."""
     if limit:
-        return [show(row) for row in rows[:limit]]
+        return [show(row) for row in islice(rows, limit)]
     items: list[Item] = []
-    for item in map(show, rows[:DEFAULT_ROWS]):
-        room -= size(item) + 2
+    for item in map(show, islice(rows, DEFAULT_ROWS)):
+        room -= size_of(item) + 2
         if room < 0 and items:
             break
         items.append(item)
     return items
 
 
-def page_of(
-    rows: Iterable[Record], show: Callable[[Record], Item], limit: int | None, column: str
-) -> tuple[list[Item], str | None]:
-    """As `take` with its cursor, for rows that are dear to read: it reads only one more than it shows."""
-    most = fetch(limit) - 1
-    room = ROOM
-    items: list[Item] = []
-    cursor = None
-    for row in rows:
-        item = show(row)
-        if not limit:
-            room -= size(item) + 2
-        if len(items) == most or (room < 0 and items):
-            return items, cursor
-        items.append(item)
-        cursor = str(row[column])
-    return items, None
-
-
-def after(rows: Sequence[dict[str, int]], items: Sequence[object], column: str = "id") -> str | None:
-    """The cursor of the page that follows `items`, if there is one."""
-    if len(rows) > len(items):
-        return str(rows[len(items) - 1][column])
+def after(rows: Iterable[dict[str, int]], items: Sequence[object], column: str = "id") -> str | None:
+    """The cursor of the page that follows `items`, if there is one. It reads only one more row than they show."""
+    read = list(islice(rows, len(items) + 1))
+    if len(read) > len(items):
+        return str(read[len(items) - 1][column])
     return None
 
 

@@ -1,7 +1,7 @@
 """The append-only record of what happened, when, and who did it."""
 
 import re
-from typing import Any, NotRequired
+from typing import Any, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -13,7 +13,16 @@ from jkz.store import Record, Transaction, event_log
 NOTE_ROOM = 4200  # bytes of JSON, which hold the longest reason if it is plain text
 LEAST_NOTE_ROOM = 600
 _REST = re.compile(r"([0-9]{1,18}):note:([0-9]{1,9})")
-SHOWN = ("issue", "round", "role", "verdict", "approval", "model")
+COLUMNS_SHOWN = {
+    "issue": "issue",
+    "round": "round",
+    "role": "role",
+    "verdict": "verdict",
+    "approval": "approval",
+    "model": "model",
+    "from": "source",
+    "to": "target",
+}
 
 Logged = TypedDict(
     "Logged",
@@ -91,14 +100,21 @@ def _room_for_a_note(page_room: int) -> int:
 
 
 def _show(row: Record, note_room: int, start: int = 0) -> Logged:
-    shown: Any = {"id": row["id"], "at": clock.stamp(row["at"]), "kind": row["kind"]}
-    optional = {name: row[name] for name in SHOWN} | {"from": row["source"], "to": row["target"]}
-    optional["note"] = row["note"] and paging.head(row["note"][start:], note_room)
-    if row["note"] and (end := start + len(optional["note"])) < len(row["note"]):
-        optional["more"] = f"{row['id']}:note:{end}"
-    optional |= {"commit": row["commit_hash"], "asked": None if row["asked"] is None else bool(row["asked"])}
+    event: Any = {"id": row["id"], "at": clock.stamp(row["at"]), "kind": row["kind"]}
+    for name, column in COLUMNS_SHOWN.items():
+        if row[column] is not None:
+            event[name] = row[column]
+    if (note := row["note"]) is not None:
+        event["note"] = paging.head(note[start:], note_room)
+        end = start + len(event["note"])
+        if end < len(note):
+            event["more"] = f"{row['id']}:note:{end}"
+    if row["commit_hash"] is not None:
+        event["commit"] = row["commit_hash"]
+    if row["asked"] is not None:
+        event["asked"] = bool(row["asked"])
     if row["role"] or row["session"] or row["job"]:
-        optional["agent"], optional["identity"] = agent_of(row)
-    shown |= {name: value for name, value in optional.items() if value is not None}
-    logged: Logged = shown | {"caller": row["caller"], "surface": row["surface"]}
-    return logged
+        event["agent"], event["identity"] = agent_of(row)
+    event["caller"] = row["caller"]
+    event["surface"] = row["surface"]
+    return cast(Logged, event)

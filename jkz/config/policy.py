@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,7 +115,7 @@ def _stored(body: str, base: str | None) -> tuple[Declared, Policy]:
 def read_file(root: Path) -> Declared:
     """The file's policy keys, checked. A file with none gives an empty table."""
     try:
-        with (root / discovery.FILE).open("rb", buffering=0) as file:  # Every transaction reads it.
+        with FileIO(f"{root}/{discovery.FILE}") as file:  # Every transaction reads it, and pathlib takes twice as long.
             return declared_in(file.read())
     except OSError:
         return {}

@@ -22,7 +22,7 @@ from jkz.issues import (
     splits,
     status,
 )
-from jkz.issues.inputs import Move, Write
+from jkz.issues.inputs import Fields, Move, Write
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
@@ -48,9 +48,7 @@ def transition(
     move = inputs.move(move)
     records.key_of(write.issue)  # Only set_agent takes from the queue.
     call = _AgentWrite(Inspection(workspace, fetch=move.to in NEEDS_FACTS), write, actor)
-    # A request_id from before the backlog's fields must still match its call.
-    asked = move if any(value is not None for value in move[6:]) else move[:6]
-    return call.run(asked, lambda: call.transition(move, approved_round))
+    return call.run(move.for_digest, lambda: call.transition(move, approved_round))
 
 
 def contribute(
@@ -144,6 +142,7 @@ class _AgentWrite:
         _, issue = self.inspection.load(self.write.issue)
         rules = self.inspection.rules
         creates = roles.get(given.role).creates
+        given_digest = digest(given.for_digest)
         inputs.check_role(given.role, rules, issue)
         with self._explained(issue):
             rounds.check_round(issue, self.write.round)
@@ -151,7 +150,8 @@ class _AgentWrite:
                 taken = holds.contest(issue, self.write.session, self.write.take_over, self.now)
             else:
                 taken = []
-            if not (repeat := work.is_repeat(issue, given, digest(given.for_digest), self.actor.agent)):
+            repeat = work.is_repeat(issue, given, given_digest, self.actor.agent)
+            if not repeat:
                 work.check(issue, given, rules)
                 if given.finishes and given.role in issue.unheard:
                     raise _Unheard
@@ -173,7 +173,7 @@ class _AgentWrite:
         with explained(iter(()), self.actor.surface):
             seen = seen._replace(bad_citation=evidence.bad_citation(self.inspection, issue, given))
             seen = scope.added_to(seen, self.inspection, issue)
-            event = work.contribute(issue, given, digest(given.for_digest), seen, rules, self.now)
+            event = work.contribute(issue, given, given_digest, seen, rules, self.now)
         if given.hands_in_code:
             issue.left_out = named
         if found.summary:
@@ -284,8 +284,10 @@ def _check_not_taken(issue: Issue, move: Move) -> None:
 
 def _check_unchanged(issue: Issue, description: str | None, move: Move) -> None:
     """Agents may repeat the values that they registered with. A different value is refused, not ignored."""
+    if move.to == "ready" or move.fields == Fields():
+        return
     current = {**vars(issue), "description": description}
     for name, value in move.fields._asdict().items():
-        if move.to != "ready" and value not in (None, current[name]):
+        if value not in (None, current[name]):
             message = f"The `{name}` of issue {issue.key} was set when it was registered, and a move cannot change it."
             raise Refusal("conflict", message, "Leave it out. A person changes it with `jkz edit`.")

@@ -41,7 +41,16 @@ class Move(NamedTuple):
 
     @property
     def fields(self) -> "Fields":
-        return Fields(**{name: getattr(self, name) for name in Fields._fields})
+        return Fields(
+            self.title, self.description, self.issue_type, self.route, self.priority, self.depends_on, self.labels
+        )
+
+    @property
+    def for_digest(self) -> tuple[object, ...]:
+        """Digests are stored, and those of the first format have no place for the last three fields."""
+        if self.priority is None and self.depends_on is None and self.labels is None:
+            return self[:-3]
+        return self
 
 
 class Fields(NamedTuple):
@@ -65,8 +74,11 @@ def write(given: Write) -> Write:
 
 
 def move(given: Move) -> Move:
-    trimmed = {name: None if value == "" else value for name, value in fields(given.fields)._asdict().items()}
-    return Move(given.to, limits.short("reason", given.reason, limits.NOTE), **trimmed)
+    reason = limits.short("reason", given.reason, limits.NOTE)
+    if given.fields == Fields():
+        return Move(given.to, reason)
+    not_blank = {name: value for name, value in fields(given.fields)._asdict().items() if value != ""}
+    return Move(given.to, reason, **not_blank)
 
 
 def fields(given: Fields) -> Fields:

@@ -12,7 +12,7 @@ from jkz.git import changes as git_changes
 from jkz.git import diffs, rebasing
 from jkz.git.repository import Repository
 from jkz.issues import changes, checks, link_warnings, links, records
-from jkz.pipeline import guards
+from jkz.pipeline import guards, holds
 from jkz.pipeline.issue import Change, Facts, Issue, Rules
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import CLOSED, JUDGED
@@ -98,7 +98,7 @@ class Inspection:
 
     def steps(self, issue: Issue, session: str | None) -> Iterator[Step]:
         """It looks nothing up until a step is asked for."""
-        yield from steps(issue, self.rules, session, self.now, self.facts(issue))
+        yield from steps(issue, self.rules, session, holds.holder(issue, self.now), self.facts(issue))
 
     def facts(self, issue: Issue) -> Facts:
         facts = self._own_facts(issue)

@@ -6,6 +6,7 @@ is a cache of the issues' states, and an import builds it again.
 
 import json
 import re
+from functools import lru_cache
 
 from jkz.pipeline import casts, claims, guards, roles, rounds, routes
 from jkz.pipeline.issue import Issue, Rules
@@ -62,8 +63,6 @@ def of_dependency(key: str) -> str:
 
 def _places(issue: Issue, serial: int, version: int) -> dict[str, int]:
     """The issue's place on each of its lists. `serial` is the id of its first event."""
-    from jkz.text import words
-
     latest_change_first = SPAN - version
     most_urgent_first = issue.priority * SPAN + serial
     if issue.phase in CLOSED:
@@ -78,8 +77,8 @@ def _places(issue: Issue, serial: int, version: int) -> dict[str, int]:
     places = {ALL: serial, of_column(issue.phase): in_column}
     for key in issue.depends_on:
         places[of_dependency(key)] = serial
-    for word in words.indexed(f"{issue.key} {issue.title}"):
-        places[of_word(word)] = in_search
+    for name in _word_lists(issue.key, issue.title):
+        places[name] = in_search
     for label in issue.labels:
         places[of_column(issue.phase, label)] = in_column
         for scope in label_scopes:
@@ -89,6 +88,13 @@ def _places(issue: Issue, serial: int, version: int) -> dict[str, int]:
     if claims.is_workable(issue):
         places |= dict.fromkeys(_queues(issue), most_urgent_first)
     return places
+
+
+@lru_cache(maxsize=128)
+def _word_lists(key: str, title: str) -> tuple[str, ...]:
+    from jkz.text import words
+
+    return tuple(map(of_word, words.indexed(f"{key} {title}")))
 
 
 def _tier(issue: Issue) -> int:

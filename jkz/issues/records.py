@@ -2,8 +2,8 @@
 
 import json
 import re
-import sys
 from collections.abc import Sequence
+from dataclasses import fields
 
 from jkz import limits
 from jkz.config import events, schema
@@ -16,6 +16,7 @@ from jkz.store import Record, Transaction, automation_rows, issue_rows, lists, t
 from runa import CommandError
 
 _KEY = re.compile(r"\w[\w./#:-]{0,99}")
+_FIELD_NAMES = tuple(field.name for field in fields(Issue))
 
 
 def key_of(issue: str, argument: str = "issue") -> str:
@@ -36,7 +37,9 @@ def fetch(tx: Transaction, key: str) -> Record:
 
 def issue_in(row: Record) -> Issue:
     state = json.loads(row["state"])
-    return Issue(**{sys.intern(name): value for name, value in state.items()})  # Python matches those much faster.
+    if tuple(state) == _FIELD_NAMES:  # Python is slow to match sixty arguments by name.
+        return Issue(*state.values())
+    return Issue(**state)
 
 
 def load(tx: Transaction, key: str) -> Issue:
@@ -107,13 +110,13 @@ def counts(tx: Transaction) -> dict[str, int]:
 
 def _starts_to_wait(workspace: Workspace, tx: Transaction, issue: Issue, waits_for: str | None) -> bool:
     """A gate that agents may pass needs nobody, and whoever has just approved knows that the merge comes next."""
-    needless = {
-        None: True,
-        "hand-back": True,
-        "approve": workspace.settings.auto_approve and not proofs.to_be_read(issue.test_warnings),
-        "complete": issue.approved_round is not None,
-    }
-    return not needless.get(waits_for) and waits_for != issue_rows.waits_for(tx, issue.key)
+    if waits_for in (None, "hand-back"):
+        return False
+    if waits_for == "approve" and workspace.settings.auto_approve and not proofs.to_be_read(issue.test_warnings):
+        return False
+    if waits_for == "complete" and issue.approved_round is not None:
+        return False
+    return waits_for != issue_rows.waits_for(tx, issue.key)
 
 
 def _queue_waiting(workspace: Workspace, tx: Transaction, issue: Issue, row: Record) -> None:

@@ -1,9 +1,11 @@
 """Where issues stand: a page of the board, one issue with its timeline, and waiting for a change."""
 
+import json
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, tee
 from typing import NotRequired
 
+from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from jkz import clock, limits, paging
@@ -16,7 +18,7 @@ from jkz.issues.changes import ShownChange
 from jkz.issues.checks import ShownCheck
 from jkz.issues.inspection import Inspection
 from jkz.pipeline import guards, holds, moves, rounds, warnings
-from jkz.pipeline.issue import Issue, Warning
+from jkz.pipeline.issue import Issue, Rules, Warning
 from jkz.pipeline.steps import Step, steps
 from jkz.pipeline.table import Phase
 from jkz.store import Record, event_log, issue_rows
@@ -87,6 +89,7 @@ def board(
 
     `free` issues come by priority and then by age. A `query` gives the newest first, and closed issues last.
     """
+    limits.between("limit", limit, 1, paging.MAX_ROWS)
     wanted = search.Filter(phase, waits_for, label and label.strip(), query and query.strip(), free)
     indexed: tuple[str, object] = ("closed", 0)
     if phase:
@@ -102,12 +105,14 @@ def board(
         else:
             rows = issue_rows.latest_with(tx, *indexed, paging.position(cursor))
 
-        def show(row: Record) -> Entry:
-            issue = _listed_issue(row["state"])
-            return _brief(issue, row, now, list(islice(steps(issue, rules, session, now), 1)))
+        def as_json(row: Record) -> str:
+            holder = holds.holder(_listed_issue(row["state"]), now)
+            return _listed_json(row["state"], row["waits_for"], row["changed_at"], rules, session, holder)
 
-        issues, next_cursor = paging.page_of(rows, show, limit, "place")
-    return Status(issues=issues, counts=counts, next_cursor=next_cursor)
+        rows, rows_again = tee(rows)
+        page = paging.take(rows, as_json, limit, size_of=len)
+        next_cursor = paging.after(rows_again, page, "place")
+    return Status(issues=[from_json(text) for text in page], counts=counts, next_cursor=next_cursor)
 
 
 def one(
@@ -178,20 +183,30 @@ def wait(workspace: Workspace, issue: str | None, seconds: float, seen: int | No
 
 @lru_cache(maxsize=128)
 def _listed_issue(state: str) -> Issue:
-    """Shared, so only for reading. Most issues on a page are unchanged since the last one was asked for."""
+    """Shared, so only for reading."""
     return records.issue_in({"state": state})
 
 
-def _brief(issue: Issue, row: Record, now: int, next_steps: list[Step]) -> Entry:
+@lru_cache(maxsize=128)
+def _listed_json(
+    state: str, waits_for: str | None, changed_at: int, rules: Rules, session: str | None, holder: str | None
+) -> str:
+    """An issue's entry in a list. Most issues on a page are unchanged since the last one was asked for."""
+    issue = _listed_issue(state)
+    first_step = list(islice(steps(issue, rules, session, holder), 1))
+    return json.dumps(_brief(issue, waits_for, changed_at, holder, first_step))
+
+
+def _brief(issue: Issue, waits_for: str | None, changed_at: int, holder: str | None, next_steps: list[Step]) -> Entry:
     entry = Entry(
         issue=issue.key,
         title=issue.title,
         phase=issue.phase,
         round=issue.round,
         active_agents=list(issue.active),
-        held_by=holds.holder(issue, now),
-        waits_for=row["waits_for"],
-        changed_at=clock.stamp(row["changed_at"]),
+        held_by=holder,
+        waits_for=waits_for,
+        changed_at=clock.stamp(changed_at),
         next=next_steps,
         priority=issue.priority,
     )
@@ -206,7 +221,9 @@ def _full(inspection: Inspection, key: str, session: str | None) -> Entry:
     row, issue = inspection.load(key)
     facts = inspection.facts(issue)
     rules = inspection.rules
-    entry = _brief(issue, row, inspection.now, list(steps(issue, rules, session, inspection.now, facts)))
+    holder = holds.holder(issue, inspection.now)
+    next_steps = list(steps(issue, rules, session, holder, facts))
+    entry = _brief(issue, guards.waits_for(issue), row["changed_at"], holder, next_steps)
     for step in entry["next"]:
         if "wait" in step["arguments"]:  # so that a check that ends before the call is not missed
             step["arguments"]["after"] = row["version"]
@@ -214,7 +231,6 @@ def _full(inspection: Inspection, key: str, session: str | None) -> Entry:
     if rules.untrusted or warnings.against_approval(issue, rules, facts):
         refused.add("approve")
     entry |= {
-        "waits_for": guards.waits_for(issue),
         "labels": issue.labels,
         "depends_on": issue.depends_on,
         "version": row["version"],

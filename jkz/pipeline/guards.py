@@ -161,9 +161,10 @@ def check(row: Row, issue: Issue, ask: Ask) -> None:
 
 def gate_row(issue: Issue) -> Row | None:
     other_plan = "whole" if issue.parts else "split"
-    return next(
-        (row for row in rows_from(issue.phase) if "approval" in row.needs and other_plan not in row.needs), None
-    )
+    for row in rows_from(issue.phase):
+        if "approval" in row.needs and other_plan not in row.needs:
+            return row
+    return None
 
 
 def gate(issue: Issue) -> Phase | None:

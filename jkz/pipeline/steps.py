@@ -5,7 +5,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from jkz.pipeline import engine, guards, holds, proofs, roles
+from jkz.pipeline import engine, guards, proofs, roles
 from jkz.pipeline.issue import PERSON, Facts, Issue, Rules
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import Phase, Role, Row
@@ -51,9 +51,10 @@ MOVES: dict[Phase, str] = {
 }
 
 
-def steps(issue: Issue, rules: Rules, session: str | None, now: int, facts: Facts | None = None) -> Iterator[Step]:
-    """`session` is the caller's. It goes into each step that a hold applies to."""
-    holder = holds.holder(issue, now)
+def steps(
+    issue: Issue, rules: Rules, session: str | None, holder: str | None, facts: Facts | None = None
+) -> Iterator[Step]:
+    """`session` is the caller's, and `holder` the one that holds the issue now. A hold applies to some steps."""
     facts = facts or Facts()
     for upcoming in engine.upcoming(issue, rules, facts):
         step = _step(upcoming, issue, rules, facts)
