@@ -17,6 +17,7 @@ from jkz.config.policy import Check
 from jkz.git import trees
 from jkz.git.repository import Repository
 from jkz.git.trees import Difference, Entry
+from jkz.jobs.clones import Overlay
 from jkz.pipeline import proofs
 from jkz.pipeline.issue import Warning
 from jkz.pipeline.proofs import Proof
@@ -146,7 +147,7 @@ class _Prover:
         tree = self.repository.tree(mixed)
         if known := self.runs.get(tree) or self.cache.get(tree):
             return known
-        overlay = running.Overlay(mixed, list(files)) if files else None
+        overlay = Overlay(mixed, list(files)) if files else None
         result = running.run(self.repository, self.check, commit, self.go_on, overlay)
         self._keep(tree, result, is_mixed=bool(files))
         return result

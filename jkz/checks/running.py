@@ -11,7 +11,7 @@ from jkz.config.git import GitError
 from jkz.config.policy import Check
 from jkz.git.repository import Repository
 from jkz.jobs import clones, sandbox
-from jkz.jobs.clones import Clone
+from jkz.jobs.clones import Clone, Overlay
 from jkz.jobs.processes import Outcome
 from jkz.pipeline import proofs
 from jkz.pipeline.issue import CheckStatus
@@ -45,21 +45,12 @@ class Result(NamedTuple):
         return self._replace(status="failed", output=_ending_with(self.output, why))
 
 
-class Overlay(NamedTuple):
-    """Files to take from another commit, after `setup`."""
-
-    commit: str
-    paths: list[str]
-
-
 def run(
     repository: Repository, check: Check, commit: str, go_on: Callable[[], bool], overlay: Overlay | None = None
 ) -> Result:
     """`go_on` is asked several times a second, and False stops the check."""
     try:
-        with clones.prepared(repository, commit, go_on) as clone:
-            if overlay:
-                clone.take_from(overlay.commit, overlay.paths)
+        with clones.prepared(repository, commit, go_on, overlay) as clone:
             return run_in(clone, check)
     except sandbox.Unsafe as error:
         return Result("error", None, f"{error.message} {error.hint}")

@@ -1,11 +1,12 @@
 """A job's clone: fresh, prepared by the policy's `copy` and `setup`, and with a sandbox around all that runs in it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
+from jkz.config.git import GitError
 from jkz.git import cloning, copies, files
 from jkz.git.repository import Repository
 from jkz.jobs import folders, homes, processes, sandbox
@@ -30,6 +31,13 @@ class SetupFailed(OSError):
         self.outcome = outcome
 
 
+class Overlay(NamedTuple):
+    """Files to take from another commit, after `setup`. One that the commit lacks is removed."""
+
+    commit: str
+    paths: list[str]
+
+
 class Command(NamedTuple):
     """What starts a program inside the sandbox."""
 
@@ -39,13 +47,15 @@ class Command(NamedTuple):
 
 
 @contextmanager
-def prepared(repository: Repository, commit: str, go_on: Callable[[], bool]) -> Iterator["Clone"]:
+def prepared(
+    repository: Repository, commit: str, go_on: Callable[[], bool], overlay: Overlay | None = None
+) -> Iterator["Clone"]:
     """A check's clone. `go_on` is asked several times a second, and False stops what runs in it.
 
     It raises SetupFailed, GitError or OSError, or `sandbox.Unsafe` if no sandbox holds.
     """
     with empty(repository, go_on, "checks") as clone:
-        clone.prepare(commit)
+        clone.prepare(commit, overlay)
         yield clone
 
 
@@ -86,6 +96,8 @@ class Clone:
         self.secrets = variables.Secrets()
         self._go_on = go_on
         self._cache = cache
+        self._own_packages = self._path / "packages"
+        self._has_only_merged_code = False
         self._history = folders.private_folder(repository, "cache/history")
         self._inherited = variables.inherited(repository.policy.sandbox.env)
         self._port = processes.free_port()
@@ -97,23 +109,39 @@ class Clone:
         """In nanoseconds. A file that was written later is `setup`'s."""
         return (self._path / "checked-out").stat().st_mtime_ns
 
-    def prepare(self, commit: str) -> None:
+    def prepare(self, commit: str, overlay: Overlay | None = None) -> None:
         """After SetupFailed the clone can still be used."""
-        repository = self.repository
-        commit = repository.resolve(commit)  # which fetches it if it is missing
+        commit = self.repository.resolve(commit)  # which fetches it if it is missing
+        self._has_only_merged_code = not overlay and self._is_on_base(commit)
         self._note_copied_secrets()
-        if not (repository.policy.setup and self.kind.moves_folders):
+        if self.repository.policy.setup and self.kind.moves_folders:
+            self._start_from_prepared_copy(commit)
+        else:
             self._check_out(commit)
             self._set_up(self._cache)
-            return
-        kept = prepared_copies.place(repository, commit, self._inherited)
-        if prepared_copies.restore(kept, self._path):
+        if overlay:
+            cloning.lay_over(self.repository, overlay.commit, overlay.paths, self.top)
+
+    def _is_on_base(self, commit: str) -> bool:
+        with suppress(GitError):
+            head = self.repository.base.head
+            return commit == head or self.repository.holds(head, commit)
+        return False
+
+    def _start_from_prepared_copy(self, commit: str) -> None:
+        """If there is none, it makes one."""
+        kept = prepared_copies.place(self.repository, commit, self._inherited)
+        unused = [self._own_packages.name] if self._cache == "agents" else []
+        if prepared_copies.restore(kept, self._path, without=unused):
             self.tmp.mkdir()
             self.channel.mkdir()
             return
         self._check_out(commit)
         self._set_up("checks")  # Checks start from this copy too, so nothing in it may come from the agents' cache.
-        prepared_copies.keep(kept, [self.top.parent, self.home, self._path / "checked-out"])
+        parts = [self.top.parent, self.home, self._path / "checked-out"]
+        if self._own_packages.exists():  # A check may need what `setup` has downloaded.
+            parts.append(self._own_packages)
+        prepared_copies.keep(kept, parts)
 
     def inside(self, path: Path) -> Path:
         """One of the job's paths, as a confined program sees it."""
@@ -167,10 +195,6 @@ class Clone:
             raise OSError(f"{path.name} is larger than {MOST_READ_BYTES >> 20} MB")
         return content
 
-    def take_from(self, commit: str, names: Iterable[str]) -> None:
-        """Give these files, named from `top`, another commit's version. One that it lacks is removed."""
-        cloning.lay_over(self.repository, commit, names, self.top)
-
     def _check_out(self, commit: str) -> None:
         cloning.clone(self.repository, commit, self.top, self._history)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -215,9 +239,18 @@ class Clone:
         return Outcome(outcome.status, outcome.exit_code and self.kind.exit_code(outcome.exit_code), output)
 
     def _packages(self, cache: Cache) -> Path:
-        folder = folders.private_folder(self.repository, f"cache/{cache}")
-        homes.furnish_cache(folder)
-        return folder
+        """Code that is not merged yet gets a copy of the checks' cache, so that it cannot sway a later check."""
+        lasting = folders.private_folder(self.repository, f"cache/{cache}")
+        homes.furnish_cache(lasting)
+        if cache == "agents" or self.kind.name == "none":
+            return lasting
+        if self._own_packages.exists():
+            return self._own_packages
+        if self._has_only_merged_code:
+            return lasting
+        prepared_copies.copy_or_start_empty(lasting, self._own_packages)
+        homes.furnish_cache(self._own_packages)
+        return self._own_packages
 
     def _shared_as(self, path: Path, name: str) -> Path:
         return INSIDE / name if self.kind.moves_folders else path

@@ -4,7 +4,7 @@ import hashlib
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,11 +27,11 @@ def place(repository: Repository, commit: str, env: Mapping[str, str]) -> Path:
     return private_folder(repository, "cache/prepared") / digest.hexdigest()[:32]
 
 
-def restore(kept: Path, job: Path) -> bool:
+def restore(kept: Path, job: Path, *, without: Collection[str] = ()) -> bool:
     """Fill a job's empty folder from the copy, if there is one."""
     with suppress(OSError, subprocess.SubprocessError):
         if time.time() - kept.stat().st_mtime < KEPT_SECONDS:
-            _copy(list(kept.iterdir()), job)
+            _copy([part for part in kept.iterdir() if part.name not in without], job)
             if kept.exists():  # It was not cleared away meanwhile.
                 return True
     for part in job.iterdir():
@@ -49,6 +49,15 @@ def keep(kept: Path, parts: Sequence[Path]) -> None:
             draft.rename(kept)
         finally:
             files.remove(draft)
+
+
+def copy_or_start_empty(cache: Path, target: Path) -> None:
+    """Half a copy of a package cache is worse than none."""
+    try:
+        _copy([cache], target)
+    except (OSError, subprocess.SubprocessError):
+        files.remove(target)
+        target.mkdir()
 
 
 def clear_old(folder: Path) -> None:

@@ -19,10 +19,10 @@ from tests.jkz.driver import only
 from tests.jkz.shop import check
 
 
-def clone_of(shop):
+def clone_of(shop, commit=None, overlay=None):
     with shop.jkz.workspace.store.read() as tx:
         repository = Repository(shop.jkz.workspace, policy.read_trusted(tx)[1])
-    return clones.prepared(repository, shop.git("rev-parse", "HEAD"), lambda: True)
+    return clones.prepared(repository, commit or shop.git("rev-parse", "HEAD"), lambda: True, overlay)
 
 
 def shell(clone, command):
@@ -207,7 +207,33 @@ def test_caches_last_and_an_agent_never_writes_the_checks_one_or_another_jobs_ho
     crew.run()
     assert [each["saw"].split() for each in crew.notes("saw")] == [["agent"], ["agent", "agent"]]
     output = crew.jkz("check", issue="1", again=True)["checks"][0]["output"]
-    assert output.startswith("check\ncheck\ncat: ")
+    assert output.startswith("check\ncat: ")
+
+
+@only("sqlite")
+@pytest.mark.parametrize("with_setup", [False, True], ids=["no setup", "setup"])
+def test_only_merged_code_writes_the_cache_that_later_checks_get(crew, kind, with_setup):
+    download = "import os; open(os.path.expanduser('~/.cache/uv/got'), 'a').write(open('needs').read())"
+    crew.git("switch", "-q", "main")
+    base = crew.commit({"needs": "old "})
+    crew.git("switch", "-qC", "work")
+    change = crew.commit({"needs": "new "})
+    crew.hire(setup(download) if with_setup else "", sandbox=kind)
+
+    def run(commit, word, overlay=None):
+        with clone_of(crew, commit, overlay) as clone:
+            return shell(clone, f"echo {word} >> ~/.cache/pip/log; cat ~/.cache/pip/log").output.split()
+
+    assert run(base, "base") == ["base"]
+    assert run(change, "change") == ["base", "change"]
+    assert run(base, "mixed", clones.Overlay(change, ["needs"])) == ["base", "mixed"]
+    assert run(change, "change") == ["base", "change"]
+    assert run(base, "again") == ["base", "again"]
+    if with_setup:
+        with clone_of(crew, change) as clone:
+            assert shell(clone, "cat ~/.cache/uv/got").output.split()[-2:] == ["old", "new"]
+        with clone_of(crew, base) as clone:
+            assert "new" not in shell(clone, "cat ~/.cache/uv/got").output
 
 
 @only("sqlite")
