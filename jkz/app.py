@@ -52,7 +52,7 @@ BACKGROUND: dict[Callable[..., None], float] = {
     code.run_checks: 0.5,
     forge.repeat_sync: 1,
     operations.run_automations: 1,
-    operations.flush_store: 1,
+    operations.checkpoint_store: 1,
 }
 
 app: App = App(

@@ -83,6 +83,11 @@ def head(text: str, room: int) -> str:
     return text
 
 
+def tail(text: str, room: int) -> str:
+    """As much of the text's end as fits in `room` bytes of JSON."""
+    return head(text[::-1], room)[::-1]
+
+
 def excerpt(text: str, room: int) -> str:
     start = head(text, room)
     return text if len(start) == len(text) else start + "…"

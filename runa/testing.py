@@ -123,7 +123,9 @@ class _Person(Terminal):
             except Problem as problem:
                 raise invalid_answer(problem) from None
         if not self._agrees:
-            raise confirmation_required(question, "Pass confirm=True.") if self._agrees is None else declined()
+            if self._agrees is None:
+                raise confirmation_required(question, "Pass confirm=True.")
+            raise declined()
         return None
 
 

@@ -1,7 +1,7 @@
 """Running a check on a change, with the further runs that show what the change did to the tests.
 
-Each further run mixes the files of the base and of the commit. Runs are kept by their tree, so none is made twice:
-with no change to the code, for one, the base's tests on the new code are the base's own run.
+Each further run mixes the files of the base and of the commit. Runs are cached by their tree, so none is made twice.
+If only tests changed, putting the base's tests back gives the base's tree, whose run is reused.
 """
 
 import re
@@ -46,9 +46,9 @@ class Cache(Protocol):
 
 
 def run(
-    repository: Repository, check: Check, subject: Subject, cache: Cache, go_on: Callable[[], bool]
+    repository: Repository, check: Check, subject: Subject, cache: Cache, should_continue: Callable[[], bool]
 ) -> tuple[Result, Proof]:
-    prover = _Prover(repository, check, subject, cache, go_on)
+    prover = _Prover(repository, check, subject, cache, should_continue)
     if prover.result.is_conclusive:
         try:
             prover.compare()
@@ -58,7 +58,10 @@ def run(
 
 
 def fails_only_as_base_does(result: Result, run_base: Callable[[], Result]) -> bool:
-    """Where no test explains the failure, the output must be whole and name a file, as a linter's or a compiler's."""
+    """Whether the base has the same failures.
+
+    If no test failed, the outputs are compared. That needs a whole output that names a file, as a linter's does.
+    """
     if not result.is_conclusive:
         return False
     if result.tests and result.tests.failures:
@@ -72,15 +75,15 @@ def fails_only_as_base_does(result: Result, run_base: Callable[[], Result]) -> b
 
 class _Prover:
     def __init__(
-        self, repository: Repository, check: Check, subject: Subject, cache: Cache, go_on: Callable[[], bool]
+        self, repository: Repository, check: Check, subject: Subject, cache: Cache, should_continue: Callable[[], bool]
     ) -> None:
         self.repository = repository
         self.check = check
         self.subject = subject
         self.cache = cache
-        self.go_on = go_on
+        self.should_continue = should_continue
         self.runs: dict[str, Result] = {}
-        self.result = running.run(repository, check, subject.commit, go_on)
+        self.result = running.run(repository, check, subject.commit, should_continue)
         self.proof = Proof(context=subject.context, warnings=[])
         if self.result.tests:
             self.proof["tests"] = self.result.tests.counts()
@@ -107,12 +110,15 @@ class _Prover:
             self._prove_fix()
 
     def _may_have_lost_its_report(self) -> bool:
-        """Only then does a check with no results run on the base too, so a linter usually runs once."""
+        """Whether the check should have left a report of its tests. If not, as for a linter, the base need not run."""
         names_a_runner = any(word.rpartition("/")[2] in RUNNER_WORDS for word in self.check.run)
         return names_a_runner or self.result.runner_started or bool(self.touched.config or self.touched.rewritten)
 
     def _seems_to_run_changed_tests(self) -> bool:
-        """Such a check is compared by its exit status. A linter is not, since old tests may well fail new rules."""
+        """Whether a check with no report seems to run tests that the change has touched.
+
+        It is then compared by its exit status. A linter is not, since old tests may well fail new rules.
+        """
         words = [self.check.name, *(word.rpartition("/")[2] for word in self.check.run)]
         return bool(self.touched.config or self.touched.rewritten) and any(map(_RUNS_TESTS.search, words))
 
@@ -127,15 +133,16 @@ class _Prover:
         return self._run(self.subject.base, {})
 
     def _with_base_version(self, files: Sequence[Difference]) -> Result:
-        mixed = {file.path: self._tests_from(file, code=file.new, tests=file.old) for file in files}
+        mixed = {file.path: self._mixed_entry(file, code=file.new, tests=file.old) for file in files}
         return self._run(self.subject.commit, mixed)
 
     def _without_the_change(self) -> Result:
         files = [*self.touched.tests, *self.touched.config] if self.touched.tests else []
-        mixed = {file.path: self._tests_from(file, code=file.old, tests=file.new) for file in files}
+        mixed = {file.path: self._mixed_entry(file, code=file.old, tests=file.new) for file in files}
         return self._run(self.subject.base, mixed)
 
-    def _tests_from(self, file: Difference, *, code: Entry | None, tests: Entry | None) -> Entry | None:
+    def _mixed_entry(self, file: Difference, *, code: Entry | None, tests: Entry | None) -> Entry | None:
+        """The version of a file for a mixed tree: `tests`, or for Rust's inline tests, those joined to `code`."""
         if not (code and tests and file.path in self.touched.inline and file in self.touched.code):
             return tests
         code_part = edits.split_rust(trees.text(self.repository, code.hash) or "")[0]
@@ -148,14 +155,14 @@ class _Prover:
         if known := self.runs.get(tree) or self.cache.get(tree):
             return known
         overlay = Overlay(mixed, list(files)) if files else None
-        result = running.run(self.repository, self.check, commit, self.go_on, overlay)
+        result = running.run(self.repository, self.check, commit, self.should_continue, overlay)
         self._keep(tree, result, is_mixed=bool(files))
         return result
 
     def _keep(self, tree: str, result: Result, *, is_mixed: bool = False) -> None:
-        """A mixed tree had another's `setup`, so its run must not stand for a later base's."""
+        """A mixed run is not cached: its `setup` ran before its files were swapped, so a clean checkout may differ."""
         self.runs[tree] = result
-        if result.is_conclusive and not is_mixed and self.go_on():
+        if result.is_conclusive and not is_mixed and self.should_continue():
             self.cache.put(tree, result)
 
     # What they show
@@ -175,13 +182,13 @@ class _Prover:
             self.proof["warnings"].append(Warning(code=proofs.BASE_FAILING, text=f"{text}."))
 
     def _compare_old_tests(self) -> None:
-        commit = self.result.tests
-        base = self.base.tests or NO_TESTS
+        commit_tests = self.result.tests
+        base_tests = self.base.tests or NO_TESTS
         old_run = None
         if self._calls_for_old_tests():
             old_run = self._with_base_version([*self.touched.tests, *self.touched.config])
             self._warn_of_broken_tests(old_run)
-        if commit is None:
+        if commit_tests is None:
             return
         if not self.base.is_conclusive:
             self.unknown(
@@ -189,16 +196,20 @@ class _Prover:
             )
             return
         code = "tests_skipped"
-        self._warn(code, "Skipped or expected to fail, but ran on the base", comparing.newly_skipped(base, commit))
-        self._warn(code, "Gone, and not seen to pass", comparing.gone(base, commit, old_run and old_run.tests))
-        self._warn(code, "New, and skipped", comparing.arrived_skipped(base, commit))
+        self._warn(
+            code, "Skipped or expected to fail, but ran on the base", comparing.newly_skipped(base_tests, commit_tests)
+        )
+        self._warn(
+            code, "Gone, and not seen to pass", comparing.gone(base_tests, commit_tests, old_run and old_run.tests)
+        )
+        self._warn(code, "New, and skipped", comparing.arrived_skipped(base_tests, commit_tests))
 
     def _calls_for_old_tests(self) -> bool:
         if self.touched.rewritten or self.touched.config:
             return True
         if comparing.gone(self.base.tests or NO_TESTS, self.result.tests or NO_TESTS):
             return True
-        # Where tests were only added there is one further run to spend, and a bug needs it for its proof.
+        # A change that only adds tests gets one further run. The fix of a bug uses it for its proof.
         return not self.subject.is_bug and any(file.old for file in self.touched.tests)
 
     def _warn_of_broken_tests(self, old_run: Result) -> None:
@@ -227,16 +238,16 @@ class _Prover:
         return f"Under the base's, the commit fails the check {name}{named}."
 
     def _prove_fix(self) -> None:
-        commit = self.result.tests
-        if commit is None:
+        commit_tests = self.result.tests
+        if commit_tests is None:
             self.proof["why_proof_is_unknown"] = self._why(self.result)
             return
         run = self._without_the_change()
         if not run.is_conclusive or run.tests is None:
             self.proof["why_proof_is_unknown"] = f"on the base's code, {self._why(run)}"
             return
-        names = comparing.proving(self.base.tests, run.tests, commit)
-        if not names and (names := comparing.proving_by_not_loading(self.base.tests, run.tests, commit)):
+        names = comparing.proving(self.base.tests, run.tests, commit_tests)
+        if not names and (names := comparing.proving_by_not_loading(self.base.tests, run.tests, commit_tests)):
             self.proof["proven_by_not_loading"] = True
         if comparing.has_unnamed([*names, *run.tests.failures]):
             self.proof["why_proof_is_unknown"] = f"the check {self.check.name} counts its tests, but does not name them"

@@ -46,11 +46,15 @@ class Result(NamedTuple):
 
 
 def run(
-    repository: Repository, check: Check, commit: str, go_on: Callable[[], bool], overlay: Overlay | None = None
+    repository: Repository,
+    check: Check,
+    commit: str,
+    should_continue: Callable[[], bool],
+    overlay: Overlay | None = None,
 ) -> Result:
-    """`go_on` is asked several times a second, and False stops the check."""
+    """`should_continue` is asked several times a second, and False stops the check."""
     try:
-        with clones.prepared(repository, commit, go_on, overlay) as clone:
+        with clones.prepared(repository, commit, should_continue, overlay) as clone:
             return run_in(clone, check)
     except sandbox.Unsafe as error:
         return Result("error", None, f"{error.message} {error.hint}")

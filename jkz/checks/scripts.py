@@ -29,7 +29,7 @@ class Behind:
     parts: dict[str, set[str]] = field(default_factory=dict)
 
 
-def behind(commands: Iterable[Sequence[str]], read: Reader) -> Behind:
+def used_by(commands: Iterable[Sequence[str]], read: Reader) -> Behind:
     """`read` gives a file's text, by its path in the project."""
     follower = _Follower(read)
     for words in commands:

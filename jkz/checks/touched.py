@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -53,8 +54,9 @@ def between(repository: Repository, base: str, commit: str) -> Touched:
 
 def files_of(repository: Repository, touched: Touched) -> Files:
     every = [*touched.tests, *touched.config, *touched.code]
-    moved = {file.old.hash for file in every if file.old}
-    added = {file.path: file.new for file in every if file.new and not file.old and file.new.hash not in moved}
+    old_hashes = {file.old.hash for file in every if file.old}
+    # A renamed or copied file is not new.
+    added = {file.path: file.new for file in every if file.new and not file.old and file.new.hash not in old_hashes}
     sizes = trees.sizes(repository, list(added.values()))
     large = [path for path, entry in added.items() if sizes.get(entry.hash, 0) > LARGE_BYTES]
 
@@ -70,7 +72,14 @@ def files_of(repository: Repository, touched: Touched) -> Files:
 
 def in_project(repository: Repository, path: str) -> str:
     """The path from the project's folder, as text that can be stored."""
-    return posixpath.relpath(f"/{os.fsencode(path).decode(errors='replace')}", f"/{repository.prefix}")
+    printable = os.fsencode(path).decode(errors="replace")
+    return posixpath.relpath(f"/{printable}", f"/{repository.prefix}")  # With a root, the working directory is ignored.
+
+
+def _vitest_settings(vite_config: str | None) -> str | None:
+    """The file's text from its key `test` on."""
+    found = re.search(r"""\btest["']?\s*:.*""", vite_config or "", re.DOTALL)
+    return found[0] if found else None
 
 
 class _Sorter:
@@ -78,12 +87,12 @@ class _Sorter:
         policy = repository.policy
         self.repository = repository
         self.touched = Touched()
-        self.test_names = GitIgnoreSpec.from_lines(TEST_NAMES)
-        self.tests = GitIgnoreSpec.from_lines([*TEST_NAMES, *TEST_FOLDERS, *policy.test_files])
-        self.config = GitIgnoreSpec.from_lines([*CONFIG_NAMES, *policy.test_config])
+        self._test_names = GitIgnoreSpec.from_lines(TEST_NAMES)
+        self._test_paths = GitIgnoreSpec.from_lines([*TEST_NAMES, *TEST_FOLDERS, *policy.test_files])
+        self._config_paths = GitIgnoreSpec.from_lines([*CONFIG_NAMES, *policy.test_config])
         commands = [check.run for check in policy.checks]
-        self.before = scripts.behind(commands, partial(self._read, base))
-        self.after = scripts.behind(commands, partial(self._read, commit))
+        self.base_scripts = scripts.used_by(commands, partial(self._read, base))
+        self.commit_scripts = scripts.used_by(commands, partial(self._read, commit))
 
     def _read(self, commit: str, path: str) -> str | None:
         return trees.text(self.repository, f"{commit}:{posixpath.normpath(self.repository.prefix + path)}")
@@ -97,32 +106,33 @@ class _Sorter:
         path = in_project(self.repository, file.path)
         if self._is_config(path, file):
             self.touched.config.append(file)
-        elif self.tests.match_file(path) and not manifests.is_manifest(path):
+        elif self._test_paths.match_file(path) and not manifests.is_manifest(path):
             self.touched.tests.append(file)
-            if file.old and not self._only_adds(file):
+            if file.old and self._may_rewrite_a_test(file):
                 self.touched.rewritten.append(file)
         elif path.endswith(".rs") and file.old and file.new:
             self._add_rust(file)
         else:
             self.touched.code.append(file)
 
-    def _only_adds(self, file: Difference) -> bool:
-        if self.touched.rewritten or not file.new:  # One is enough to call for the base's tests.
-            return False
+    def _may_rewrite_a_test(self, file: Difference) -> bool:
+        if len(self.touched.rewritten) >= LISTED:  # No further file is named, so there is no need to read it.
+            return True
         old, new = self._texts(file)
-        return bool(old and new and edits.only_adds_tests(file.path, old, new))
+        return not (old and new and edits.only_adds_tests(file.path, old, new))
 
     def _is_config(self, path: str, file: Difference) -> bool:
-        if self.config.match_file(path) or self.before.parts.get(path) != self.after.parts.get(path):
+        changes_a_checks_script = self.base_scripts.parts.get(path) != self.commit_scripts.parts.get(path)
+        if changes_a_checks_script or self._config_paths.match_file(path):
             return True
         if manifests.is_manifest(path):
             old, new = self._texts(file)
             return manifests.test_settings(path, old) != manifests.test_settings(path, new)
-        if posixpath.basename(path).startswith("vite.config."):  # vitest reads its key `test`.
+        if posixpath.basename(path).startswith("vite.config."):
             old, new = self._texts(file)
-            return (old or "").partition("test:")[2] != (new or "").partition("test:")[2]
-        is_run = path in self.before.files or path in self.after.files
-        return is_run and not self.test_names.match_file(path)
+            return _vitest_settings(old) != _vitest_settings(new)
+        is_run_by_a_check = path in self.base_scripts.files or path in self.commit_scripts.files
+        return is_run_by_a_check and not self._test_names.match_file(path)
 
     def _add_rust(self, file: Difference) -> None:
         old, new = self._texts(file)

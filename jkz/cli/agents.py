@@ -20,8 +20,12 @@ Text = Annotated[str | None, Param(file=True)]
 
 
 def _session(workspace: Workspace, ctx: Context, given: str | None = None) -> str | None:
-    """A server's own JKZ_SESSION would make all of its HTTP callers one session."""
-    return short("session", given) or (None if ctx.surface == "http" else short("session", workspace.settings.session))
+    """The given session, or else JKZ_SESSION. Over HTTP that variable is ignored, since all callers would share it."""
+    if session := short("session", given):
+        return session
+    if ctx.surface == "http":
+        return None
+    return short("session", workspace.settings.session)
 
 
 @command(scope="read", view=format_status)
@@ -56,13 +60,13 @@ def get_status(
     from jkz.issues import commits
 
     filters = {"phase": phase, "label": label, "query": query, "free": free}
-    narrowed = next((name for name, value in filters.items() if value), None)
-    if commit and (issue or narrowed):
-        raise invalid("`commit` finds one issue.", f"Leave out `issue` and `{narrowed or 'phase'}`.")
+    first_filter = next((name for name, value in filters.items() if value), None)
+    if commit and (issue or first_filter):
+        raise invalid("`commit` finds one issue.", f"Leave out `{first_filter or 'issue'}`.")
     if commit:
         issue = commits.issue_of(workspace, commit, local=ctx.surface != "http")
-    if issue and narrowed:
-        raise invalid(f"`{narrowed}` filters the list, and `issue` names one issue.", "Give only one of them.")
+    if issue and first_filter:
+        raise invalid(f"`{first_filter}` filters the list, and `issue` names one issue.", "Give only one of them.")
     session = _session(workspace, ctx)
 
     def read() -> Status:
@@ -73,9 +77,9 @@ def get_status(
         )
 
     if wait:
-        return status.wait(workspace, issue, wait, after, ctx).answer(
-            (issue, *filters.values(), session, limit, cursor), read
-        )
+        change = status.wait(workspace, issue, wait, after, ctx)
+        question = (issue, *filters.values(), session, limit, cursor)  # Waiters who ask the same share one answer.
+        return change.answer(question, read)
     return read()
 
 
@@ -109,7 +113,7 @@ def transition_phase(
         issue_type: To register. Default: feature, which must pass QA.
         route: To register. standard, light, quick, or one of the policy's.
         round: The round that you saw. An old one is refused.
-        session: A name for yourself. It holds the issue for 30 minutes.
+        session: A name for yourself. The issue is then yours for 30 minutes.
         take_over: Take the issue from its holder.
         request_id: A unique id, for safe retries.
         priority: To register: 0 (most urgent) to 4. Default: 2.
@@ -163,7 +167,7 @@ def set_agent(
         model: The model that did the work.
         tokens: How many tokens it used.
         round: The round that you worked on. An old one is refused.
-        session: Your own name, which tells agents apart. A creator's holds the issue.
+        session: Your own name, which tells agents apart. A creator holds the issue by it.
         take_over: Take the issue from its holder.
         request_id: A unique id, for safe retries.
         parts: With a plan: smaller issues to split this one into.

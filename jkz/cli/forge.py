@@ -52,7 +52,7 @@ def tell(workspace: Workspace, key: str) -> str | None:
 
     with suppress(CommandError):  # A store that has just gone down must not make a done command look failed.
         with workspace.store.read() as tx:
-            trusted = policy.read_trusted(tx)[1]
+            trusted = policy.read_trusted(tx).policy
         if not trusted.forge:
             return None
         return decisions.send(workspace, trusted, trusted.forge, key)
@@ -64,7 +64,7 @@ def reread_checks(workspace: Workspace, issue: str) -> str | None:
     from jkz.forge import refresh
 
     with workspace.store.read() as tx:
-        forge = policy.read_trusted(tx)[1].forge
+        forge = policy.read_trusted(tx).policy.forge
     return refresh.before_approval(workspace, issue) if forge else None
 
 
@@ -81,7 +81,7 @@ def syncing_meanwhile(
     from jkz.forge import repeating
 
     with workspace.store.read() as tx:
-        forge = policy.read_trusted(tx)[1].forge
+        forge = policy.read_trusted(tx).policy.forge
     if not forge or (for_checks and not forge.checks):
         return nullcontext()
     return repeating.in_background(workspace, say)

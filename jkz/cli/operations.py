@@ -104,9 +104,9 @@ def run_automations(workspace: Workspace, ctx: Context) -> None:
         schedule.serve(workspace, ctx)
 
 
-def flush_store(workspace: Workspace) -> None:
+def checkpoint_store(workspace: Workspace) -> None:
     with suppress(CommandError):  # Every call reports a store that is missing or down, so this need not.
-        workspace.store.flush()
+        workspace.store.checkpoint()
 
 
 def metric_families(workspace: Workspace) -> Iterable[Any]:

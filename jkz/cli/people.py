@@ -77,7 +77,9 @@ def approve(
     gate = people.gate(workspace, issue, actor(ctx), round=round, commit=commit)
     diff = format_gate_diff(commits.at_gate(workspace, gate["issue"], gate["change"]), gate["warnings"])
     print(
-        *filter(None, [deliberations.gate(gate), diff, sandbox.at_the_gate(workspace), doubt]), sep="\n\n", end="\n\n"
+        *filter(None, [deliberations.format_gate(gate), diff, sandbox.at_the_gate(workspace), doubt]),
+        sep="\n\n",
+        end="\n\n",
     )
     sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
     ctx.confirm(deliberations.question(gate))

@@ -37,10 +37,14 @@ def status(workspace: Workspace, ctx: Context, issue: Annotated[str | None, Para
     Args:
         issue: Only this issue.
     """
-    shown = format_status(statuses.one(workspace, issue) if issue else statuses.board(workspace))
+    if issue:
+        found = statuses.one(workspace, issue)
+    else:
+        found = statuses.board(workspace)
+    shown = format_status(found)
     if ctx.surface == "cli":
         return shown
-    return f"{SUMMARY}\n\n{quoted(shown, '')}"
+    return f"{SUMMARY}\n\n{quoted(shown, indent='')}"
 
 
 @command(scope="read", prompt=True)

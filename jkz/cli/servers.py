@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 @command("servers list", scope="read", mcp=False, view=format_overview)
 def list_servers(project: Project) -> results.Overview:
     """Show the declared servers and the catalogue, with the keys and programs that each lacks."""
-    from jkz.servers import declared, offered, results
+    from jkz.servers import catalogue_servers, declared_servers, results
     from jkz.servers.catalogue import catalogue
 
-    found = declared(project.root)
+    declared = declared_servers(project.root)
     return results.Overview(
         servers=[
             results.Declaration(
                 name=name,
                 group=catalogue().get(name, {}).get("group"),
                 description=catalogue().get(name, {}).get("description"),
-                declared=name in found,
+                declared=name in declared,
                 missing=server.missing(),
             )
-            for name, server in (offered(project.root) | found).items()
+            for name, server in (catalogue_servers(project.root) | declared).items()
         ]
     )
 
@@ -62,7 +62,7 @@ def add_servers(project: Project, *names: str, force: bool = False, dry_run: boo
 def remove_servers(project: Project, *names: str, dry_run: bool = False) -> results.Removed:
     """Take servers out of .mcp.json.
 
-    A group or all leaves jkz-pipeline, your own servers and the entries that you have changed.
+    Removing a group, or all, keeps jkz-pipeline, your own servers and the entries that you have changed.
 
     Args:
         names: Servers, the groups finance and code, or all.
@@ -85,9 +85,9 @@ async def check_servers(project: Project, ctx: Context, *names: str, timeout: fl
         names: Servers or groups. Default: all that are declared.
         timeout: Seconds that each may take. They start side by side.
     """
-    from jkz.servers import chosen, results, running
+    from jkz.servers import results, running, select_declared
 
-    outcomes = await running.probe_all(chosen(project.root, names or ["all"]), _positive(timeout), ctx)
+    outcomes = await running.probe_all(select_declared(project.root, names or ["all"]), _positive(timeout), ctx)
     rows = [_checked(name, outcome) for name, outcome in outcomes.items()]
     return results.Checks(ok=all(row["ok"] for row in rows), servers=rows)
 
@@ -109,10 +109,10 @@ async def call_server(
         arguments: The tool's arguments, as one object.
         timeout: Seconds for the start and the call together.
     """
-    from jkz.servers import named, results
+    from jkz.servers import find_declared, results
 
     with orderly_end():
-        result = await named(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))
+        result = await find_declared(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))
     answer = results.Answer(content=result["content"], structured=result.get("structuredContent"))
     if result.get("isError"):
         raise CommandError(f"{tool} failed: {format_answer(answer)}", code="tool_error")

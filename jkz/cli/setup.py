@@ -33,11 +33,11 @@ def set_up(workspace: Workspace, ctx: Context) -> onboarding.SetUp:
         sys.stdout.flush()  # The question goes to stderr, and must not overtake it.
         ctx.confirm("Go ahead, and trust this policy? jkz will run its checks and agent programs.")
 
-    def go_on(doing: str) -> bool:
+    def should_continue(doing: str) -> bool:
         ctx.progress(round(time.monotonic() - started, 1), None, doing)
         return not ctx.cancelled
 
-    return onboarding.run(workspace, actor(ctx), agree, asked=not ctx.assume_yes, go_on=go_on)
+    return onboarding.run(workspace, actor(ctx), agree, asked=not ctx.assume_yes, should_continue=should_continue)
 
 
 @command(scope="write", destructive=False, open_world=False, idempotent=True, view=format_initialized)
@@ -62,7 +62,7 @@ def export(workspace: Workspace, ctx: Context, file: Path) -> transfer.TransferS
     from jkz.operations import transfer
 
     if str(file) == "-" or (
-        file.resolve().parent == workspace.project.state.resolve() and ".db" in file.resolve().name
+        file.resolve().parent == workspace.project.store_folder.resolve() and ".db" in file.resolve().name
     ):
         raise invalid(f"An export cannot go to {file}.", "Name a file of its own, such as project.jsonl.")
     if file.exists():

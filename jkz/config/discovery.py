@@ -17,7 +17,7 @@ class Project:
     Attributes:
         root: The folder that holds jkz.toml: the main worktree, or a folder in it.
         checkout: The same folder in the worktree that the caller is in.
-        named: The operator named the root itself, with --project or JKZ_PROJECT.
+        is_named: The operator named the root itself, with --project or JKZ_PROJECT.
         layout: The git repository as the caller sees it, if there is one.
         folder: The project's path within the repository. It is empty unless the project is part of a monorepo.
         warnings: About a jkz.toml or a store nearby that is not used.
@@ -29,31 +29,31 @@ class Project:
         root: Path,
         checkout: Path | None = None,
         *,
-        named: bool = False,
+        is_named: bool = False,
         layout: layouts.Layout | None = None,
         folder: Path = Path(),
     ) -> None:
         self.root = root
         self.checkout = checkout or root
-        self.named = named
+        self.is_named = is_named
         self.layout = layout
         self.folder = folder
         self.warnings: list[str] = []
         self.requested: Project | None = None
 
     @property
-    def state(self) -> Path:
-        """The folder of the store: in git's own, where `git clean` does not reach, or else `.jkz`."""
+    def store_folder(self) -> Path:
+        """The store's folder. It is inside git's folder, where `git clean` does not reach. Outside git it is `.jkz`."""
         return self.folder_in_git() or self.root / STATE
 
     @property
-    def state_name(self) -> str:
-        return f"{Path(os.path.relpath(self.state, self.root)).as_posix()}/"
+    def store_folder_name(self) -> str:
+        return f"{Path(os.path.relpath(self.store_folder, self.root)).as_posix()}/"
 
     def unused_stores(self) -> list[str]:
         """A warning for each store that is still in a `.jkz` of this project. Ask it once the store is open."""
-        homes = self.layout.homes() if self.layout else []
-        found = (home / self.folder / STATE for home in homes)
+        possible_tops = self.layout.homes() if self.layout else []
+        found = (top / self.folder / STATE for top in possible_tops)
         return [
             f"{folder} is a second store of this project, and is not used. To read it, copy it to a folder outside git."
             for folder in found
@@ -72,68 +72,70 @@ class Project:
         return None
 
     def _current_layout(self) -> layouts.Layout | None:
-        return self.layout or layouts.at(self.checkout)  # A server may be older than the repository.
+        return self.layout or layouts.at(self.checkout)  # `git init` may have run since a server started.
 
 
-def find(named: str | None, *, server: bool) -> Project:
-    given = named or (os.environ.get("CLAUDE_PROJECT_DIR") if server else None)
-    start = Path(os.path.expanduser(given or ".")).resolve()  # noqa: PTH111 (Path's own raises on an unknown user)
+def find(project_setting: str | None, *, server: bool) -> Project:
+    given = project_setting or (os.environ.get("CLAUDE_PROJECT_DIR") if server else None)
+    start = Path(os.path.expanduser(given or ".")).resolve()  # noqa: PTH111 (pathlib would raise on an unknown user)
     if not start.is_dir():
         raise invalid(
             f"The project folder {start} does not exist.", "Check --project, JKZ_PROJECT and CLAUDE_PROJECT_DIR."
         )
     # A repository of dotfiles in the home folder must not claim every folder below it.
-    upward = [start, *(folder for folder in start.parents if not is_too_wide(folder) or _is_set_up(folder))]
+    upward = [start, *(folder for folder in start.parents if not is_home_or_root(folder) or _folder_is_set_up(folder))]
     if layout := next(filter(None, map(layouts.at, upward)), None):
-        return _in_repository(layout, start, bool(named))
-    marked = (folder for folder in upward if (folder / FILE).is_file() or _has_state(folder))
-    return Project(start if given else next(marked, start), named=bool(named))
+        return _in_repository(layout, start, bool(project_setting))
+    marked = (folder for folder in upward if (folder / FILE).is_file() or _has_dot_jkz(folder))
+    return Project(start if given else next(marked, start), is_named=bool(project_setting))
 
 
-def is_too_wide(folder: Path) -> bool:
+def is_home_or_root(folder: Path) -> bool:
     """Whether this is the home or root folder, where desktop clients start servers but no project is."""
     return folder == folder.parent or folder == Path(os.path.expanduser("~")).resolve()  # noqa: PTH111
 
 
-def _has_state(folder: Path) -> bool:
+def _has_dot_jkz(folder: Path) -> bool:
     return (folder / STATE).is_dir()
 
 
-def _has_store(folder: Path) -> bool:
+def _has_database(folder: Path) -> bool:
     return (folder / DATABASE).exists() or (folder / MARKER).exists()
 
 
-def _is_set_up(folder: Path) -> bool:
-    return _has_state(folder) or _has_store(folder / ".git" / "jkz")
+def _folder_is_set_up(folder: Path) -> bool:
+    return _has_dot_jkz(folder) or _has_database(folder / ".git" / "jkz")
 
 
-def _in_repository(layout: layouts.Layout, start: Path, named: bool) -> Project:
+def _in_repository(layout: layouts.Layout, start: Path, is_named: bool) -> Project:
     """The nearest folder upward that has been set up as a project of its own, or else the whole repository."""
-    homes = layout.homes()
+    possible_tops = layout.homes()
 
     def project_at(folder: Path) -> Project:
-        roots = [home / folder for home in homes]
+        roots = [top / folder for top in possible_tops]
         nearest = layout.nearest_home() / folder
-        with_old_store = sorted(filter(_has_state, roots), key=lambda root: root != nearest)
+        with_old_store = sorted(filter(_has_dot_jkz, roots), key=lambda root: root != nearest)  # nearest first
         with_file = [root for root in roots if (root / FILE).is_file()]
-        root = [*with_old_store, *with_file, *roots][0]
-        return Project(root, layout.top / folder, named=named and root == start, layout=layout, folder=folder)
+        by_preference = [*with_old_store, *with_file, *roots]
+        root = by_preference[0]
+        return Project(root, layout.top / folder, is_named=is_named and root == start, layout=layout, folder=folder)
 
-    def is_set_up(project: Project) -> bool:
-        return _has_state(project.root) or _has_store(project.state)
+    def project_is_set_up(project: Project) -> bool:
+        return _has_dot_jkz(project.root) or _has_database(project.store_folder)
 
     inside = start.relative_to(layout.top)
-    *nested, project = map(project_at, [inside, *inside.parents])
+    *nested, whole_repository = map(project_at, [inside, *inside.parents])
+    project = whole_repository
     unused = []
     for candidate in nested:
         has_file = (candidate.checkout / FILE).is_file()
-        if is_set_up(candidate) or (has_file and candidate.state.is_dir()):
+        if project_is_set_up(candidate) or (has_file and candidate.store_folder.is_dir()):
             project = candidate
             break
         if has_file:
             unused.append(candidate)
-    if named and unused and unused[0].checkout == start:
-        if not is_set_up(project):
+    if is_named and unused and unused[0].checkout == start:
+        if not project_is_set_up(project):
             return unused[0]
         project.requested = unused[0]
     project.warnings += [
@@ -141,6 +143,6 @@ def _in_repository(layout: layouts.Layout, start: Path, named: bool) -> Project:
         f"`jkz init-project --project {each.checkout}` makes it a project of its own."
         for each in unused
     ]
-    if is_set_up(project):
+    if project_is_set_up(project):
         layout.remember_main_worktree()
     return project

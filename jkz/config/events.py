@@ -1,7 +1,7 @@
 """The append-only record of what happened, when, and who did it."""
 
 import re
-from typing import Any, NotRequired, cast
+from typing import Any, NamedTuple, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -61,13 +61,20 @@ def record(tx: Transaction, event: Event, actor: Actor, now: int, issue: str | N
     return tx.append("event", {"at": now, "issue": issue, **actor._asdict(), **event._asdict()})
 
 
-def agent_of(row: Record) -> tuple[str, str]:
-    """The name of the agent behind an event or a deliberation, and what vouches for it: job, token or word."""
+class Author(NamedTuple):
+    """An agent's name, and what vouches for it: job, token or word."""
+
+    name: str
+    identity: str
+
+
+def agent_of(row: Record) -> Author:
+    """The agent behind an event or a deliberation."""
     if row["job"]:
-        return f"job {row['job']}", "job"
+        return Author(f"job {row['job']}", "job")
     if row["surface"] == "http":
-        return "/".join(filter(None, [row["caller"], row["session"]])), "token"
-    return row["session"] or row["caller"], "word"
+        return Author("/".join(filter(None, [row["caller"], row["session"]])), "token")
+    return Author(row["session"] or row["caller"], "word")
 
 
 def page(

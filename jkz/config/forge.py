@@ -32,7 +32,9 @@ def propose(root: Path, remote: str = "origin") -> dict[str, str] | None:
     """The table for a git remote whose host's name says which forge it is. It makes no request."""
     try:
         address = git.run(root, "config", "--get", f"remote.{remote}.url").strip()
-        parts = urlsplit(address if "://" in address else "ssh://" + address.replace(":", "/", 1))
+        if "://" not in address:  # such as git@host:owner/name
+            address = "ssh://" + address.replace(":", "/", 1)
+        parts = urlsplit(address)
         host = parts.hostname or ""
         port = parts.port
     except (git.GitError, ValueError):

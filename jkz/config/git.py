@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from jkz.text.masking import mask
 from jkz.text.names import first_few
@@ -138,17 +138,29 @@ def is_checkout(folder: Path) -> bool:
     return (folder / ".git").exists()
 
 
-def status(folder: Path, *, untracked: bool = True) -> tuple[str | None, str | None, list[str]]:
-    """The branch, the head and the changed files. There is no branch when detached, and no head before a commit."""
+class Status(NamedTuple):
+    """A checkout's state. It has no `branch` when it is detached, and no `head` before its first commit."""
+
+    branch: str | None
+    head: str | None
+    changed: list[str]
+
+
+def status(folder: Path, *, untracked: bool = True) -> Status:
     options = ["--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z"]
-    options += [] if untracked else ["--untracked-files=no", "--ignore-submodules=dirty"]
+    if not untracked:
+        options += ["--untracked-files=no", "--ignore-submodules=dirty"]
     lines = run(folder, "status", *options, variables=_without_filters(folder)).split("\0")[:-1]
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     fields_before_path = {"1": 8, "u": 10, "?": 1}
     changed = [line.split(" ", fields_before_path[line[0]])[-1] for line in lines if not line.startswith("# ")]
     branch = headers["branch.head"]
     head = headers["branch.oid"]
-    return (None if branch == "(detached)" else branch), (None if head == "(initial)" else head), changed
+    return Status(
+        branch=None if branch == "(detached)" else branch,
+        head=None if head == "(initial)" else head,
+        changed=changed,
+    )
 
 
 def linked_worktrees(root: Path) -> list[Path]:

@@ -42,7 +42,9 @@ class Layout:
 
     def folder_for(self, folder: Path) -> Path:
         """Where the store is of the project in this folder of the repository."""
-        return self.common / "jkz" / (f"projects/{quote(folder.as_posix(), safe='')}" if folder.parts else "")
+        if not folder.parts:
+            return self.common / "jkz"
+        return self.common / "jkz" / "projects" / quote(folder.as_posix(), safe="")
 
     def remember_main_worktree(self) -> None:
         """With a separate git folder, git keeps no way back from the linked worktrees to the main one."""

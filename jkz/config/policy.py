@@ -69,6 +69,13 @@ class Policy(NamedTuple):
         return Casting(role, None, "")
 
 
+class TrustedCopy(NamedTuple):
+    """The policy in the store: its keys as they were declared, which are none until one is trusted, and its values."""
+
+    declared: Declared
+    policy: Policy
+
+
 class InForce(NamedTuple):
     """The trusted policy, the rules that follow from it, and how the file differs from it, if it does."""
 
@@ -101,15 +108,16 @@ def in_force(workspace: Workspace, tx: Transaction) -> InForce:
     return InForce(policy, rules, drift)
 
 
-def read_trusted(tx: Transaction) -> tuple[Declared, Policy]:
-    row = trusted_policy.latest(tx)
-    return _stored(row["body"], row["base"]) if row else ({}, Policy())
+def read_trusted(tx: Transaction) -> TrustedCopy:
+    if row := trusted_policy.latest(tx):
+        return _stored(row["body"], row["base"])
+    return TrustedCopy({}, Policy())
 
 
 @lru_cache(maxsize=4)
-def _stored(body: str, base: str | None) -> tuple[Declared, Policy]:
+def _stored(body: str, base: str | None) -> TrustedCopy:
     declared = json.loads(body)
-    return declared, parse(declared)._replace(base=base)
+    return TrustedCopy(declared, parse(declared)._replace(base=base))
 
 
 def read_file(root: Path) -> Declared:

@@ -34,16 +34,17 @@ MOST_JUDGES = 10  # in one phase of a route
 JUDGING_PHASES = ("planning", "reviewing", "qa")
 STORE_VARIABLES = ("PGPASSWORD", "PGPASSFILE")
 
+# Up to 200 characters, with no leading dash, no ".." or "@{", no space and none of ~^:?*[\
 _GIT_NAME = re.compile(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]{0,199}")
-_OWN_NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
+_CUSTOM_NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::[0-9]{1,5})?(?:/[\w.~-]+)*", re.ASCII | re.IGNORECASE)
-_OWN_STATUS = re.compile(r"jkz/(.+/)?approved", re.IGNORECASE)
+_JKZ_STATUS = re.compile(r"jkz/(.+/)?approved", re.IGNORECASE)
 
 
 def _is_inside_project(written: str) -> bool:
-    path = PureWindowsPath(written)
+    path = PureWindowsPath(written)  # It knows both separators, and drive letters.
     return bool(path.parts) and not path.anchor and ".." not in path.parts
 
 
@@ -74,7 +75,7 @@ def _patterns(key: str, value: Any) -> tuple[str, ...]:
     return patterns
 
 
-def _patterns_or_none(key: str, value: Any) -> tuple[str, ...]:
+def _patterns_or_empty(key: str, value: Any) -> tuple[str, ...]:
     return _patterns(key, value) if texts(key, value) else ()
 
 
@@ -108,7 +109,7 @@ def _forge_checks(key: str, value: Any) -> tuple[str, ...]:
     names = texts(key, value)
     if len(names) > MOST_CHECKS or any(len(name) > limits.NAME or _CONTROL.search(name) for name in names):
         raise mistake(key, f'must be the names of up to {MOST_CHECKS} checks, such as ["ci/tests"]')
-    if any(map(_OWN_STATUS.fullmatch, names)):
+    if any(map(_JKZ_STATUS.fullmatch, names)):
         raise mistake(key, "cannot name jkz's own status, which follows the checks")
     return tuple(dict.fromkeys(names))
 
@@ -176,9 +177,9 @@ POLICY: dict[str, Reader] = {
             "cannot leave a path out with `!`, so list only the paths to protect",
         )
     ),
-    "test_files": _patterns_or_none,
-    "test_config": _patterns_or_none,
-    "allow_keys": _patterns_or_none,
+    "test_files": _patterns_or_empty,
+    "test_config": _patterns_or_empty,
+    "allow_keys": _patterns_or_empty,
     "attempts": number(1, 100, whole=True),
     "default_route": text,
     "checks": named(table(CHECK, required={"run": []}), MOST_CHECKS),
@@ -188,7 +189,7 @@ POLICY: dict[str, Reader] = {
     "forge": table(FORGE, required={"kind": "", "repo": ""}),
     "sandbox": table(SANDBOX),
 }
-# Ordinary settings, until a policy is trusted.
+# These are ordinary settings until a policy is trusted. From then on the policy fixes them.
 FIXED_SETTINGS: dict[str, Reader] = {"quick_route": flag, "distinct_models": flag}
 
 
@@ -210,15 +211,15 @@ def _check_agents(values: Values) -> None:
             raise mistake(f"agents.{name}", "needs exactly one of `program`, `acp` and `run`", hint)
 
 
-def _check_own_name(key: str, name: str) -> None:
-    if not _OWN_NAME.fullmatch(name):
-        raise mistake(key, "needs a name of up to 32 small letters, digits and dashes, with a letter first")
+def _check_custom_name(key: str, name: str) -> None:
+    if not _CUSTOM_NAME.fullmatch(name):
+        raise mistake(key, "needs a name of up to 32 small letters, digits, `-` and `_`, with a letter first")
 
 
 def _check_routes(values: Values) -> None:
     declared_roles = {name: role for name, role in values.get("roles", {}).items() if name != DEFAULT}
     for name, route in values.get("routes", {}).items():
-        _check_own_name(f"routes.{name}", name)
+        _check_custom_name(f"routes.{name}", name)
         for phase in JUDGING_PHASES:
             _check_judges(f"routes.{name}.{phase}", phase, route.get(phase, ()), declared_roles)
     reviewers_of = {name: route.reviewing for name, route in routes.BUILT_IN.items()}
@@ -247,7 +248,7 @@ def _check_judges(key: str, phase: str, listed: tuple[str, ...], declared_roles:
             raise mistake(key, f"names the {name}, who creates", "List only the roles that judge.")
         if role.phase not in (None, phase):
             raise mistake(key, f"names the {name}, who acts in {role.phase}", "A role of your own can act anywhere.")
-        if role.confirms not in (None, *listed):
+        if role.confirms and role.confirms not in listed:
             raise mistake(key, f"names the {name}, who confirms the {role.confirms}", f"List the {role.confirms} too.")
         if listed.count(name) > 1:
             raise mistake(key, f"names the {name} twice")
@@ -261,7 +262,7 @@ def _check_roles(values: Values) -> None:
     for name, role in values.get("roles", {}).items():
         key = f"roles.{name}"
         if name != DEFAULT and name not in roles.BUILT_IN:
-            _check_own_role(key, name, in_routes)
+            _check_custom_role(key, name, in_routes)
         if "agent" in role and role["agent"] not in agents:
             if agents:
                 hint = choices(role["agent"], agents)
@@ -272,13 +273,13 @@ def _check_roles(values: Values) -> None:
             raise mistake(f"{key}.paths", "is only for a role that judges a change")
 
 
-def _check_own_role(key: str, name: str, in_routes: set[str]) -> None:
+def _check_custom_role(key: str, name: str, in_routes: set[str]) -> None:
     if name not in in_routes:
         nearest = choices(name, [DEFAULT, *roles.BUILT_IN, *sorted(in_routes - roles.BUILT_IN.keys())])
         raise mistake(key, "is not a role", f"{nearest} To use a role of your own, list it in a route under [routes].")
     if name in (PERSON, CHECKS):
         raise mistake(key, "has a name that jkz uses itself", "Choose another.")
-    _check_own_name(key, name)
+    _check_custom_name(key, name)
 
 
 def _check_default_route(values: Values) -> None:
@@ -290,13 +291,13 @@ def _check_default_route(values: Values) -> None:
     if "paths" in declared_routes.get(name, {}):
         raise mistake(f"routes.{name}.paths", "cannot be set on the default route, which reviews every other path")
     if name == routes.QUICK.name and values.get("quick_route") is False:
-        raise mistake("default_route", "is quick, which quick_route = false closes")
+        raise mistake("default_route", "cannot be quick while quick_route = false")
 
 
 def _check_forge(values: Values) -> None:
     if not (declared := values.get("forge")):
         return
-    if declared["kind"] != "github":
+    if declared["kind"] != "github":  # Only GitHub has a default address, so this raises if none is given.
         _forge_url("forge.url", declared.get("url", ""))
     if both := values.get("checks", {}).keys() & set(declared.get("checks", ())):
         raise mistake("forge.checks", f"names {min(both)}, and so does `checks`", "Rename the one in `checks`.")

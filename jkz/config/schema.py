@@ -101,7 +101,7 @@ def _read(root: Path) -> dict[str, Any]:
 
 def parse(content: bytes) -> dict[str, Any]:
     try:
-        values = tomllib.loads(content.decode("utf-8-sig") + "\n")  # or an error in the last line has no number
+        values = tomllib.loads(content.decode("utf-8-sig") + "\n")  # An error then always has a line number.
     except UnicodeDecodeError:
         raise invalid(f"{discovery.FILE} is not UTF-8.", "Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -31,7 +31,7 @@ class Change:
                 except CommandError as error:
                     if error.code != "store_unavailable":
                         raise
-                    self._answers[question] = error  # or each waiter in turn would wait for a store that is down
+                    self._answers[question] = error  # The other waiters need not wait for a store that is down.
         answer: T | CommandError = self._answers[question]
         if isinstance(answer, CommandError):
             raise CommandError(answer.message, code=answer.code, hint=answer.hint)

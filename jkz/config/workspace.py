@@ -59,12 +59,14 @@ class Actor(NamedTuple):
 
     @property
     def agent(self) -> Agent:
-        return Agent(job=self.job, token=self.caller if self.surface == "http" else None, session=self.session)
+        token = self.caller if self.surface == "http" else None
+        return Agent(job=self.job, token=token, session=self.session)
 
 
 def actor(ctx: Context) -> Actor:
-    # Someone who has signed in never passes for a stored token or a local user of the same name.
-    return Actor(f"sso:{ctx.claims['sub']}" if ctx.claims else ctx.caller or _user(), ctx.surface)
+    if ctx.claims:  # Someone who has signed in never passes for a stored token or a local user of the same name.
+        return Actor(f"sso:{ctx.claims['sub']}", ctx.surface)
+    return Actor(ctx.caller or _user(), ctx.surface)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from jkz.operations.cost import Spent
 from jkz.operations.metrics import Slo
-from jkz.views.operations import span
+from jkz.views.operations import format_duration
 
 MOST_DIGITS = 4
 
@@ -19,7 +19,7 @@ def slo(name: str, measured: Slo) -> tuple[str, str]:
     if actual is None:
         return "\N{EN DASH}", target
     if is_time and actual < min(1, goal * 0.9):
-        return span(actual), target
+        return format_duration(actual), target
     shown = f"{_rounded(actual * scale, 0 if is_rate else 1, marks=(0, goal, 100)):g}{unit}"
     if shown == target and measured["status"] == "violation":
         shown = f"< {shown}" if is_rate else f"> {shown}"

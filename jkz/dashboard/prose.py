@@ -11,7 +11,7 @@ from markdown_it.rules_block import StateBlock, heading, hr
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from jkz.text.quoting import readable, visible
+from jkz.text.quoting import visible, visible_prose
 
 LONGEST_MARKDOWN = 100_000
 
@@ -49,7 +49,7 @@ def spelled_out(text: str) -> str:
     """The text with its line breaks, and with what could hide or reorder it made visible."""
     if text.isprintable():
         return text
-    return "\n".join(map(readable, text.replace("\r\n", "\n").expandtabs(4).split("\n")))
+    return "\n".join(map(visible_prose, text.replace("\r\n", "\n").expandtabs(4).split("\n")))
 
 
 def render(text: str) -> Markup:

@@ -16,7 +16,7 @@ from jkz.dashboard.pages.lists import MOST_COUNTED
 from jkz.text.quoting import visible
 from jkz.views.deliberations import author
 from jkz.views.issues import happened, who
-from jkz.views.operations import span
+from jkz.views.operations import format_duration
 
 FOLDER = Path(__file__).parent
 HEADERS = {
@@ -85,7 +85,7 @@ _templates.filters |= {
     "url": issue_url,
     "spent": figures.spent,
     "dollars": figures.dollars,
-    "duration": lambda seconds: span(seconds / 3600),
+    "duration": lambda seconds: format_duration(seconds / 3600),
     "capped": _capped,
     "counted": figures.counted,
     "exact": visible,

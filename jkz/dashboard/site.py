@@ -77,7 +77,8 @@ class Site:
             return Response(status_code=204, headers=HEADERS)
         if page is issues.issue and visit.query.get("round"):
             page = issues.one_round
-        return render(page.__name__, {**frame, "version": version, **page(visit.workspace, visit.query)})
+        template = page.__name__
+        return render(template, {**frame, "version": version, **page(visit.workspace, visit.query)})
 
     def _submit(self, handler: Handler, visit: Visit) -> Response:
         """The next page gets the form's `ticket` back, which tells its script that this draft was taken."""

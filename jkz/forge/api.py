@@ -256,7 +256,9 @@ class Api(ABC):
             yield from self._parse_all(model, page.items, path)
 
     def _parse_all(self, model: type[Model], data: Any, path: str) -> list[Model]:
-        return [self._parse(model, each, path) for each in (data if isinstance(data, list) else [None])]
+        if not isinstance(data, list):
+            data = [None]  # which no model takes, so that it is reported as unreadable
+        return [self._parse(model, each, path) for each in data]
 
     def _parse(self, model: type[Model], data: Any, path: str) -> Model:
         try:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from jkz import clock, limits
 from jkz.config import git
@@ -89,7 +89,7 @@ def _take(inspection: Inspection, key: str, step: Take) -> None:
     if "alarm" in step.link:
         links.update(tx, key, alarm_at=now)
     if step.edits:
-        backlog.change(inspection, key, Fields(**step.edits), FORGE)
+        backlog.apply_edits(inspection, key, Fields(**step.edits), FORGE)
     if not step.note:
         return
     issue = records.load(tx, key)
@@ -97,7 +97,8 @@ def _take(inspection: Inspection, key: str, step: Take) -> None:
     if step.move == "blocked":
         event = moves.transition(issue, Ask("blocked", inspection.rules, step.note), now)
     elif step.move:
-        event = moves.act(issue, "complete" if step.move == "completed" else "cancel", now, reason=step.note)
+        action: Literal["complete", "cancel"] = "complete" if step.move == "completed" else "cancel"
+        event = moves.act(issue, action, now, reason=step.note)
     else:
         event = Event("forge", issue.round, note=step.note)
     records.save(inspection.workspace, tx, issue, [event], FORGE, now)
@@ -198,7 +199,8 @@ def _open_pull(run: Pass, local: Local, remote: Remote, step: OpenPull) -> Remot
         hint = "Put it on a branch, push that, and hand it in again."
         raise ForgeError(f"Commit {step.commit[:12]} is on no branch, so it has no pull request.", hint)
     story = loading.story(run, local.issue.key)
-    body = texts.pull_body(story, remote.issue.number if remote.issue else None, status_name(run.workspace))
+    issue_number = remote.issue.number if remote.issue else None
+    body = texts.pull_body(story, issue_number, status_name(run.workspace))
     _update(run, local, opening_at=local.link.opening_at or run.api.client.time - 1)
     opened = run.api.open_pull(step.branch, step.base, texts.pull_title(story), body)
     pull = observe.seen_pull(run, local, opened.model_copy(update={"mergeable": None}))

@@ -52,10 +52,10 @@ def check(api: Api, own_id: str | None) -> bool:
     return holder is not None
 
 
-def hold(run: Pass, *, sign: str | None = None) -> None:
+def hold(run: Pass, *, phase_label: str | None = None) -> None:
     """Make sure of the claim, before a pass first changes anything.
 
-    `sign` is a phase label on an issue that is new here. A store of jkz 0.1 makes no claim, and leaves only those.
+    `phase_label` was found on an issue that is new here. A store of jkz 0.1 makes no claim, and leaves only those.
     """
     if run.has_claim:
         return
@@ -64,8 +64,8 @@ def hold(run: Pass, *, sign: str | None = None) -> None:
         is_new = not stored.count_links(tx)
     try:
         if not check(run.api, own_id):
-            if sign and is_new:
-                raise AnotherStore(run.forge, sign)
+            if phase_label and is_new:
+                raise AnotherStore(run.forge, phase_label)
             _write(run, own_id)
     except ForgeError as error:
         raise Halt(error.message, error.hint) from None

@@ -132,7 +132,8 @@ class Client:
         try:
             for _ in range(3):
                 self._await_limit()
-                response, content = self._exchange(method, path, what, body, known["etag"] if known else None)
+                known_etag = known["etag"] if known else None
+                response, content = self._exchange(method, path, what, body, known_etag)
                 if not self._note_limit(response, content):
                     break
             else:

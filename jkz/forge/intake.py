@@ -24,6 +24,8 @@ from runa import CommandError
 
 # Renaming or deleting a label changes no issue, so the list of changes does not show it.
 RELIST_SECONDS = 3600
+NO_NUMBER = "?"  # the key of an issue whose number cannot be read
+TYPE_PRECEDENCE = ("bug", "chore", "refactor")  # among several labels
 TYPES: dict[str, IssueType] = {"bug": "bug", "refactor": "refactor", "refactoring": "refactor", "chore": "chore"}
 PRIORITIES = {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "low": 3} | {str(level): level for level in range(5)}
 _TYPE = re.compile(r"(?:(?:type|kind)\W+)?(\w+)")
@@ -40,37 +42,40 @@ class _News:
     problems: dict[str, str | None] = field(default_factory=dict)  # what keeps an issue or an edit out, if anything
 
 
-def receive(run: Pass, place: dict[str, Any], progress: Callable[[int], object], *, may_relist: bool) -> None:
-    """Read what has changed. The place is stored with each page, so the next pass goes on from there."""
+def receive(run: Pass, cursor: dict[str, Any], progress: Callable[[int], object], *, may_relist: bool) -> None:
+    """Read what has changed. The cursor is stored with each page, so the next pass goes on from there."""
     label = run.forge.label
     count = 0
 
-    def take(items: Sequence[Any], **changes: object) -> None:
+    def take(items: Sequence[Any], **cursor_changes: object) -> None:
         nonlocal count
-        place.update(changes)
-        _take_page(run, items, place)
+        cursor.update(cursor_changes)
+        _take_page(run, items, cursor)
         count += len(items)
         progress(count)
 
-    if place.get("label") != label or (may_relist and clock.has_passed(place.get("listed_at", 0), RELIST_SECONDS)):
-        for page in run.api.labelled(place.get("pages", {}).get(label)):
+    def save_cursor(**changes: object) -> None:
+        take([], **changes)
+
+    if cursor.get("label") != label or (may_relist and clock.has_passed(cursor.get("listed_at", 0), RELIST_SECONDS)):
+        for page in run.api.labelled(cursor.get("pages", {}).get(label)):
             take(page.items, pages={label: page.query})
-        take([], label=label, pages={}, listed_at=clock.now())
+        save_cursor(label=label, pages={}, listed_at=clock.now())
     started = None
-    for page in run.api.changed(place["since"]):
+    for page in run.api.changed(cursor["since"]):
         if page.items:
             started = started or run.api.client.time
             take(page.items)
     if started:  # Otherwise the query stays the same, so that the forge can answer "not modified".
-        take([], since=started - run.api.overlap)
+        save_cursor(since=started - run.api.overlap)
 
 
-def _take_page(run: Pass, items: Sequence[Any], place: dict[str, Any]) -> None:
+def _take_page(run: Pass, items: Sequence[Any], cursor: dict[str, Any]) -> None:
     with run.workspace.store.read() as tx:
         news = _compare(run, tx, items)
     if news.new:
         labels = [name for found in news.new.values() for name in _phase_labels(found)]
-        claim.hold(run, sign=next(iter(labels), None))
+        claim.hold(run, phase_label=next(iter(labels), None))
 
     def store(inspection: Inspection) -> None:
         tx = inspection.tx
@@ -78,13 +83,15 @@ def _take_page(run: Pass, items: Sequence[Any], place: dict[str, Any]) -> None:
             backlog.register(inspection, key, Fields(**_values(found)), FORGE, note=found.html_url or None)
             links.update(tx, key, **first_seen(found))
         for key, changes in news.changed.items():
-            links.update(tx, key, **changes, sent=0, tried=0)
+            links.update(tx, key, **changes, sent=0, tried=0)  # The zeros make it due in this pass.
         before = links.left_out(tx)
         left_out = {key: entry for key, entry in before.items() if key not in news.problems}
+        if NO_NUMBER in left_out and clock.has_passed(left_out[NO_NUMBER]["at"], RELIST_SECONDS):
+            del left_out[NO_NUMBER]  # Nothing would tell that it has been mended.
         left_out |= {key: {"at": inspection.now, "text": text} for key, text in news.problems.items() if text}
         if left_out != before:
             stored.remember(tx, links.LEFT_OUT, left_out)
-        stored.remember(tx, "place", place)
+        stored.remember(tx, "place", cursor)
 
     run.write(store)
     if run.is_dry:
@@ -115,7 +122,7 @@ def _compare(run: Pass, tx: Transaction, items: Sequence[Any]) -> _News:
         except ValidationError:
             number = item.get("number") if isinstance(item, dict) else None
             problem = f"{run.forge.name} gave it in a form that jkz cannot read. Edit it there to try again."
-            news.problems[str(number) if isinstance(number, int) else "?"] = problem
+            news.problems[str(number) if isinstance(number, int) else NO_NUMBER] = problem
     rows = stored.links_with_numbers(tx, [found.number for found in readable])
     by_number = {number: row for row in rows for number in (row["number"], row["pull"])}
     for found in readable:
@@ -128,14 +135,14 @@ def _compare(run: Pass, tx: Transaction, items: Sequence[Any]) -> _News:
             issue = records.load(tx, link.issue)
             if (seen := seen_again(link, link.remote_issue, found, issue, run.forge)) != link.remote_issue:
                 news.changed.setdefault(link.issue, {})["remote_issue"] = seen
-            news.problems[link.issue] = _why_too_long(found, run.forge)
+            news.problems[link.issue] = _limit_problem(found, run.forge)
         else:
             _compare_new(news, tx, found, run.forge)
     return news
 
 
 def _compare_pull(news: _News, link: Link | None, found: replies.Issue) -> None:
-    """A change in the second in which the comments were read may have come after that."""
+    """Have the comments read again if the pull request has changed. Times are whole seconds, so a tie counts."""
     if link and link.remote_pull and found.updated_at.timestamp() >= link.remote_pull.comments_read_at:
         news.changed.setdefault(link.issue, {})["remote_pull"] = replace(link.remote_pull, comments_read_at=0)
 
@@ -154,7 +161,7 @@ def _compare_new(news: _News, tx: Transaction, found: replies.Issue, forge: Forg
             f"A local issue has this number, so the one on {forge.name} is left out. "
             "Open it again there, under a new number, or add it with `jkz add`."
         )
-    elif problem := _why_too_long(found, forge):
+    elif problem := _limit_problem(found, forge):
         news.problems[key] = problem
     else:
         news.new[key] = found
@@ -185,7 +192,7 @@ def seen_again(link: Link, last: RemoteIssue, found: replies.Issue | None, issue
         pass
     else:
         seen = replace(seen, edits={name: it for name, it in values.items() if digest(it) != link.taken.get(name)})
-    # A person may set another phase's label once. One that comes back is the work of a copy of this store.
+    # One wrong phase label may be a person's. If it comes back, another store is setting it, and then each one counts.
     stray = min(set(seen.phase_labels) - {*last.phase_labels, f"jkz:{issue.phase}"}, default=None)
     changed_at = int(found.updated_at.timestamp())
     if stray and changed_at > last.stray_at:
@@ -203,7 +210,7 @@ def _phase_labels(found: replies.Issue) -> list[str]:
     return sorted({label.name.lower() for label in found.labels} & PHASE_LABELS)
 
 
-def _why_too_long(found: replies.Issue, forge: Forge) -> str | None:
+def _limit_problem(found: replies.Issue, forge: Forge) -> str | None:
     try:
         _values(found)
     except CommandError as error:
@@ -221,7 +228,7 @@ def _values(found: replies.Issue) -> dict[str, Any]:
     fields = Fields(
         title=found.title.strip() or f"Issue {found.number}",
         description=found.body[marker.end() if marker else 0 :].replace("\r\n", "\n"),
-        issue_type=min(kinds, default="feature"),
+        issue_type=min(kinds, key=TYPE_PRECEDENCE.index, default="feature"),
         priority=min((PRIORITIES[level] for level in levels if level in PRIORITIES), default=DEFAULT_PRIORITY),
         labels=sorted(name[: limits.LABEL] for name in names)[: limits.LABELS],
     )

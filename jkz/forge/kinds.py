@@ -83,7 +83,7 @@ class GitHub(Api):
         return [run for run in runs if run.workflow not in superseded]
 
     def _superseded_suites(self, commit: str) -> set[str]:
-        """Those whose workflow has run again for the same kind of event. If that cannot be read, all of them count."""
+        """The check suites whose workflow has run again for the same kind of event. It is empty if that is unknown."""
         try:
             runs = list(self._list(replies.WorkflowRun, "/actions/runs", ACTIONS, "workflow_runs", head_sha=commit))
         except ForgeError as error:

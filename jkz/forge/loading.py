@@ -64,7 +64,11 @@ def from_store(tx: Transaction, policy: Policy, forge: Forge, key: str) -> Local
             if decider != key:
                 shared[commit] = wishes[decider]
     epic = links.find(tx, local.issue.part_of) if local.issue.part_of else None
-    return replace(local, shared=shared, epic=epic.remote_issue.number if epic and epic.remote_issue else None)
+    if epic and epic.remote_issue:
+        epic_number = epic.remote_issue.number
+    else:
+        epic_number = None
+    return replace(local, shared=shared, epic=epic_number)
 
 
 def _wish(local: Local, commit: str) -> Status:

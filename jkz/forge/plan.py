@@ -30,6 +30,8 @@ from jkz.text.digests import digest
 
 PROBLEMS = ("unapproved_merge", "merged_elsewhere", "gone_from_forge")  # the warnings that a pass exits 1 for
 NO_CI = "The pull request conflicts with its base, so no CI may start. `jkz run` has a doctor resolve that."
+LONGEST_LIST_OF_CHECKS = 2000
+ROUND_IF_CANCELLED_IN_READY = 2  # Registering is round 1, and each change of phase adds one.
 
 Rule = Callable[[Local, Remote], Iterator[Incoming]]
 
@@ -42,12 +44,12 @@ def plan(local: Local, remote: Remote) -> list[Step]:
     for rule in rules:
         for step in list(rule(local, remote)):
             steps.append(step)
-            local = after(local, step)
+            local = apply_step(local, step)
     return [*steps, *commit_statuses(local, remote), *_openings(local, remote), *_label_and_comment(local, remote)]
 
 
-def after(local: Local, step: Incoming) -> Local:
-    """The state that a step leaves, as far as the later steps depend on it."""
+def apply_step(local: Local, step: Incoming) -> Local:
+    """The state that a step leaves, as far as later steps depend on it. A `comment` of None must be written anew."""
     if isinstance(step, TakeResult):
         job = local.checks[step.name]
         comment = local.comment if job.result.status == step.result.status else None
@@ -97,7 +99,8 @@ def _why_unapproved(local: Local, pull: RemotePull) -> str:
     instead = f"the issue is in {local.issue.phase}"
     if local.commit and local.issue.phase in ("approved", "completed"):
         instead = f"the approved commit is {local.commit[:12]}"
-    if local.commits.get(head) == "person":
+    is_approved_by_a_person = local.commits.get(head) == "person"
+    if is_approved_by_a_person:
         return (
             f"at commit {head[:12]}, which was approved before the work went on: {instead}. "
             "The later work is not in that merge."
@@ -129,7 +132,7 @@ def _closing(local: Local, remote: Remote) -> Iterator[Take]:
             yield Take(link={"closed": True}, move="cancelled", note=reason, line=f"Cancelled. {reason}")
         else:
             yield Take(link={"closed": True}, move="blocked", note=reason, line=f"Blocked. {reason}")
-    elif local.link.reopened_in == 0:
+    elif local.link.reopened_in == links.ROUND_NOT_RECORDED:
         yield Take(link={"reopened_in": issue.round})
 
 
@@ -137,12 +140,13 @@ def _edits(local: Local, remote: Remote) -> Iterator[Take]:
     """Only an issue in ready follows an edit, since anybody may have made it."""
     here = {**vars(local.issue), "description": local.description}
     edits = links.untaken_edits(local.link)
-    if local.issue.phase != "ready":
+    if local.issue.phase != "ready":  # Later, an edit is only noted as taken if the issue has that value already.
         edits = {name: value for name, value in edits.items() if value == here[name]}
     if edits:
         taken = local.link.taken | {name: digest(value) for name, value in edits.items()}
         changed = {name: value for name, value in edits.items() if value != here[name]}
-        yield Take(link={"taken": taken}, edits=changed, line=f"Edited: {', '.join(changed)}." if changed else None)
+        line = f"Edited: {', '.join(changed)}." if changed else None
+        yield Take(link={"taken": taken}, edits=changed, line=line)
 
 
 def results(local: Local, remote: Remote) -> Iterator[TakeResult]:
@@ -165,7 +169,7 @@ def _no_result(remote: Remote, is_overdue: bool) -> Result:
         return Result("pending", NO_CI)
     if not is_overdue:
         return Result("pending", remote.results_problem)
-    others = ", ".join(sorted(remote.results))[:2000] or "none"
+    others = ", ".join(sorted(remote.results))[:LONGEST_LIST_OF_CHECKS] or "none"
     hint = remote.results_problem or "Push the commit, start your CI, or correct `checks` in [forge]."
     return Result("error", f"The forge has no check of this name after 30 minutes. It has: {others}. {hint}")
 
@@ -239,5 +243,5 @@ def _label_and_comment(local: Local, remote: Remote) -> Iterator[Outgoing]:
 def needs_comment(local: Local) -> bool:
     """An issue that nobody has worked on gets none, so that a first pass does not notify a whole backlog."""
     issue = local.issue
-    is_untouched = issue.phase == "ready" or (issue.phase == "cancelled" and issue.round == 2)
+    is_untouched = issue.phase == "ready" or (issue.phase == "cancelled" and issue.round == ROUND_IF_CANCELLED_IN_READY)
     return bool(local.link.marker) or not is_untouched

@@ -26,7 +26,7 @@ def comments(workspace: Workspace, issue: str) -> None:
     """Read an issue's review comments, if this process has the token."""
     key = records.key_of(issue)
     with workspace.store.read() as tx:
-        forge = policies.read_trusted(tx)[1].forge
+        forge = policies.read_trusted(tx).policy.forge
         link = links.find(tx, key)
     if not (forge and link and link.remote_pull and workspace.settings.forge_token):
         return
@@ -41,7 +41,7 @@ def comments(workspace: Workspace, issue: str) -> None:
 def before_approval(workspace: Workspace, issue: str) -> str | None:
     """Fetch the branch, and read again the checks that an approval would rest on. Returns any doubts."""
     with workspace.store.read() as tx:
-        policy = policies.read_trusted(tx)[1]
+        policy = policies.read_trusted(tx).policy
         if not (forge := policy.forge):
             return None
         local = loading.from_store(tx, policy, forge, records.key_of(issue))

@@ -49,7 +49,7 @@ def tick(
 
 def _pass_if_due(workspace: Workspace, cancelled: Callable[[], bool], moment: Moment) -> list[str]:
     with workspace.store.read() as tx:
-        policy = policies.read_trusted(tx)[1]
+        policy = policies.read_trusted(tx).policy
         options = None
         if policy.forge:
             options = _due(workspace, tx, policy, policy.forge, moment)

@@ -97,7 +97,7 @@ def _begin(run: Pass, options: Options) -> dict[str, Any]:
     if options.take_over:
         claim.take_over(run, options.confirm)
     elif has_lost_claim:
-        claim.hold(run, sign=has_lost_claim["sign"])
+        claim.hold(run, phase_label=has_lost_claim["sign"])
     if options.is_whole:
         reverts.follow(run)
     return place
@@ -140,7 +140,8 @@ def _rounds(run: Pass, options: Options, place: dict[str, Any], progress: Progre
             rounds_left -= 1
             if run.is_dry or (client.writes == writes and not _due(run, options, visited, failed)):
                 return
-            if client.writes > max(writes, MANY_WRITES):  # or the next pass would read pages of them again
+            if client.writes > max(writes, MANY_WRITES):
+                # Wait out the overlap, so that the next pass need not read pages of these writes again.
                 client.pause(run.api.overlap + 1)
 
 

@@ -61,9 +61,9 @@ class IssueBranch:
             return
         repository.fetch()
         there = repository.commits(f"refs/remotes/{remote}/{self.name}")[0]
-        if there and repository.holds(there, commit):
+        if there and repository.contains(there, commit):
             return
-        if there and there not in reported and not repository.holds(commit, there):
+        if there and there not in reported and not repository.contains(commit, there):
             raise Diverged(f"{remote}/{self.name} has commits that the reported one lacks.")
         push(repository, remote, commit, self.ref, there)
 

@@ -39,7 +39,8 @@ def find(
         if previous and rebasing.holds_dropped_commits(repository, commit, previous):
             dropped = f"It holds {previous['merge_base'][:12]}, which was dropped from {repository.base.label}."
             raise GitError(f"{dropped} {rebasing.how_to_move(previous, repository.base.label)}")
-        branch = _branch(repository, issue, commit, checkout, previous["ref"] if previous else None)
+        last_ref = previous["ref"] if previous else None
+        branch = _branch(repository, issue, commit, checkout, last_ref)
         change = Change(
             commit=commit,
             tree=repository.tree(commit),
@@ -53,13 +54,15 @@ def find(
         uncommitted = _uncommitted(worktree) if checkout and worktree else ()
         return Found(change, diffs.summarise(repository, merge_base, commit), None, uncommitted)
     except GitError as error:
-        blind = given and not checkout and not (repository.exists and repository.policy.remote)
-        return Found(problem=f"{error} {NEEDS_CLONE}" if blind else str(error))
+        can_see_pushes = repository.exists and repository.policy.remote
+        if given and not checkout and not can_see_pushes:
+            return Found(problem=f"{error} {NEEDS_CLONE}")
+        return Found(problem=str(error))
 
 
 def _head(repository: Repository, issue: str, checkout: Path | None) -> str:
     own = f"refs/heads/{repository.own_branch(issue)}"
-    if repository.commits(own)[0]:
+    if repository.commits(own)[0]:  # Listing the branches is slow, so first see whether it exists.
         for branch in repository.branches():
             if branch.ref == own and branch.worktree:
                 return branch.head
@@ -74,14 +77,20 @@ def _branch(
     repository: Repository, issue: str, commit: str, checkout: Path | None, last_ref: str | None
 ) -> Branch | None:
     own = repository.own_branch(issue)
-    here = [checkout, *checkout.parents] if checkout else []
+    callers_folders = [checkout, *checkout.parents] if checkout else []
 
     def rank(branch: Branch) -> tuple[bool, ...]:
-        local = branch.ref.startswith("refs/heads/")
-        callers = bool(branch.worktree) and Path(branch.worktree) in here
-        return branch.name == own, branch.head == commit, branch.ref == last_ref, callers, bool(branch.worktree), local
+        is_checked_out = bool(branch.worktree)
+        return (
+            branch.name == own,
+            branch.head == commit,
+            branch.ref == last_ref,
+            is_checked_out and Path(branch.worktree) in callers_folders,
+            is_checked_out,
+            branch.ref.startswith("refs/heads/"),
+        )
 
-    others = (branch for branch in repository.branches(holding=commit) if branch.name != repository.base.name)
+    others = (branch for branch in repository.branches(containing=commit) if branch.name != repository.base.name)
     return max(others, key=rank, default=None)
 
 
@@ -89,11 +98,11 @@ def _uncommitted(worktree: Path) -> tuple[str, ...]:
     """A worktree that was deleted by hand, or a bare repository's folder, has none."""
     if not worktree.is_dir() or git.run(worktree, "rev-parse", "--is-inside-work-tree").strip() != "true":
         return ()
-    return tuple(git.status(worktree, untracked=False)[2])
+    return tuple(git.status(worktree, untracked=False).changed)
 
 
 def later_head(repository: Repository, change: Change, *, approved: bool) -> str | None:
-    """Where the change's branch is now, if it has gone on. It raises GitError if the commit itself is gone.
+    """The head of the change's branch, if that has moved from its commit. It raises GitError if the commit is gone.
 
     Until the approval, a change whose branch is gone, or that had none, is followed to whatever builds on it.
     """
@@ -106,14 +115,15 @@ def later_head(repository: Repository, change: Change, *, approved: bool) -> str
             refs.append(f"refs/remotes/{remote}/{change['branch']}")
     found, *heads = repository.commits(commit, *refs)
     if not found:
-        repository.resolve(commit)
+        repository.resolve(commit)  # It fetches, and raises if the commit is still missing.
+        heads = repository.commits(*refs)
     if not any(heads):
         return None if approved else _descendant(repository, commit)
     local = heads[0]
     pushed = heads[1] if remote else None
-    is_pushed = pushed is not None and (pushed == commit or repository.holds(pushed, commit))
+    is_pushed = pushed is not None and (pushed == commit or repository.contains(pushed, commit))
     if local and local != commit:
-        only_lags = is_pushed and repository.holds(commit, local)  # behind what another clone has pushed
+        only_lags = is_pushed and repository.contains(commit, local)  # behind what another clone has pushed
         if not only_lags:
             return local
     # A remote branch that lacks the commit may only be waiting for a push.
@@ -125,15 +135,15 @@ def later_head(repository: Repository, change: Change, *, approved: bool) -> str
 def rewritten_head(repository: Repository, change: Change, reported: Collection[str]) -> str | None:
     """The head of the remote's copy of the branch, if somebody else has replaced the commit there, as by a rebase."""
     pushed = repository.commits(f"refs/remotes/{repository.policy.remote}/{change['branch']}")[0]
-    if pushed and pushed not in reported and not repository.holds(change["commit"], pushed):
+    if pushed and pushed not in reported and not repository.contains(change["commit"], pushed):
         return pushed
     return None
 
 
 def _descendant(repository: Repository, commit: str) -> str | None:
-    """A branch's head or a detached one that builds on the commit, unless a branch is at it or the base holds it."""
-    heads = [branch.head for branch in repository.branches(holding=commit)]
-    if commit in heads or repository.holds(repository.base.head, commit):
+    """A head that descends from the commit. None if a branch still points at the commit, or it has been merged."""
+    heads = [branch.head for branch in repository.branches(containing=commit)]
+    if commit in heads or repository.contains(repository.base.head, commit):
         return None
-    detached = (head for head in repository.detached_heads() if head != commit and repository.holds(head, commit))
+    detached = (head for head in repository.detached_heads() if head != commit and repository.contains(head, commit))
     return heads[0] if heads else next(detached, None)

@@ -115,7 +115,7 @@ def _share_history(repository: Repository, history: Path) -> str:
     base = repository.base.head
     packed = sorted(path.name for path in history.iterdir() if not path.name.startswith("."))
     for commit in filter(None, repository.commits(*packed) if packed else ()):
-        if repository.holds(base, commit):
+        if repository.contains(base, commit):
             return commit
     with tempfile.TemporaryDirectory(dir=history, prefix=".draft-") as draft:
         (Path(draft) / "objects/pack").mkdir(parents=True)

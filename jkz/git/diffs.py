@@ -27,6 +27,7 @@ ALWAYS_PROTECTED = (
 # diff-tree is plumbing, which no setting of the user's changes.
 DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 RENAMES = ("--find-renames", "-l1000")  # git's own limit. Among more files, only an exact copy counts as renamed.
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 class File(TypedDict):
@@ -134,7 +135,17 @@ def protected_matcher(policy: Policy) -> Callable[[str], bool]:
 def protected_patterns(policy: Policy) -> list[str]:
     """Brackets are also read as part of a name, as in `app/[id]/`."""
     literal = [re.sub(r"[][]", r"\\\g<0>", pattern) for pattern in policy.protected if "[" in pattern]
-    return [*ALWAYS_PROTECTED, *policy.protected, *literal]
+    alternatives = [each for pattern in policy.protected if _BRACES.search(pattern) for each in _expanded(pattern)]
+    return [*ALWAYS_PROTECTED, *policy.protected, *literal, *alternatives]
+
+
+def _expanded(pattern: str) -> list[str]:
+    """`*.{pem,key}` as a shell would expand it. .gitignore has no braces, so as it stands it would protect nothing."""
+    if not (braces := _BRACES.search(pattern)):
+        return [pattern]
+    before = pattern[: braces.start()]
+    endings = _expanded(pattern[braces.end() :])
+    return [before + choice + ending for choice in braces[1].split(",") for ending in endings]
 
 
 def _named_by_commands(policy: Policy) -> set[str]:
@@ -158,7 +169,7 @@ def has_reached_base(repository: Repository, merge_base: str, commit: str) -> bo
 def is_in_base(repository: Repository, merge_base: str, commit: str) -> bool:
     """The same, with no fetch."""
     base = repository.base.head
-    if repository.holds(base, commit):
+    if repository.contains(base, commit):
         return True
     merged = _patch_ids(repository, repository.git("rev-list", f"-{SEARCHED_COMMITS}", f"{commit}..{base}", "--"))
     squashed = _patch_ids(repository, f"{commit} {merge_base}\n")

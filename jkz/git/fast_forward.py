@@ -77,7 +77,7 @@ def _differences(checkout: Path, command: str, *arguments: str) -> list[_Differe
 def _refuse_to_overwrite(checkout: Path, changes: list[_Difference]) -> None:
     """git refuses this too. Knowing it first is what makes it safe to put these paths back after a failure."""
     paths = {change.path for change in changes}
-    edited = set(git.status(checkout, untracked=False)[2])
+    edited = set(git.status(checkout, untracked=False).changed)
     in_the_way = [
         change.path
         for change in changes

@@ -79,7 +79,7 @@ def discard(top: Path, name: str) -> None:
 
 
 def remove(path: Path) -> None:
-    """Also a folder that its owner has closed, as Go closes its modules."""
+    """Remove a file, a link or a folder, even one that its owner has closed, as Go closes its modules."""
     if path.is_symlink() or not path.is_dir():
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()

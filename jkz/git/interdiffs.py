@@ -22,7 +22,7 @@ def starting_point(repository: Repository, earlier: Version, later: Version, pre
     new_base = _base_of(repository, later, present_base)
     if old_base == new_base:
         return earlier.commit
-    if repository.holds(new_base, old_base):
+    if repository.contains(new_base, old_base):
         return merges.merge(repository, new_base, earlier.commit).tree
     return merges.apply(repository, before=old_base, after=earlier.commit, onto=new_base).tree
 

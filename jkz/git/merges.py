@@ -34,15 +34,15 @@ def target(repository: Repository) -> Target:
     repository.fetch()
     base = repository.base
     local = repository.commits(f"refs/heads/{base.name}")[0]
-    if not local or repository.holds(base.head, local):
+    if not local or repository.contains(base.head, local):
         return Target(base.name, local, base.head)
-    if repository.holds(local, base.head):
+    if repository.contains(local, base.head):
         return Target(base.name, local, local)
     raise GitError(f"{base.name} and {base.label} have diverged. Bring them together first, as `git pull` does.")
 
 
 def merge(repository: Repository, start: str, commit: str) -> MergedTree:
-    if repository.holds(commit, start):
+    if repository.contains(commit, start):
         return MergedTree(repository.tree(commit))
     return _merge_tree(repository, start, commit)
 

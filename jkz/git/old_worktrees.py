@@ -45,7 +45,7 @@ def take_over(repository: Repository, key: str, top: Path) -> str | None:
         raise GitError(f"{top} is on a branch that has no commit. Move it away.")
     found = _difference(repository, top, git_folder, head)
     parents = [branch.head() or head, *filter(None, [merging])]
-    if not repository.holds(head, parents[0]):  # The agent had left the branch.
+    if not repository.contains(head, parents[0]):  # The agent had left the branch.
         parents[0] = repository.git("merge-base", head, parents[0]).strip()
     if (merging or found.tree != repository.tree(parents[0])) and not branch.unfinished():
         branch.keep_unfinished(merges.commit_tree(repository, found.tree, parents, "Keep unfinished work\n"), None)

@@ -50,7 +50,7 @@ class OwnWorktree:
 
     @classmethod
     def find(cls, branch: IssueBranch, record: Path) -> "OwnWorktree | None":
-        """One that was left half made, or that the person has deleted, is cleared away."""
+        """The issue's worktree. One that was left half made, or was deleted by hand, is cleared away."""
         if not record.exists():
             return None
         found = cls(branch, record, _State(**json.loads(record.read_bytes())))
@@ -90,13 +90,13 @@ class OwnWorktree:
         return self._state.start
 
     def parents(self) -> list[str]:
-        """Those of the commit that the work becomes."""
+        """The parents of the commit that the work becomes."""
         git_folder = layouts.git_folder(self.top)
         if any((git_folder / name).exists() for name in REBASE_FOLDERS):
             raise GitError(f"A rebase is under way in {self.top}. Finish it, or abort it.")
         head = git.run(self.top, "rev-parse", "HEAD").strip()
         on_branch = self.branch.head()
-        if on_branch not in (None, self._state.pending) and not self.repository.holds(head, str(on_branch)):
+        if on_branch not in (None, self._state.pending) and not self.repository.contains(head, str(on_branch)):
             raise GitError(f"{self.top} lacks commits that {self.branch.name} has. Switch to that branch, or merge it.")
         merging = []
         with suppress(FileNotFoundError):

@@ -62,7 +62,8 @@ def in_git_order(repository: Repository, start: str, end: str) -> list[Changed]:
 def _changed(entry: str, rest: Iterator[str]) -> Changed:
     old_mode, mode, *_, status = entry[1:].split()
     old_path = next(rest)
-    return Changed(next(rest) if status.startswith("R") else old_path, old_path, mode, old_mode)
+    path = next(rest) if status.startswith("R") else old_path
+    return Changed(path, old_path, mode, old_mode)
 
 
 def counts(repository: Repository, start: str, end: str, files: Sequence[Changed]) -> dict[str, tuple[int, int]]:

@@ -45,19 +45,19 @@ def misfit(repository: Repository, change: Change) -> Misfit:
 def base_was_rewritten(repository: Repository, change: Change) -> bool:
     """Whether the base has lost the commit that the change was built on, as by a reset, an amend or a rebase."""
     built_on = change["merge_base"]
-    if built_on == repository.base.head or repository.holds(repository.base.head, built_on):
+    if built_on == repository.base.head or repository.contains(repository.base.head, built_on):
         return False
     if not repository.policy.remote:
         return True
     fetched = Repository(repository.workspace, repository.policy)  # This clone may only be behind.
     fetched.fetch()
-    return not (fetched.fetch_error or fetched.holds(fetched.base.head, built_on))
+    return not (fetched.fetch_error or fetched.contains(fetched.base.head, built_on))
 
 
 def holds_dropped_commits(repository: Repository, head: str, change: Change | None) -> bool:
     if not change or not repository.commits(change["merge_base"])[0]:
         return False
-    return base_was_rewritten(repository, change) and repository.holds(head, change["merge_base"])
+    return base_was_rewritten(repository, change) and repository.contains(head, change["merge_base"])
 
 
 def how_to_move(change: Change, base_name: str) -> str:

@@ -13,7 +13,7 @@ from jkz.config.workspace import Workspace
 
 USUAL_BASES = ("main", "master", "trunk", "develop")
 FETCH_SECONDS = 60
-REST_SECONDS = 20  # for which this process leaves a remote alone after a time-out
+FETCH_BACKOFF_SECONDS = 20  # for which this process leaves a remote alone after a time-out
 HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 _REVISION = re.compile(r"[\w@][\w./@~^{}#+-]*")
 _timed_out_at: dict[tuple[Path, str], float] = {}
@@ -25,12 +25,7 @@ class Branch(NamedTuple):
     ref: str
     head: str
     worktree: str
-
-    @property
-    def name(self) -> str:
-        if self.ref.startswith("refs/heads/"):
-            return self.ref.removeprefix("refs/heads/")
-        return self.ref.split("/", 3)[-1]  # refs/remotes/REMOTE/NAME
+    name: str  # without the remote's
 
 
 class Base(NamedTuple):
@@ -42,7 +37,7 @@ class Base(NamedTuple):
 
 
 class Repository:
-    """One look at the repository. It keeps its answers, so make a new one for each call.
+    """A view of the repository that caches its answers, so make a new one for each command.
 
     Every method raises GitError, with a sentence for the caller, when git cannot answer.
     """
@@ -74,11 +69,12 @@ class Repository:
         return git.run(self.top, *arguments, stdin=stdin)
 
     def fetch(self, seconds: int = FETCH_SECONDS) -> None:
-        """Once, and only with a `remote`. A remote that is down leaves what is here already."""
+        """Fetch from `remote`, at most once. A failure sets `fetch_error`, and leaves the refs as they are."""
         if (remote := self.policy.remote) and self.exists and not self._fetched:
             self._fetched = True
             start = time.monotonic()
-            if start < _timed_out_at.get((self.top, remote), -REST_SECONDS) + REST_SECONDS:
+            last_timeout = _timed_out_at.get((self.top, remote))
+            if last_timeout and start - last_timeout < FETCH_BACKOFF_SECONDS:
                 self.fetch_error = f"Fetching from {remote} has just timed out."
                 return
             options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--no-write-fetch-head"]
@@ -116,14 +112,19 @@ class Repository:
     def tree(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}").strip()
 
-    def branches(self, holding: str | None = None) -> list[Branch]:
+    def branches(self, containing: str | None = None) -> list[Branch]:
         places = ["refs/heads"]
         if self.policy.remote:
             places.append(f"refs/remotes/{self.policy.remote}")
-        only = [f"--contains={holding}"] if holding else []
+        only = [f"--contains={containing}"] if containing else []
         listed = self.git("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)%00", *only, *places)
-        found = (Branch(*line.split(" ", 2)) for line in listed.split("\0\n")[:-1])
-        return [branch for branch in found if branch.name != "HEAD"]
+        branches = []
+        for line in listed.split("\0\n")[:-1]:
+            ref, head, worktree = line.split(" ", 2)
+            name = next(ref.removeprefix(f"{place}/") for place in places if ref.startswith(place))
+            if name != "HEAD":
+                branches.append(Branch(ref, head, worktree, name))
+        return branches
 
     def detached_heads(self) -> list[str]:
         return re.findall(r"^HEAD (\w+)\ndetached$", self.git("worktree", "list", "--porcelain"), re.MULTILINE)
@@ -156,8 +157,10 @@ class Repository:
         tracking = f"{remote or 'origin'}/{name}"
         local, fetched = self.commits(f"refs/heads/{name}", f"refs/remotes/{tracking}")
         wanted = tracking if remote else given
-        if local and wanted == name and not (fetched and fetched != local and self.holds(fetched, local)):
-            return Base(name, name, local)
+        if local and wanted == name:
+            local_is_behind = fetched and fetched != local and self.contains(fetched, local)
+            if not local_is_behind:
+                return Base(name, name, local)
         if fetched:
             return Base(name, tracking, fetched)
         if remote and not self._fetched:
@@ -169,11 +172,13 @@ class Repository:
         base = self.base
         try:
             return self.git("merge-base", base.head, commit).strip()
+        except git.GitKilled:
+            raise
         except GitError:
             message = f"Commit {commit[:12]} shares no history with {base.label}. {self._shallow_note()}"
             raise GitError(message.strip()) from None
 
-    def holds(self, head: str, commit: str) -> bool:
+    def contains(self, head: str, commit: str) -> bool:
         """Whether `commit` is `head` or one of its ancestors."""
         return not self.git("rev-list", "--max-count=1", commit, f"^{head}", "--")
 

@@ -135,7 +135,7 @@ def _ignored(stage: WorkTree, names: set[str]) -> set[str]:
 
 
 def _installed(names: set[str], made: Collection[str]) -> set[str]:
-    """Those in a folder of dependencies that `setup` made, and that the project forgot to ignore."""
+    """The files in a folder of dependencies that `setup` made, and that the project forgot to ignore."""
     markers = ("node_modules/", "pyvenv.cfg")
     folders = {name.partition(each)[0] + each for each in markers for name in made if each in name}
     folders = {folder.removesuffix("pyvenv.cfg") for folder in folders} - {""}

@@ -95,7 +95,7 @@ def _after_earlier_work(repository: Repository, start: Start) -> Start:
 
 def _resume(repository: Repository, start: Start, unfinished: str) -> None:
     first, *merged_in = merges.parents(repository, unfinished)
-    others = [commit for commit in merged_in if not repository.holds(start.commit, commit)]
+    others = [commit for commit in merged_in if not repository.contains(start.commit, commit)]
     if start.parents[0] == first and set(start.parents) <= {first, *merged_in}:
         start.commit = unfinished
         start.parents = [first, *merged_in]
@@ -110,9 +110,9 @@ def _resume(repository: Repository, start: Start, unfinished: str) -> None:
 def _meet_base(repository: Repository, start: Start, issue: Issue) -> None:
     """Merge the base in where the agent needs it. Otherwise a fix holds nothing but the fix."""
     base = repository.base.head
-    if issue.take_in and repository.commits(issue.take_in)[0] and repository.holds(base, issue.take_in):
+    if issue.take_in and repository.commits(issue.take_in)[0] and repository.contains(base, issue.take_in):
         _take_in(repository, start, issue.take_in)
-    if not issue.change or start.conflicts or repository.holds(start.commit, base):
+    if not issue.change or start.conflicts or repository.contains(start.commit, base):
         return
     if issue.failed_by_check or merges.conflicts(repository, start.commit, base):
         _take_in(repository, start, base)
@@ -120,14 +120,14 @@ def _meet_base(repository: Repository, start: Start, issue: Issue) -> None:
 
 
 def _take_in(repository: Repository, start: Start, commit: str) -> None:
-    if repository.holds(start.commit, commit):
+    if repository.contains(start.commit, commit):
         return
-    if repository.holds(commit, start.commit):
+    if repository.contains(commit, start.commit):
         start.commit = commit
         start.parents = [commit]
         return
     first, *others = start.parents
-    others = [other for other in others if not repository.holds(commit, other)]
+    others = [other for other in others if not repository.contains(commit, other)]
     _go_on_from(repository, start, merges.merge(repository, start.commit, commit), [first, *others, commit], commit)
 
 

@@ -99,7 +99,7 @@ class _AgentWrite:
 
         def answer() -> Entry:
             notice = change()
-            entry = status.after_write(self.inspection, self.key, self.write.session)
+            entry = status.with_latest_events(self.inspection, self.key, self.write.session)
             return entry | {"notice": notice} if notice else entry
 
         def in_transaction() -> Entry:
@@ -112,7 +112,7 @@ class _AgentWrite:
             return self._register(move)
         row, issue = self.inspection.load(self.write.issue)
         rules = self.inspection.rules
-        with explained(iter(()), self.actor.surface):
+        with explained(self.actor.surface):
             _check_not_taken(issue, move)
         with self._explained(issue, repeated=move.to == issue.phase):
             _check_unchanged(issue, row["description"], move)
@@ -159,9 +159,9 @@ class _AgentWrite:
             files = found.summary["file_count"] if found.summary else 0
             seen = Seen(self.actor.agent, found.change, found.problem, files, found.uncommitted)
             # The very same report is news if the repository has changed under it.
-            named = list(left_out[: warnings.NAMED + 1])
+            named = list(left_out[: warnings.MOST_PATHS + 1])
             is_news = given.hands_in_code and (
-                named != issue.left_out or warnings.is_news(issue, given.role, given.commit, seen)
+                named != issue.left_out or warnings.report_has_changed(issue, given.role, given.commit, seen)
             )
             if repeat and not is_news:
                 if taken:
@@ -170,7 +170,7 @@ class _AgentWrite:
                 return None
             notice = self._replacing(issue, given)
         # A refusal over the facts says what to change in this same call.
-        with explained(iter(()), self.actor.surface):
+        with explained(self.actor.surface):
             seen = seen._replace(bad_citation=evidence.bad_citation(self.inspection, issue, given))
             seen = scope.added_to(seen, self.inspection, issue)
             event = work.contribute(issue, given, given_digest, seen, rules, self.now)
@@ -182,7 +182,7 @@ class _AgentWrite:
             self._hold(issue, part_is_done=given.finishes)
         self._save(issue, [*taken, event])
         if given.finishes:
-            self._record_contribution(issue, given._replace(findings=work.named(given, issue.round)))
+            self._record_contribution(issue, given._replace(findings=work.findings_with_ids(given, issue.round)))
         return notice
 
     def pass_on_news(self, role: Role) -> CommandError:
@@ -203,7 +203,7 @@ class _AgentWrite:
         role = given.role
         agent = self.actor.agent
         _check_claim(self.write, given)
-        with explained(iter(()), self.actor.surface):
+        with explained(self.actor.surface):
             guards.check_trusted(rules)
         queues = [lists.walk(self.tx, name) for name in listing.due_for(role, rules)]
         for row in heapq.merge(*queues, key=lambda row: row["place"]):
@@ -237,15 +237,15 @@ class _AgentWrite:
         if (repeated or self.write.round not in (None, issue.round)) and (
             last := event_log.latest_move(self.tx, issue.key)
         ):
-            winner = f"It was moved to {issue.phase} by {events.agent_of(last)[0]}, at {clock.stamp(last['at'])}."
-        return explained(self.inspection.steps(issue, self.write.session), self.actor.surface, winner)
+            winner = f"It was moved to {issue.phase} by {events.agent_of(last).name}, at {clock.stamp(last['at'])}."
+        return explained(self.actor.surface, self.inspection.steps(issue, self.write.session), winner)
 
     def _hold(self, issue: Issue, *, part_is_done: bool, starts: bool = False) -> None:
         """Under `strict`, and for a job, the next role is another agent's, so a hold must not outlast its part."""
         if part_is_done and (self.inspection.rules.strict or self.actor.job):
             holds.release(issue)
         else:
-            holds.hold(issue, self.write.session, self.now, spent=part_is_done and not starts)
+            holds.hold(issue, self.write.session, self.now, part_is_done=part_is_done and not starts)
 
     def _save(self, issue: Issue, happened: list[Event]) -> None:
         records.save(self.inspection.workspace, self.tx, issue, happened, self.actor, self.now)

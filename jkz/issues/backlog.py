@@ -1,5 +1,6 @@
 """Adding issues, and editing what they ask for."""
 
+from collections import deque
 from itertools import count
 
 from jkz import limits
@@ -21,6 +22,7 @@ from jkz.text.quoting import quoted
 from runa import CommandError
 
 LOCAL_PREFIX = "L-"  # With a forge, plain numbers are the forge's.
+CYCLE_ENDS_SHOWN = 9
 
 
 def add(workspace: Workspace, fields: Fields, actor: Actor, *, request_id: str | None = None) -> Entry:
@@ -77,8 +79,8 @@ def edit(workspace: Workspace, issue: str, fields: Fields, actor: Actor, *, seen
 
     def write() -> Entry:
         is_stale = seen and seen != digest(fields_in(records.fetch(inspection.tx, key)))
-        changed = change(inspection, key, fields, actor)
-        if changed and is_stale:
+        changed = apply_edits(inspection, key, fields, actor)
+        if changed and is_stale:  # Raising undoes the write. A stale form that changes nothing is fine.
             raise CommandError(f"Issue {key} has been edited since it was shown.", code="conflict")
         notice = "Nothing changed: it has those values already."
         if changed:
@@ -109,9 +111,9 @@ def register(
     tx = inspection.tx
     now = inspection.now
     fields = inputs.fields(fields)
-    with explained(iter(()), actor.surface):
+    with explained(actor.surface):
         kind = fields.issue_type or "feature"
-        route = route or _open_route(inspection, fields.route or inspection.rules.default_route)
+        route = route or _available_route(inspection, fields.route or inspection.rules.default_route)
         issue, event = moves.register(key, fields.title or f"Issue {key}", kind, route, inspection.rules, now)
     if fields.priority is not None:
         issue.priority = fields.priority
@@ -119,24 +121,24 @@ def register(
     issue.part_of = part_of
     _depend(tx, issue, fields.depends_on or [])
     if hold:
-        holds.hold(issue, actor.session, now, spent=True)
+        holds.hold(issue, actor.session, now, part_is_done=True)
     records.save(inspection.workspace, tx, issue, [event._replace(note=note)], actor, now)
     if fields.description:
         tx.update("issue", "key", key, {"description": fields.description})
     return issue
 
 
-def change(inspection: Inspection, key: str, fields: Fields, actor: Actor) -> list[str]:
+def apply_edits(inspection: Inspection, key: str, fields: Fields, actor: Actor) -> list[str]:
     """Set the fields that are not None, in the inspection's transaction. Returns the names of those that differed."""
     tx = inspection.tx
     fields = inputs.fields(fields)
     row, issue = inspection.load(key)
     old = {**vars(issue), "description": row["description"] or ""}
     new = {name: value for name, value in fields._asdict().items() if value not in (None, old[name])}
-    with explained(iter(()), actor.surface):
+    with explained(actor.surface):
         _check_change(issue, Fields(**new))
         if "route" in new:
-            casts.set_route(issue, _open_route(inspection, new["route"]))
+            casts.set_route(issue, _available_route(inspection, new["route"]))
     for name, value in new.items():
         if name in ("title", "description"):
             steering.interrupt(issue, _news_of_edit(name, value))
@@ -163,7 +165,7 @@ def _check_change(issue: Issue, new: Fields) -> None:
         raise Refusal("wrong_phase", message, "To start it again, `jkz cancel` and `jkz reopen` it.")
 
 
-def _open_route(inspection: Inspection, name: str) -> Route:
+def _available_route(inspection: Inspection, name: str) -> Route:
     rules = inspection.rules
     guards.check_trusted(rules)
     if not (route := rules.route(name)):
@@ -177,7 +179,7 @@ def _open_route(inspection: Inspection, name: str) -> Route:
 
 
 def _news_of_edit(name: str, value: str) -> str:
-    news = f"The issue's {name} was edited. It now reads:\n{quoted(value[: limits.NOTE], '')}"
+    news = f"The issue's {name} was edited. It now reads:\n{quoted(value[: limits.NOTE], indent='')}"
     if len(value) > limits.NOTE:
         news += "\nget_deliberation_state has the rest."
     return news
@@ -197,7 +199,9 @@ def _depend(tx: Transaction, issue: Issue, keys: list[str]) -> None:
         message = f"There is no issue {unknown[0]} for issue {issue.key} to depend on."
         raise CommandError(message, code="not_found", hint="Add that one first, or correct the key.")
     if cycle := _cycle(tx, issue.key, keys):
-        shown = cycle if len(cycle) < 20 else [*cycle[:9], "…", *cycle[-9:]]
+        shown = cycle
+        if len(cycle) > 2 * CYCLE_ENDS_SHOWN + 1:
+            shown = [*cycle[:CYCLE_ENDS_SHOWN], "…", *cycle[-CYCLE_ENDS_SHOWN:]]
         message = f"That would be a cycle of dependencies, in which no issue can start: {' -> '.join(shown)}."
         raise limits.invalid(message, f"Remove one of them first, with `jkz edit {cycle[-2]} --depends-on ...`.")
     issue.depends_on = keys
@@ -206,16 +210,19 @@ def _depend(tx: Transaction, issue: Issue, keys: list[str]) -> None:
 
 def _cycle(tx: Transaction, key: str, wanted: list[str]) -> list[str] | None:
     """A chain of dependencies from `key` back to itself. It searches from `key` through what depends on it."""
-    depends_on: dict[str, str] = {}
-    queue = [key] if wanted else []
-    for needed in queue:
+    if not wanted:
+        return None
+    next_toward_key: dict[str, str] = {}
+    queue = deque([key])
+    while queue:
+        needed = queue.popleft()
         for dependent in lists.keys_on(tx, listing.of_dependency(needed)):
-            if dependent not in depends_on:
-                depends_on[dependent] = needed
+            if dependent not in next_toward_key:
+                next_toward_key[dependent] = needed
                 queue.append(dependent)
-    if not (closing := next((each for each in wanted if each in depends_on), None)):
+    if not (closing := next((each for each in wanted if each in next_toward_key), None)):
         return None
     chain = [key, closing]
     while chain[-1] != key:
-        chain.append(depends_on[chain[-1]])
+        chain.append(next_toward_key[chain[-1]])
     return chain

@@ -45,12 +45,16 @@ def show(tx: Transaction, issue: Issue, *, whole: bool = False) -> ShownChange |
     if not (change := issue.change):
         return None
     found = summary(tx, issue)
+    if whole:
+        files = found["files"]
+    else:
+        files = paging.take(found["files"], lambda file: file, None, FILES_ROOM)
     return ShownChange(
         commit=change["commit"],
         base=change["base"],
         merge_base=change["merge_base"],
         branch=change["branch"],
-        files=found["files"] if whole else paging.take(found["files"], lambda file: file, None, FILES_ROOM),
+        files=files,
         file_count=found["file_count"],
         added=found["added"],
         removed=found["removed"],

@@ -79,7 +79,7 @@ def _await(workspace: Workspace, key: str, tree: str, ctx: Context) -> CheckRepo
         if claim := _claim(workspace, tree):
             _run(workspace, claim, ctx)
         with workspace.store.read() as tx:
-            policy = policies.read_trusted(tx)[1]
+            policy = policies.read_trusted(tx).policy
             found = records.load(tx, key)
             checks.refresh(tx, policy, found)
             shown = checks.show(tx, policy, found, whole=True)
@@ -96,7 +96,7 @@ def _await(workspace: Workspace, key: str, tree: str, ctx: Context) -> CheckRepo
 def accept_base(workspace: Workspace, key: str, tree: str, actor: Actor) -> None:
     """Let this tree go on to its review, if it fails only what the base fails too. No check runs."""
     with workspace.store.write() as tx:
-        policy = policies.read_trusted(tx)[1]
+        policy = policies.read_trusted(tx).policy
         issue = records.load(tx, key)
         checks.refresh(tx, policy, issue)
         if not (issue.change and issue.change["tree"] == tree and proofs.waits_on_failing_base(issue)):
@@ -161,7 +161,7 @@ def _claim(workspace: Workspace, tree: str | None, *, may_run: bool = True) -> _
         if not free(tx):
             return None
     with workspace.store.write() as tx:
-        policy = policies.read_trusted(tx)[1]
+        policy = policies.read_trusted(tx).policy
         _expire(workspace, tx, policy)
         for job in free(tx):
             # The command comes from the trusted policy, and never from the job's row.
@@ -195,7 +195,7 @@ def _expire(workspace: Workspace, tx: Transaction, policy: Policy) -> None:
 def _run(workspace: Workspace, claim: _Claim, ctx: Context) -> None:
     start = time.monotonic()
 
-    def go_on() -> bool:
+    def should_continue() -> bool:
         ctx.progress(round(time.monotonic() - start, 1), None, f"Running {claim.check.name}")
         return not (ctx.cancelled or lost.is_set())
 
@@ -204,7 +204,7 @@ def _run(workspace: Workspace, claim: _Claim, ctx: Context) -> None:
     result = None
     try:
         with leases.heartbeat(workspace.store, claim.lease) as lost:
-            result, proof = proving.run(repository, claim.check, claim.subject, cache, go_on)
+            result, proof = proving.run(repository, claim.check, claim.subject, cache, should_continue)
     finally:
         with workspace.store.write() as tx:
             if result is None or ctx.cancelled:  # Another process can take it at once.
@@ -218,7 +218,7 @@ def _run(workspace: Workspace, claim: _Claim, ctx: Context) -> None:
                 proof=to_json(proof),
                 seconds=round(time.monotonic() - start, 3),
             ):
-                policy = policies.read_trusted(tx)[1]
+                policy = policies.read_trusted(tx).policy
                 announce(workspace, tx, policy, claim.tree, f"{claim.check.name} {result.status}", checks.JKZ)
 
 

@@ -70,7 +70,8 @@ def proof_of(job: Record) -> Proof | None:
 
 
 def declared(policy: Policy) -> list[Check]:
-    return [*policy.checks, *(Check(name, (), 0) for name in (policy.forge.checks if policy.forge else ()))]
+    on_the_forge = policy.forge.checks if policy.forge else ()
+    return [*policy.checks, *(Check(name, run=(), timeout=0) for name in on_the_forge)]
 
 
 def _key_for(policy: Policy, check: Check, change: Change) -> str:
@@ -177,7 +178,7 @@ def show(tx: Transaction, policy: Policy, issue: Issue, *, whole: bool = False) 
             status=issue.checks[check.name],
             commit=change["commit"],
             duration_seconds=job.get("seconds"),
-            output=output if whole else paging.head(output[::-1], OUTPUT_ROOM // len(issue.checks))[::-1],
+            output=output if whole else paging.tail(output, OUTPUT_ROOM // len(issue.checks)),
         )
         if proof := proof_of(job):
             _add_proof(entry, proof, whole)

@@ -57,7 +57,7 @@ class Verification(TypedDict):
 def diff(workspace: Workspace, issue: str, since: int | None, room: Room = WHOLE) -> Diff:
     with workspace.store.read() as tx:
         found = records.load(tx, records.key_of(issue))
-        repository = Repository(workspace, policy.read_trusted(tx)[1])
+        repository = Repository(workspace, policy.read_trusted(tx).policy)
         limits.between("since", since, 1, found.round)
         earlier = changes.version_in(tx, found.key, since) if since else None
     if not (change := found.change):
@@ -85,7 +85,7 @@ def at_gate(workspace: Workspace, key: str, change: ShownChange | None) -> Diff 
     if not change:
         return None
     with workspace.store.read() as tx:
-        repository = Repository(workspace, policy.read_trusted(tx)[1])
+        repository = Repository(workspace, policy.read_trusted(tx).policy)
     try:
         return between(repository, key, change["merge_base"], change["commit"], SCREEN)
     except GitError:
@@ -134,7 +134,7 @@ def _reports(workspace: Workspace, commit: str, local: bool) -> tuple[str, list[
     """The commit's full hash, and its reports. A full hash needs no repository, and nor does a reported one's start."""
     name = limits.required("commit", limits.short("commit", commit))
     with workspace.store.read() as tx:
-        repository = Repository(workspace, policy.read_trusted(tx)[1])
+        repository = Repository(workspace, policy.read_trusted(tx).policy)
     is_hash = HASH.fullmatch(name)
     if not (is_hash and (len(name) in (40, 64) or not repository.exists)):
         try:
@@ -167,7 +167,7 @@ def unmerged(workspace: Workspace, issue: str) -> str | None:
     """Under `strict`, what to tell a person who completes an issue whose commit has not reached the base."""
     with workspace.store.read() as tx:
         found = records.load(tx, records.key_of(issue))
-        trusted = policy.read_trusted(tx)[1]
+        trusted = policy.read_trusted(tx).policy
     if not (trusted.strict and found.phase == "approved" and (change := found.change)):
         return None
     with suppress(GitError):

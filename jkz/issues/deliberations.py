@@ -118,9 +118,8 @@ def failed_rounds(tx: Transaction, issue: Issue) -> list[FailedRound]:
         if findings := standing(verdicts(tx, issue.key, row["round"])):
             fix = stored.first_report_after(tx, issue.key, row["round"])
             findings = [check_findings.shrunk(finding, issue) for finding in findings]
-            failed.append(
-                FailedRound(round=row["round"], phase=row["phase"], findings=findings, fix=show(fix) if fix else None)
-            )
+            shown_fix = show(fix) if fix else None
+            failed.append(FailedRound(round=row["round"], phase=row["phase"], findings=findings, fix=shown_fix))
     return failed
 
 

@@ -125,7 +125,7 @@ class Inspection:
             later_head, lost, changes.failed_before(self.tx, issue), self._protected(issue, change), self._drift
         )
         # Earlier, the base may well move again. But a forge runs no checks on a pull request that conflicts.
-        if issue.phase in JUDGED and (issue.phase == "approved" or guards.gate(issue) or self.policy.forge):
+        if issue.phase in JUDGED and (issue.phase == "approved" or guards.gate_target(issue) or self.policy.forge):
             misfit = self.look_up(("misfit", *change.values()), lambda found: rebasing.misfit(found, change))
             return facts._replace(conflicts=misfit.conflicts, base_rewritten=misfit.base_rewritten)
         return facts
@@ -138,7 +138,9 @@ class Inspection:
             if self._fetch:
                 repository.fetch()
             head = git_changes.later_head(repository, change, approved=approved)
-            return head or (git_changes.rewritten_head(repository, change, reported) if reported else None), None
+            if reported and not head:
+                head = git_changes.rewritten_head(repository, change, reported)
+            return head, None
         except GitError as error:
             return None, str(error) if repository.exists else f"{error} {git_changes.NEEDS_CLONE}"
 

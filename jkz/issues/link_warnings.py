@@ -93,7 +93,7 @@ def _of_state(issue: Issue, link: Link, there: RemoteIssue, forge: Forge) -> _Fo
         advice = f"Run {cancel} if it is not wanted any more, or reopen it there."
         yield "closed_on_forge", f"The issue was closed on {forge.name}. {advice}"
     # A link of the first format has the round 0, until a pass fills it in.
-    if there.state == "open" and issue.phase in HALTED and link.reopened_in in (0, issue.round):
+    if there.state == "open" and issue.phase in HALTED and link.reopened_in in (links.ROUND_NOT_RECORDED, issue.round):
         command = "unblock" if issue.phase == "blocked" else "reopen"
         yield "reopened_on_forge", f"It is open again on {forge.name}. `jkz {command} {issue.key}` takes it up again."
 

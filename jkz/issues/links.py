@@ -22,6 +22,7 @@ LEFT_OUT_SECONDS = 7 * 86_400  # for which an issue that could not be taken in i
 UNANSWERED = "unanswered"  # the commits for which a success was sent, and got no answer
 OTHER_STORE = "other store"  # has a `message` and a `hint` while another store has the repository
 LEFT_OUT = "left out"
+ROUND_NOT_RECORDED = 0  # in `reopened_in`, for a link that an earlier format stored
 
 
 class ReviewComment(TypedDict):

@@ -33,7 +33,7 @@ class CheckFailed(Exception):
 @contextmanager
 def one_at_a_time(workspace: Workspace) -> Iterator[None]:
     try:
-        with FileLock(workspace.project.state / "merge.lock", timeout=LOCK_SECONDS):
+        with FileLock(workspace.project.store_folder / "merge.lock", timeout=LOCK_SECONDS):
             yield
     except Timeout:
         message = f"Another merge or revert has run for {LOCK_SECONDS // 60} minutes."
@@ -45,16 +45,16 @@ def run_checks(repository: Repository, issue: Issue, commit: str, what: str, ctx
     started = time.monotonic()
     checks = [check for check in repository.policy.checks if casts.touches(issue, check.paths)]
 
-    def go_on() -> bool:
+    def should_continue() -> bool:
         ctx.progress(round(time.monotonic() - started, 1), None, f"Running {check.name} on {what}")
         return not ctx.cancelled
 
     def run_on_base(check: Check) -> running.Result:
-        return running.run(repository, check, f"{commit}^", go_on)
+        return running.run(repository, check, f"{commit}^", should_continue)
 
     passed = []
     for check in checks:
-        run = running.run(repository, check, commit, go_on)
+        run = running.run(repository, check, commit, should_continue)
         if ctx.cancelled:
             raise CommandError(f"The checks of {what} were interrupted.")
         if run.status == "error":

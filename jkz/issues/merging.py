@@ -113,7 +113,8 @@ def _approved(workspace: Workspace, key: str) -> _Approved:
         is_unsent = key in links.queued(tx)
         commits = reported_commits.of_issue(tx, key)
     if issue.phase != "approved":
-        hint = f"`jkz {'approve' if guards.waits_for(issue) == 'approve' else 'get-status'} {key}` shows it."
+        command = "approve" if guards.waits_for(issue) == "approve" else "get-status"
+        hint = f"`jkz {command} {key}` shows it."
         raise CommandError(f"Its phase is {issue.phase}, and only an approved issue is merged.", hint=hint)
     if policy.forge and link and link.remote_pull:
         raise _on_the_forge(Repository(workspace, policy), issue, link.remote_pull, commits, is_unsent)
@@ -195,10 +196,10 @@ def _merged_tree(repository: Repository, approved: _Approved, base: Target) -> s
     key = approved.issue.key
     change = approved.change
     commit = repository.resolve(change["commit"])
-    if repository.holds(base.start, commit):
+    if repository.contains(base.start, commit):
         return None
     base_tree = repository.tree(base.start)
-    if not repository.holds(base.start, change["merge_base"]):
+    if not repository.contains(base.start, change["merge_base"]):
         moved = merges.apply(repository, change["merge_base"], commit, onto=base.start)
         if moved == merges.MergedTree(base_tree):
             return None
@@ -218,7 +219,7 @@ def _message(workspace: Workspace, issue: Issue) -> str:
     with workspace.store.read() as tx:
         build = deliberations.first_build(tx, issue)
         reports = stored.reports_since(tx, issue.key, build["round"] if build else 0)
-    authors = dict.fromkeys((report["role"], report["program"] or events.agent_of(report)[0]) for report in reports)
+    authors = dict.fromkeys((report["role"], report["program"] or events.agent_of(report).name) for report in reports)
     return merges.message(f"Merge issue {issue.key}: {issue.title}", issue.key, list(authors))
 
 
@@ -273,7 +274,7 @@ def _complete(workspace: Workspace, shown: Issue, actor: Actor, note: str, own_m
 
 def _left_out(repository: Repository, change: Change, result: str) -> list[str]:
     head = repository.commits(change["ref"])[0] if change["ref"] else None
-    if head and head != change["commit"] and not repository.holds(result, head):
+    if head and head != change["commit"] and not repository.contains(result, head):
         return [f"{change['branch']} has other commits, which nobody approved. They are not merged."]
     return []
 

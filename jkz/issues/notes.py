@@ -37,12 +37,12 @@ def tell(workspace: Workspace, issue: str, text: str, actor: Actor, *, request_i
 
     def write() -> Entry:
         _, found = inspection.load(key)
-        with explained(iter(()), actor.surface):
+        with explained(actor.surface):
             steering.check_open(found)
         if len(of_issue(inspection.tx, key)) >= MOST_NOTES:
             hint = f"Put the rest into its description, with `jkz edit {key} --description`."
             raise limits.invalid(f"Issue {key} has {MOST_NOTES} notes, which is the limit.", hint)
-        at_work = steering.interrupt(found, f"A person says:\n{quoted(note, '')}")
+        at_work = steering.interrupt(found, f"A person says:\n{quoted(note, indent='')}")
         records.save(workspace, inspection.tx, found, [Event("tell", found.round, note=note)], actor, inspection.now)
         return status.for_a_person(inspection, key) | {"notice": who_will_hear(found, at_work)}
 
@@ -52,7 +52,7 @@ def tell(workspace: Workspace, issue: str, text: str, actor: Actor, *, request_i
 def who_will_hear(issue: Issue, at_work: list[Role]) -> str:
     if at_work:
         return f"The {' and the '.join(at_work)} cannot finish without reading it, and it is in every later brief."
-    if issue.phase == "approved" or guards.gate(issue) == "approved":
+    if issue.phase == "approved" or guards.gate_target(issue) == "approved":
         return (
             "The agents' work is done, so none will read it unless the issue goes back. "
             f"To have it acted on, run `jkz reject {issue.key} --reason TEXT`."

@@ -85,12 +85,12 @@ def story(inspection: Inspection, issue: Issue, description: str | None) -> Stor
         route=issue.route,
         round=issue.round,
         phase=issue.phase,
-        to=guards.gate(issue),
+        to=guards.gate_target(issue),
         skipped=_skipped(issue),
         pr=issue.pr,
         commit=issue.change["commit"] if issue.change else issue.commit,
         commit_is_old=bool(not issue.change and issue.commit and issue.commit_round not in (None, issue.report_round)),
-        warnings=warnings.standing(issue, facts),
+        warnings=warnings.current(issue, facts),
         change=changes.show(tx, issue, whole=True),
         checks=checks.show(tx, inspection.policy, issue, whole=True),
         plan=plan,
@@ -159,7 +159,8 @@ def act(
                 event = moves.approve(found, inspection.rules, inspection.facts(found), now, asked=asked)
                 event = event._replace(note=reason)
             elif action == "reject":
-                event = _reject(tx, found, reason, comments, _from_pull(tx, key) if from_pr else [], actor, now)
+                pull_findings = _from_pull(tx, key) if from_pr else []
+                event = _reject(tx, found, reason, comments, pull_findings, actor, now)
                 found.take_in = take_in
             else:
                 event = moves.act(found, action, now, to=to, reason=reason)
@@ -249,4 +250,4 @@ def _counted(findings: Sequence[Finding], noun: str) -> str:
 
 
 def _explained(inspection: Inspection, issue: Issue, actor: Actor) -> AbstractContextManager[None]:
-    return explained(inspection.steps(issue, None), actor.surface)
+    return explained(actor.surface, inspection.steps(issue, None))

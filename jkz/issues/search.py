@@ -30,7 +30,7 @@ def rows(tx: Transaction, wanted: Filter, after: int, now: int) -> Iterator[Reco
     label = limits.short("label", wanted.label)
     query = limits.short("query", wanted.query, limits.TITLE)
     having = {name: value for name in ("phase", "waits_for") if (value := getattr(wanted, name))}
-    word_lists = [listing.of_word(word) for word in words.terms(query or "")]
+    word_lists = [listing.of_word(word) for word in words.query_terms(query or "")]
     if query and not word_lists:
         return iter(())
     if len(word_lists) > 1:

@@ -128,7 +128,7 @@ def restore(workspace: Workspace, session: str | None, actor: Actor) -> Restored
         changes = [*_git_changes(body["git"], git_now), *_issue_changes(tx, body["issues"], row["version"])]
         held = _held(tx, row["session"])
         for issue in held:
-            holds.hold(issue, row["session"], now, spent=issue.hold_is_spent)
+            holds.hold(issue, row["session"], now, part_is_done=issue.hold_is_spent)
             tx.update("issue", "key", issue.key, records.columns(issue))
         events.record(tx, Event("session", note=f"{row['session']} is restored"), actor, now)
     result: Restored = {**_snapshot(row, body), "changes": changes, "renewed": [issue.key for issue in held[:SHOWN]]}

@@ -131,8 +131,8 @@ def one(
     return inspection.run(read)
 
 
-def after_write(inspection: Inspection, key: str, session: str | None = None) -> Entry:
-    """An agent reads this after every write, so its timeline has only the last three events."""
+def with_latest_events(inspection: Inspection, key: str, session: str | None = None) -> Entry:
+    """An issue with only the last three events of its timeline. An agent reads this after every write."""
     entry = _full(inspection, key, session)
     entry["timeline"] = events.page(inspection.tx, key, 3, None, note_room=NOTE_ROOM_AFTER_WRITE)["events"]
     return entry
@@ -140,7 +140,7 @@ def after_write(inspection: Inspection, key: str, session: str | None = None) ->
 
 def for_a_person(inspection: Inspection, key: str) -> Entry:
     """The answer to a person's command. Where the policy has agents, its next step is theirs, and not an agent's."""
-    entry = after_write(inspection, key)
+    entry = with_latest_events(inspection, key)
     if not (entry["next"] and any(casting.agent for casting in inspection.policy.cast)):
         return entry
     if entry["waits_for"] == "complete":
@@ -178,7 +178,8 @@ def wait(workspace: Workspace, issue: str | None, seconds: float, seen: int | No
     current = version(workspace, issue)
     if seen not in (None, current):
         return Change()
-    return workspace.watcher.wait(records.key_of(issue) if issue else None, current, seconds, ctx)
+    key = records.key_of(issue) if issue else None
+    return workspace.watcher.wait(key, current, seconds, ctx)
 
 
 @lru_cache(maxsize=128)
@@ -234,7 +235,7 @@ def _full(inspection: Inspection, key: str, session: str | None) -> Entry:
         "labels": issue.labels,
         "depends_on": issue.depends_on,
         "version": row["version"],
-        "warnings": warnings.standing(issue, facts),
+        "warnings": warnings.current(issue, facts),
         "issue_type": issue.issue_type,
         "route": issue.route,
         "description": row["description"] and paging.excerpt(row["description"], 500),

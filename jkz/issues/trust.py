@@ -68,7 +68,7 @@ def accept(workspace: Workspace, proposal: Proposal, actor: Actor, *, asked: boo
         )
         note = "; ".join([*proposal.shown["added"], *(f"no longer {line}" for line in proposal.shown["removed"])])
         events.record(tx, Event("trust", note=note, asked=int(asked)), actor, now)
-        check_runner.queue_all_missing(workspace, tx, policy.read_trusted(tx)[1], actor)
+        check_runner.queue_all_missing(workspace, tx, policy.read_trusted(tx).policy, actor)
 
 
 def _lines(declared: Declared, base: str | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from jkz.pipeline.issue import Refusal
@@ -31,7 +31,7 @@ def as_call(step: Step) -> str:
 
 
 @contextmanager
-def explained(next_steps: Iterator[Step], surface: str, winner: str = "") -> Iterator[None]:
+def explained(surface: str, next_steps: Iterable[Step] = (), winner: str = "") -> Iterator[None]:
     """Raise a refusal as an error that also names the step to take, and who won a race. The refusal stays its cause."""
     try:
         yield
@@ -39,7 +39,7 @@ def explained(next_steps: Iterator[Step], surface: str, winner: str = "") -> Ite
         # These two say what to change in the same call, and the next step would point away from that.
         # The steps are an agent's, so a page for people has none either.
         stepless = refusal.code in ("contested", "invalid_arguments") or surface == "dashboard"
-        step = None if stepless else next(next_steps, None)
+        step = None if stepless else next(iter(next_steps), None)
         call = _call_to_make(step, surface, refusal.hint) if step else ""
         hint = f"{refusal.hint} {call}".strip() or None
         exit_code = 2 if refusal.code == "invalid_arguments" else 1

@@ -20,7 +20,7 @@ MOST_READ_BYTES = 64 << 20
 # Under bubblewrap every job sees its folders here, so that a copy of a virtual environment still works.
 INSIDE = Path("/jkz")
 
-Cache = Literal["checks", "agents"]
+CacheName = Literal["checks", "agents"]
 
 
 class SetupFailed(OSError):
@@ -48,31 +48,33 @@ class Command(NamedTuple):
 
 @contextmanager
 def prepared(
-    repository: Repository, commit: str, go_on: Callable[[], bool], overlay: Overlay | None = None
+    repository: Repository, commit: str, should_continue: Callable[[], bool], overlay: Overlay | None = None
 ) -> Iterator["Clone"]:
-    """A check's clone. `go_on` is asked several times a second, and False stops what runs in it.
+    """A check's clone. `should_continue` is asked several times a second, and False stops what runs in it.
 
     It raises SetupFailed, GitError or OSError, or `sandbox.Unsafe` if no sandbox holds.
     """
-    with empty(repository, go_on, "checks") as clone:
+    with empty(repository, should_continue, "checks") as clone:
         clone.prepare(commit, overlay)
         yield clone
 
 
 @contextmanager
-def empty(repository: Repository, go_on: Callable[[], bool], cache: Cache) -> Iterator["Clone"]:
+def empty(repository: Repository, should_continue: Callable[[], bool], cache: CacheName) -> Iterator["Clone"]:
     """A clone that has no files until `prepare`."""
-    sandbox.proven(repository)
+    sandbox.require_working(repository)
     folders.clear_abandoned(repository)
     job_folder = JobFolder.create(repository)
     try:
-        yield Clone(repository, job_folder, go_on, cache)
+        yield Clone(repository, job_folder, should_continue, cache)
     finally:
         job_folder.close()
 
 
 class Clone:
-    """Its paths are as seen from outside the sandbox. Run no git in it but through `run`, and follow no link out.
+    """A job's clone, with paths as they are outside the sandbox.
+
+    Its contents are untrusted: run git in it only through `run`, and never follow its links.
 
     Attributes:
         top: The clone.
@@ -83,10 +85,12 @@ class Clone:
         secrets: What the job has been given, and `run` masks.
     """
 
-    def __init__(self, repository: Repository, job_folder: JobFolder, go_on: Callable[[], bool], cache: Cache) -> None:
+    def __init__(
+        self, repository: Repository, job_folder: JobFolder, should_continue: Callable[[], bool], cache: CacheName
+    ) -> None:
         self.repository = repository
         self.job_folder = job_folder
-        self.kind = sandbox.proven(repository)
+        self.kind = sandbox.require_working(repository)
         self._path = job_folder.path
         self.top = self._path / "clone" / repository.top.name
         self.folder = self.top / repository.prefix
@@ -94,7 +98,7 @@ class Clone:
         self.tmp = self._path / "tmp"
         self.channel = self._path / "channel"
         self.secrets = variables.Secrets()
-        self._go_on = go_on
+        self._should_continue = should_continue
         self._cache = cache
         self._own_packages = self._path / "packages"
         self._has_only_merged_code = False
@@ -114,7 +118,7 @@ class Clone:
         commit = self.repository.resolve(commit)  # which fetches it if it is missing
         self._has_only_merged_code = not overlay and self._is_on_base(commit)
         self._note_copied_secrets()
-        if self.repository.policy.setup and self.kind.moves_folders:
+        if self.repository.policy.setup and self.kind.remaps_paths:
             self._start_from_prepared_copy(commit)
         else:
             self._check_out(commit)
@@ -125,11 +129,11 @@ class Clone:
     def _is_on_base(self, commit: str) -> bool:
         with suppress(GitError):
             head = self.repository.base.head
-            return commit == head or self.repository.holds(head, commit)
+            return commit == head or self.repository.contains(head, commit)
         return False
 
     def _start_from_prepared_copy(self, commit: str) -> None:
-        """If there is none, it makes one."""
+        """Restore the kept result of `copy` and `setup`, or else run them and keep the result."""
         kept = prepared_copies.place(self.repository, commit, self._inherited)
         unused = [self._own_packages.name] if self._cache == "agents" else []
         if prepared_copies.restore(kept, self._path, without=unused):
@@ -145,7 +149,7 @@ class Clone:
 
     def inside(self, path: Path) -> Path:
         """One of the job's paths, as a confined program sees it."""
-        if self.kind.moves_folders:
+        if self.kind.remaps_paths:
             return INSIDE / path.relative_to(self._path)
         return path
 
@@ -165,7 +169,7 @@ class Clone:
         """
         return self._run(self.command(argv, env), argv[0], timeout, stdin, keep, tail)
 
-    def command(self, argv: Sequence[str], env: Mapping[str, str] = {}, cache: Cache | None = None) -> Command:
+    def command(self, argv: Sequence[str], env: Mapping[str, str] = {}, cache: CacheName | None = None) -> Command:
         """For a caller that starts the program itself. `env` adds to the job's variables."""
         cwd = self.inside(self.folder)
         tmp = str(self.inside(self.tmp))
@@ -204,7 +208,7 @@ class Clone:
         self.channel.mkdir()
         (self._path / "checked-out").touch()
 
-    def _set_up(self, cache: Cache) -> None:
+    def _set_up(self, cache: CacheName) -> None:
         if setup := self.repository.policy.setup:
             outcome = self._run(self.command(setup, cache=cache), setup[0], SETUP_SECONDS)
             if outcome.status == "timeout":
@@ -226,19 +230,22 @@ class Clone:
             cwd=command.cwd,
             env=command.env,
             timeout=timeout,
-            go_on=self._go_on,
+            should_continue=self._should_continue,
             stdin=stdin,
             marker=self.job_folder.marker,
             keep=keep,
             tail=tail,
         )
         output = outcome.output if tail else self.secrets.mask(outcome.output)
-        not_started = (enter.NOT_STARTED, f"{program} could not be started: "), (1, "bwrap: ")
-        if any(outcome.exit_code == code and output.startswith(text) for code, text in not_started):
+        failures_to_start = [(enter.NOT_STARTED, f"{program} could not be started: "), (1, "bwrap: ")]
+        if any(outcome.exit_code == code and output.startswith(text) for code, text in failures_to_start):
             return Outcome("not_started", None, output.strip())
-        return Outcome(outcome.status, outcome.exit_code and self.kind.exit_code(outcome.exit_code), output)
+        exit_code = outcome.exit_code
+        if exit_code:
+            exit_code = self.kind.exit_code(exit_code)
+        return Outcome(outcome.status, exit_code, output)
 
-    def _packages(self, cache: Cache) -> Path:
+    def _packages(self, cache: CacheName) -> Path:
         """Code that is not merged yet gets a copy of the checks' cache, so that it cannot sway a later check."""
         lasting = folders.private_folder(self.repository, f"cache/{cache}")
         homes.furnish_cache(lasting)
@@ -253,10 +260,10 @@ class Clone:
         return self._own_packages
 
     def _shared_as(self, path: Path, name: str) -> Path:
-        return INSIDE / name if self.kind.moves_folders else path
+        return INSIDE / name if self.kind.remaps_paths else path
 
     def _note_copied_secrets(self) -> None:
-        """The values in a copied `.env` are passed as much as variables are."""
+        """Mask the values of a copied `.env`, like those of the variables that a job is given."""
         from dotenv import dotenv_values
 
         for source, name in copies.sources(self.repository):

@@ -31,7 +31,7 @@ def run(clone: Clone, argv: Sequence[str]) -> processes.Outcome:
             cwd=command.cwd,
             env=command.env,
             timeout=LONGEST_SECONDS,
-            go_on=lambda: True,
+            should_continue=lambda: True,
             marker=clone.job_folder.marker,
             streams=streams,
         )
@@ -91,7 +91,9 @@ def _relay(outer: int, real: int, ended: threading.Event) -> None:
     with suppress(OSError):
         while True:
             has_ended = ended.is_set()
-            readable, writable, _ = select.select(sources, [outer] if typed else [], [], 0 if has_ended else 0.1)
+            sinks = [outer] if typed else []
+            timeout = 0 if has_ended else 0.1
+            readable, writable, _ = select.select(sources, sinks, [], timeout)
             if outer in readable:
                 output = os.read(outer, 65536)
                 while output:

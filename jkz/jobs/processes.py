@@ -54,14 +54,14 @@ def run(
     cwd: Path,
     env: Mapping[str, str],
     timeout: int,
-    go_on: Callable[[], bool],
+    should_continue: Callable[[], bool],
     stdin: str = "",
     marker: Path | None = None,
     keep: int | None = None,
     tail: Tail | None = None,
     streams: Sequence[int] = (),
 ) -> Outcome:
-    """`go_on` is asked several times a second, and False stops the program.
+    """`should_continue` is asked several times a second, and False stops the program.
 
     So does the removal of the file `marker`, and the death of this process. With `streams`, the
     program has these three descriptors as its input, output and error output, and jkz keeps none of what it prints.
@@ -80,7 +80,7 @@ def run(
         try:
             supervisor.stdin.write(json.dumps(orders).encode() + b"\n")
             supervisor.stdin.flush()
-            while supervisor.poll() is None and go_on():
+            while supervisor.poll() is None and should_continue():
                 with suppress(subprocess.TimeoutExpired):
                     supervisor.wait(POLL_SECONDS)
         finally:
@@ -89,7 +89,8 @@ def run(
         said = {name: value for line in report for name, value in json.loads(line).items()}
     if "status" in said:
         # A caller that asks for a tail parses it first, and masks what it shows.
-        return Outcome(said["status"], said["exit_code"], said["output"] if tail else mask(said["output"]))
+        output = said["output"] if tail else mask(said["output"])
+        return Outcome(said["status"], said["exit_code"], output)
     if "pid" in said and sys.platform != "win32":
         with suppress(OSError):
             os.killpg(said["pid"], signal.SIGKILL)

@@ -64,7 +64,7 @@ class Work:
         state = _State(branch.key, str(clone.top), start.commit, start.parents, branch.head(), branch.unfinished())
         state.withheld = withheld
         work = cls(branch.repository, clone.job_folder, state)
-        if start.commit not in start.parents:  # or `git gc` could remove it
+        if start.commit not in start.parents:  # A ref keeps it from `git gc`.
             branch.keep_unfinished(start.commit, state.unfinished)
             state.unfinished = start.commit
         before = snapshots.take(branch.repository, start.commit, clone.top, clone.checked_out_at)
@@ -112,8 +112,9 @@ class Work:
                 found = self.difference()
             commit = self._commit(found.tree, UNFINISHED)
             self._keep_left_out(found.left_out)
-            if self.branch.unfinished() == state.unfinished:  # or else another process has kept it already
-                self.branch.keep_unfinished(None if commit in state.parents else commit, state.unfinished)
+            if self.branch.unfinished() == state.unfinished:  # If not, another process has kept it already.
+                unfinished = None if commit in state.parents else commit
+                self.branch.keep_unfinished(unfinished, state.unfinished)
         (self._folder.record / "work.json").unlink(missing_ok=True)
 
     def _commit(self, tree: str, message: str) -> str:

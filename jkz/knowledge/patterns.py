@@ -59,13 +59,14 @@ def best(
     start = paging.position(cursor, 0)
     most = paging.fetch(limit)
     with store.read() as tx:
-        if (wanted := words.fragments(query)) is None:
+        if (wanted := words.required_substrings(query)) is None:
             return Patterns(patterns=[], next_cursor=None)
         rows = pattern_rows.best(tx, clock.now(), role=role, state=state, words=wanted, start=start, most=most)
     room = (budget or _default_budget(role)) * CHARACTERS_PER_TOKEN - ENVELOPE_CHARACTERS
     shown = _within(rows[: limit or paging.DEFAULT_ROWS], room)
     has_more = 0 < len(shown) < len(rows)
-    return Patterns(patterns=shown, next_cursor=str(start + len(shown)) if has_more else None)
+    next_cursor = str(start + len(shown)) if has_more else None
+    return Patterns(patterns=shown, next_cursor=next_cursor)
 
 
 def _default_budget(role: Role | None) -> int:

@@ -107,7 +107,7 @@ def page(store: Store, query: str | None, status: IdeaStatus | None, limit: int 
     before = paging.position(cursor)
     most = paging.fetch(limit)
     with store.read() as tx:
-        if (wanted := words.fragments(query)) is None:
+        if (wanted := words.required_substrings(query)) is None:
             return Ideas(items=[], next_cursor=None)
         rows = ideas.before(tx, before, status=status, words=wanted, body_characters=BODY_ROOM + 1, most=most)
     items = paging.take(rows, lambda row: _excerpted(row, BODY_ROOM), limit)

@@ -22,7 +22,7 @@ def back_up(workspace: Workspace, ctx: Context) -> str:
 
     setup.state_folder(workspace)
     store = workspace.store
-    folder = workspace.project.state / BACKUPS
+    folder = workspace.project.store_folder / BACKUPS
     folder.mkdir(exist_ok=True)
     path = folder / f"jkz-{datetime.now(UTC):%Y%m%dT%H%M%S-%f}"
     if isinstance(dialect := store.dialect, Sqlite):

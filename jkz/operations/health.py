@@ -22,10 +22,12 @@ from jkz.text.masking import mask
 from jkz.text.names import first_few
 from runa import CommandError
 
-UNTOUCHED_SECONDS = 4 * 3600
-BEHIND_SECONDS = 300
-ALARM_SECONDS = 86_400
-NAMED = 10
+STALE_WORKTREE_HOURS = 4
+SYNC_LAG_SECONDS = 300
+MERGE_ALARM_SECONDS = 86_400
+MOST_DETAIL_BYTES = 800
+MOST_NAMES = 10
+FETCHED_NAMES = MOST_NAMES + 1  # The extra one tells that there are more.
 Level = Literal["ok", "warn", "error"]
 Outcome = tuple[Level, str, str | None]
 
@@ -50,20 +52,33 @@ def report(workspace: Workspace) -> Health:
     first, _ = _run("store", _store, workspace)
     checks = [first]
     store_works = first["status"] != "error"  # If not, each check that needs it would wait for it again.
-    for name, check in CHECKS.items():
-        result, code = _run(name, check if store_works or name in WITHOUT_STORE else _skipped, workspace)
+    wanted = dict(CHECKS)
+    if store_works:
+        with suppress(CommandError):  # The next check that needs the store reports it.
+            wanted |= _checks_of_the_policy(workspace)
+    for name, check in wanted.items():
+        if not store_works and name not in WITHOUT_STORE:
+            check = _skipped
+        result, code = _run(name, check, workspace)
         checks.append(result)
-        store_works &= code != "store_unavailable"
-    if store_works and _has_policy(workspace):
-        checks.append(_run("policy", _policy, workspace)[0])
-        with workspace.store.read() as tx:
-            trusted = policy.read_trusted(tx)[1]
-        if trusted.checks or trusted.cast:
-            checks.append(_run("sandbox", _sandbox, workspace)[0])
-        if trusted.forge:
-            checks.append(_run("forge", _forge, workspace)[0])
+        if code == "store_unavailable":
+            store_works = False
     worst = max((check["status"] for check in checks), key=get_args(Level).index)
     return Health(status=worst, checks=checks)
+
+
+def _checks_of_the_policy(workspace: Workspace) -> dict[str, Callable[[Workspace], Outcome]]:
+    with workspace.store.read() as tx:
+        declared, trusted = policy.read_trusted(tx)
+        drift = policy.in_force(workspace, tx).drift
+    checks: dict[str, Callable[[Workspace], Outcome]] = {}
+    if declared or drift:
+        checks["policy"] = _policy
+    if trusted.checks or trusted.cast:
+        checks["sandbox"] = _sandbox
+    if trusted.forge:
+        checks["forge"] = _forge
+    return checks
 
 
 def _run(name: str, check: Callable[[Workspace], Outcome], workspace: Workspace) -> tuple[Check, str | None]:
@@ -81,8 +96,8 @@ def _run(name: str, check: Callable[[Workspace], Outcome], workspace: Workspace)
         status = "error"
         detail = f"The check broke: {error}"
         fix = "Fix the cause, and run the report again."
-    detail = paging.excerpt(mask(detail), 800)
-    fix = fix and paging.excerpt(fix, 800)
+    detail = paging.excerpt(mask(detail), MOST_DETAIL_BYTES)
+    fix = fix and paging.excerpt(fix, MOST_DETAIL_BYTES)
     return Check(name=name, status=status, detail=detail, fix=fix), code
 
 
@@ -93,15 +108,15 @@ def _skipped(workspace: Workspace) -> Outcome:
 def _warn_about(names: list[str], fine: str, trouble: str, fix: str) -> Outcome:
     if not names:
         return "ok", fine, None
-    return "warn", f"{trouble}: {first_few(names, NAMED)}.", fix
+    return "warn", f"{trouble}: {first_few(names, MOST_NAMES)}.", fix
 
 
 def _issues_with(workspace: Workspace, column: str, value: str) -> list[str]:
     with workspace.store.read() as tx:
-        return _named(issue_rows.keys_with(tx, column, value, NAMED + 1))
+        return _as_issues(issue_rows.keys_with(tx, column, value, FETCHED_NAMES))
 
 
-def _named(keys: Iterable[str]) -> list[str]:
+def _as_issues(keys: Iterable[str]) -> list[str]:
     return [f"issue {key}" for key in keys]
 
 
@@ -137,8 +152,8 @@ def _git(workspace: Workspace) -> Outcome:
 
 def _sandbox(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
-        repository = Repository(workspace, policy.read_trusted(tx)[1])
-    kind = sandbox.proven(repository)
+        repository = Repository(workspace, policy.read_trusted(tx).policy)
+    kind = sandbox.require_working(repository)
     if kind.name == "none":
         return "warn", sandbox.describe(kind), "Remove `kind` from [sandbox], and run `jkz trust`."
     return "ok", sandbox.describe(kind), None
@@ -147,9 +162,13 @@ def _sandbox(workspace: Workspace) -> Outcome:
 def _agents(workspace: Workspace) -> Outcome:
     now = clock.now()
     with workspace.store.read() as tx:  # A call that lies in the future means that the clock has been set back.
-        idle = _named(issue_rows.keys_active_outside(tx, now - IDLE_SECONDS, now + clock.SKEW_SECONDS, NAMED + 1))
+        idle = _as_issues(
+            issue_rows.keys_active_outside(tx, now - IDLE_SECONDS, now + clock.SKEW_SECONDS, FETCHED_NAMES)
+        )
     fix = "Clear them with `jkz trigger-automation stale-scan`, and start the roles again."
-    return _warn_about(idle, "No agent is idle.", "Agents have been idle for over 30 minutes on", fix)
+    return _warn_about(
+        idle, "No agent is idle.", f"Agents have been idle for over {IDLE_SECONDS // 60} minutes on", fix
+    )
 
 
 def _worktrees(workspace: Workspace) -> Outcome:
@@ -158,9 +177,12 @@ def _worktrees(workspace: Workspace) -> Outcome:
         folders = git.linked_worktrees(project.checkout)
     else:
         folders = []
-    stale = [str(folder) for folder in folders if abs(clock.now() - _last_touched(folder)) >= UNTOUCHED_SECONDS]
+    longest = STALE_WORKTREE_HOURS * 3600
+    stale = [str(folder) for folder in folders if abs(clock.now() - _last_touched(folder)) >= longest]
     fix = "Finish the work there, or remove each with `git worktree remove`."
-    return _warn_about(stale, "No worktree has been abandoned.", "Worktrees untouched for 4 hours", fix)
+    return _warn_about(
+        stale, "No worktree has been abandoned.", f"Worktrees untouched for {STALE_WORKTREE_HOURS} hours", fix
+    )
 
 
 def _last_touched(folder: Path) -> float:
@@ -168,7 +190,8 @@ def _last_touched(folder: Path) -> float:
         return 0
     own = layouts.git_folder(folder)
     times = [0.0]
-    for path in (own / "HEAD", own / "index", own / "logs/HEAD", *(folder / name for name in git.status(folder)[2])):
+    changed = [folder / name for name in git.status(folder).changed]
+    for path in (own / "HEAD", own / "index", own / "logs/HEAD", *changed):
         with suppress(OSError):
             times.append(path.lstat().st_mtime)
     return max(times)
@@ -186,11 +209,6 @@ def _approvals(workspace: Workspace) -> Outcome:
     return _warn_about(waiting, "No approval is waiting.", "Waiting for approval", fix)
 
 
-def _has_policy(workspace: Workspace) -> bool:
-    with workspace.store.read() as tx:
-        return bool(policy.read_trusted(tx)[0] or policy.in_force(workspace, tx).drift)
-
-
 def _policy(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
         drift = policy.in_force(workspace, tx).drift
@@ -203,38 +221,38 @@ def _policy(workspace: Workspace) -> Outcome:
 
 def _forge(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
-        last = stored_forge.recall(tx, "pass")
+        last_sync = stored_forge.recall(tx, "pass")
         waiting, since = stored_forge.queue_size(tx)
         left_out = links.left_out(tx)
-        doubtful = _named(sorted(links.in_doubt(tx)))
+        doubtful = _as_issues(sorted(links.in_doubt(tx)))
         failing = links.last_failing(tx)
-        merged = _named(issue_rows.keys_with_forge_alarm(tx, clock.now() - ALARM_SECONDS, NAMED + 1))
+        merged = _as_issues(issue_rows.keys_with_forge_alarm(tx, clock.now() - MERGE_ALARM_SECONDS, FETCHED_NAMES))
     state = "No pass has ended."
-    if "done_at" in last:
-        state = f"The last whole pass was at {clock.stamp(last['done_at'])}."
+    if "done_at" in last_sync:
+        state = f"The last whole pass was at {clock.stamp(last_sync['done_at'])}."
     behind = clock.now() - (since or clock.now())
-    state += f" Issues to send: {waiting}, for up to {behind // 60} min." if waiting else " Nothing waits to be sent."
+    if waiting:
+        state += f" Issues to send: {waiting}, for up to {behind // 60} min."
+    else:
+        state += " Nothing waits to be sent."
     if merged:
         fix = (
             "Read the warning with `jkz get-status ISSUE`, and review or revert the merge. "
             "This ends a day after the merge, once the issue is completed or `jkz cancel ISSUE` has closed it."
         )
-        return "error", f"Merged without approval: {', '.join(merged)}. {state}", fix
-    if last.get("error"):
-        return "warn", f"{state} {last['error']}", f"{last['hint']} `jkz sync` tries now."
+        return "error", f"Merged without approval: {first_few(merged, MOST_NAMES)}. {state}", fix
+    if last_sync.get("error"):
+        return "warn", f"{state} {last_sync['error']}", f"{last_sync['hint']} `jkz sync` tries now."
     if failing:
         return "warn", f"{state} Issue {failing.issue}: {failing.error}", "Fix the cause. `jkz sync` tries now."
     if doubtful:
         lead = f"{state} An earlier status got no answer, and may still arrive for"
         return _warn_about(doubtful, "", lead, "Passes check that for an hour. Keep them going, or run `jkz sync`.")
     if left_out:
-        return _warn_about(_named(left_out), "", f"{state} Not taken in", "`jkz sync` says why.")
-    if "done_at" not in last or behind >= BEHIND_SECONDS:
-        return (
-            "warn",
-            state,
-            "With JKZ_FORGE_TOKEN set, run `jkz sync`, or keep `jkz run --watch` or the dashboard going.",
-        )
+        return _warn_about(_as_issues(left_out), "", f"{state} Not taken in", "`jkz sync` says why.")
+    if "done_at" not in last_sync or behind >= SYNC_LAG_SECONDS:
+        fix = "With JKZ_FORGE_TOKEN set, run `jkz sync`, or keep `jkz run --watch` or the dashboard going."
+        return "warn", state, fix
     return "ok", state, None
 
 
@@ -261,7 +279,7 @@ def _slos(workspace: Workspace) -> Outcome:
 
 def _mcp_json(workspace: Workspace) -> Outcome:
     try:
-        servers.declared(workspace.project.root)
+        servers.declared_servers(workspace.project.root)
     except CommandError as error:
         return "error", error.message, error.hint
     if problems := servers.problems(workspace.project.root):

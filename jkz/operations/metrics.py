@@ -135,7 +135,8 @@ def _slo(actual: float | None, target: float, *, at_least: bool) -> Slo:
     if actual is None:
         return Slo(actual=None, threshold=target, status="no_data")
     met = actual >= target if at_least else actual <= target
-    return Slo(actual=round(actual, 4), threshold=target, status="ok" if met else "violation")
+    status: Literal["ok", "violation"] = "ok" if met else "violation"
+    return Slo(actual=round(actual, 4), threshold=target, status=status)
 
 
 def period_days(days: int) -> int:

@@ -48,7 +48,7 @@ def own_workspace(workspace: Workspace) -> AbstractContextManager[Workspace]:
 
 
 def check_place(workspace: Workspace) -> None:
-    if discovery.is_too_wide(root := workspace.project.root) and not workspace.project.named:
+    if discovery.is_home_or_root(root := workspace.project.root) and not workspace.project.is_named:
         hint = "Start jkz in the project's folder, or name that folder with --project or JKZ_PROJECT."
         raise limits.invalid(f"jkz was started in {root}, which is not a project's folder.", hint)
     _refuse_stranded_worktree(workspace)
@@ -91,7 +91,7 @@ def _refuse_stranded_worktree(workspace: Workspace) -> None:
     project = workspace.project
     layout = workspace.project.layout
     if layout and not (
-        layout.own.exists() or project.named or project.state.is_dir() or workspace.settings.database_url
+        layout.own.exists() or project.is_named or project.store_folder.is_dir() or workspace.settings.database_url
     ):
         raise limits.invalid(
             f"{layout.top / '.git'} points to {layout.own}, which is not there, so the project cannot be found.",
@@ -102,7 +102,7 @@ def _refuse_stranded_worktree(workspace: Workspace) -> None:
 
 def state_folder(workspace: Workspace) -> bool:
     """Make the store's folder. Outside git it ignores itself, in case the project gets a repository."""
-    folder = workspace.project.state
+    folder = workspace.project.store_folder
     workspace.store.location.make_folder()
     if not workspace.project.folder_in_git():
         _write_new(folder / ".gitignore", "*\n")
@@ -113,11 +113,11 @@ def _create_missing(workspace: Workspace, name: str) -> tuple[dict[str, bool], l
     from filelock import FileLock
 
     project = workspace.project
-    made = {project.state_name: state_folder(workspace)}
+    made = {project.store_folder_name: state_folder(workspace)}
     project.root.mkdir(parents=True, exist_ok=True)  # Beside a bare repository, a monorepo's folder is not there yet.
     if project.layout:
         project.layout.remember_main_worktree()
-    with FileLock(project.state / "init.lock", timeout=LOCK_SECONDS):
+    with FileLock(project.store_folder / "init.lock", timeout=LOCK_SECONDS):
         made["store"] = workspace.store.create()
         made[discovery.FILE] = _write_new(project.root / discovery.FILE, first_settings(workspace, name))
     try:

@@ -51,7 +51,7 @@ def _is_open(issue: Issue, role: Role, session: str | None, now: int) -> bool:
 
 
 def _may_judge(issue: Issue, role: Role, agent: Agent, model: str | None, rules: Rules) -> bool:
-    if rounds.checks_in(issue, "pending", "running", "failed") or warnings.same_agent(issue, agent):
+    if rounds.checks_in(issue, "pending", "running", "failed") or warnings.mistakable_for(issue, agent):
         return False
     if agent["session"] in [session for other, session in issue.active_sessions.items() if other != role]:
         return False  # It is at work in another role of this round.

@@ -167,7 +167,7 @@ def gate_row(issue: Issue) -> Row | None:
     return None
 
 
-def gate(issue: Issue) -> Phase | None:
+def gate_target(issue: Issue) -> Phase | None:
     """Where an approval would take the issue now, if it stands at a gate."""
     row = gate_row(issue)
     if row and allows(row, issue, Ask(row.targets[0], approved=True)):
@@ -189,7 +189,7 @@ def waits_for(issue: Issue) -> str | None:
         return "hand-back"
     if rounds.checks_in(issue, "error"):
         return "check"
-    if gate(issue):
+    if gate_target(issue):
         return "approve"
     return {"blocked": "unblock", "approved": "complete"}.get(issue.phase)
 

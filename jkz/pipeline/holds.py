@@ -24,11 +24,11 @@ def contest(issue: Issue, session: str | None, take_over: bool, now: int) -> lis
     raise Refusal("contested", message, "If that is you, pass it as `session`. If it has died, pass `take_over`.")
 
 
-def hold(issue: Issue, session: str | None, now: int, *, spent: bool = False) -> None:
-    """A hold is `spent` once its holder's own part is done. The work queue then hands the issue on."""
+def hold(issue: Issue, session: str | None, now: int, *, part_is_done: bool = False) -> None:
+    """Once the holder's own part is done, the hold is spent, and the work queue hands the issue on."""
     issue.held_by = session
     issue.held_until = now + HOLD_SECONDS
-    issue.hold_is_spent = spent
+    issue.hold_is_spent = part_is_done
 
 
 def is_in_use(issue: Issue, session: str | None, now: int) -> bool:

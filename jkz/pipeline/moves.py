@@ -140,7 +140,7 @@ def actions(issue: Issue) -> list[Action]:
     if issue.taken_by:
         return ["cancel"]
     found: list[Action] = []
-    if guards.gate(issue):
+    if guards.gate_target(issue):
         found = ["approve", "reject"]
     elif rounds.checks_in(issue, "error"):
         found = ["reject"]

@@ -102,7 +102,10 @@ def check_checks_ended(issue: Issue) -> None:
 
 def missing(issue: Issue) -> Refusal:
     creator = roles.CREATOR_OF.get(issue.phase)
-    parts = [f"the {role}'s {'report' if role == creator else 'verdict'}" for role in awaited(issue)]
+    parts = []
+    for role in awaited(issue):
+        work = "report" if role == creator else "verdict"
+        parts.append(f"the {role}'s {work}")
     return Refusal("not_ready", f"Round {issue.round} of issue {issue.key} still lacks {' and '.join(parts)}.")
 
 

@@ -172,7 +172,7 @@ def _for_a_person(issue: Issue, command: engine.PersonsCommand) -> Step:
         case "approve" if issue.parts:
             why = "The round has passed. A person approves the plan, which creates its parts, or rejects it."
         case "approve":
-            why = f"The round has passed. A person approves the move to {guards.gate(issue)}, or rejects it."
+            why = f"The round has passed. A person approves the move to {guards.gate_target(issue)}, or rejects it."
         case "reject":
             typed += " --reason TEXT"
             why = "The round has passed, but its warnings forbid an approval. A person rejects it."

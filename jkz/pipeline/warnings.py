@@ -8,7 +8,8 @@ from jkz.pipeline.issue import Agent, Change, Facts, Issue, Refusal, Resolution,
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import JUDGED
 
-NAMED = 5  # paths in one warning
+MOST_PATHS = 5  # in one warning
+LONGEST_PATH = 150
 LEFT_OUT = "The agent changed files that the commit leaves out: {names}. jkz keeps a copy in .git/jkz/left-out."
 REMEDIES = {
     "no_commit": "Commit the work on a branch other than the base, and report again with `commit`.",
@@ -21,6 +22,7 @@ REMEDIES = {
     "self_review": "Hand this role to a fresh agent that names its own `session`. "
     "If an earlier agent named none, block the issue: a person's unblock settles that.",
 }
+REFUSED_UNDER_STRICT = REMEDIES.keys()
 
 
 class Seen(NamedTuple):
@@ -32,9 +34,9 @@ class Seen(NamedTuple):
     changed_files: int = 0
     uncommitted: Sequence[str] = ()
     bad_citation: str | None = None  # what the evidence cites, and where it is missing
-    untouched_paths: Sequence[Sequence[str]] = ()
-    within_route: bool = False
-    resolution: Resolution | None = None
+    untouched_paths: Sequence[Sequence[str]] = ()  # the `paths` of roles and checks that the change misses
+    within_route: bool = False  # whether it touches only the route's `paths`
+    resolution: Resolution | None = None  # if it only resolves a conflict since the last whole review
 
 
 def of_report(issue: Issue, role: str, commit: str | None, seen: Seen) -> list[Warning]:
@@ -56,13 +58,14 @@ def _of_report(issue: Issue, role: str, commit: str | None, seen: Seen) -> Itera
     if seen.uncommitted:
         yield (
             "uncommitted_work",
-            f"The {role}'s checkout has changes that are not committed: {_some(seen.uncommitted)}.",
+            f"The {role}'s checkout has changes that are not committed: {_first_paths(seen.uncommitted)}.",
         )
 
 
-def is_news(issue: Issue, role: str, commit: str | None, seen: Seen) -> bool:
+def report_has_changed(issue: Issue, role: str, commit: str | None, seen: Seen) -> bool:
     """Whether jkz now sees something else than it did when this round's report was given."""
-    return (seen.change, of_report(issue, role, commit, seen)) != (issue.change, issue.warnings.get(issue.phase, []))
+    earlier_warnings = issue.warnings.get(issue.phase, [])
+    return seen.change != issue.change or of_report(issue, role, commit, seen) != earlier_warnings
 
 
 def _passed_again(issue: Issue) -> bool:
@@ -78,46 +81,66 @@ def of_verdict(issue: Issue, role: str, passed_findings: Sequence[str], seen: Se
     if passed_findings:
         first = " ".join(passed_findings[0][:200].split())
         found["serious_finding_passed"] = f"The {role} passed the work with a critical or high finding: {first!r}."
-    if other := same_agent(issue, seen.agent):
+    if other := mistakable_for(issue, seen.agent):
         found["self_review"] = f"The {role} ({identity.describe(seen.agent)}) cannot be told apart from {other}."
     return [Warning(code=code, text=text) for code, text in found.items()]
 
 
-def same_agent(issue: Issue, agent: Agent) -> str | None:
+def mistakable_for(issue: Issue, agent: Agent) -> str | None:
+    """Words for the issue's creator or the round's judge that this agent cannot be told apart from, if there is one."""
     if not all(identity.differ(agent, creator) for creator in issue.creators):
         return "an agent that made this issue's work"
-    judges = ((role, work["agent"]) for role, work in issue.work.items() if role not in CREATORS and "agent" in work)
-    return next((f"this round's {role}" for role, judge in judges if not identity.differ(agent, judge)), None)
+    for role, work in issue.work.items():
+        if role not in CREATORS and "agent" in work and not identity.differ(agent, work["agent"]):
+            return f"this round's {role}"
+    return None
 
 
-def standing(issue: Issue, facts: Facts) -> list[Warning]:
+def current(issue: Issue, facts: Facts) -> list[Warning]:
     """All of an issue's warnings, the forge's and those about the code first."""
-    of_tests = issue.test_warnings if issue.phase in (*JUDGED, "blocked") else []
-    found = [*facts.of_forge, *_of_code(issue, facts), *of_tests, *issue.warnings.get("planning", ())]
-    begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
-    no_check = "No check is declared."
+    found = [*facts.of_forge, *_of_code(issue, facts)]
+    if issue.phase in (*JUDGED, "blocked"):
+        found += issue.test_warnings
+    found += issue.warnings.get("planning", ())
+    return found + [Warning(code=code, text=text) for code, text in _to_weigh(issue, facts)]
+
+
+def _to_weigh(issue: Issue, facts: Facts) -> Iterator[tuple[str, str]]:
+    """The warnings that refuse nothing."""
+    run = f"`jkz run {issue.key}`"
+    if facts.conflicts:
+        yield "conflicts", f"It conflicts with the base in {_first_paths(facts.conflicts)}. {run} has that resolved."
+    if facts.base_rewritten:
+        yield "base_rewritten", f"It holds a commit that was dropped from the base. {run} moves it to the new base."
+    if why := _why_no_check_applies(issue):
+        yield "not_checked", why
+    if facts.failed_before:
+        yield "failed_before", f"The same change failed before, in {facts.failed_before}."
+    if issue.change and issue.left_out:
+        yield "left_out", LEFT_OUT.format(names=_first_paths(issue.left_out))
+    if facts.protected:
+        yield "protected_path", f"The change touches protected files: {_first_paths(facts.protected)}."
+    if issue.edited_since_plan:
+        begun = "plan" if issue.plan_round or issue.phase == "planning" else "build"
+        yield "description_changed", f"The description was edited after the {begun} was begun. The log has the old one."
+    if facts.policy_drift:
+        yield "policy_changed", f"{facts.policy_drift} `jkz trust` shows what differs."
+
+
+def _why_no_check_applies(issue: Issue) -> str | None:
+    if issue.phase not in JUDGED:
+        return None
+    if not issue.change:
+        return "No check has run, since there is no commit to run it on."
+    if issue.checks:
+        return None
     if issue.untouched_paths:
-        no_check = "No check is declared for these paths."
-    others = {
-        "conflicts": facts.conflicts
-        and f"It conflicts with the base in {_some(facts.conflicts)}. `jkz run {issue.key}` has that resolved.",
-        "base_rewritten": facts.base_rewritten
-        and f"It holds a commit that was dropped from the base. `jkz run {issue.key}` moves it to the new base.",
-        "not_checked": issue.phase in JUDGED and issue.change and not issue.checks and no_check,
-        "failed_before": facts.failed_before and f"The same change failed before, in {facts.failed_before}.",
-        "left_out": issue.change and issue.left_out and LEFT_OUT.format(names=_some(issue.left_out)),
-        "protected_path": facts.protected and f"The change touches protected files: {_some(facts.protected)}.",
-        "description_changed": issue.edited_since_plan
-        and f"The description was edited after the {begun} was begun. The log has the old one.",
-        "policy_changed": facts.policy_drift and f"{facts.policy_drift} `jkz trust` shows what differs.",
-    }
-    if issue.phase in JUDGED and not issue.change:
-        others["not_checked"] = "No check has run, since there is no commit to run it on."
-    return found + [Warning(code=code, text=text) for code, text in others.items() if isinstance(text, str) and text]
+        return "No check is declared for these paths."
+    return "No check is declared."
 
 
 def _of_code(issue: Issue, facts: Facts) -> list[Warning]:
-    """Those that stand between a commit and its approval under `strict`."""
+    """The warnings that stand between a commit and its approval under `strict`."""
     said = [each for phase, found in issue.warnings.items() if phase != "planning" for each in found]
     if issue.phase not in JUDGED:
         return said
@@ -130,9 +153,9 @@ def _of_code(issue: Issue, facts: Facts) -> list[Warning]:
         was = issue.change["commit"][:12]
         where = issue.change["branch"] or "no branch"
         found["branch_moved"] = f"The work has gone on to {facts.later_head[:12]}, but {was} was handed in, on {where}."
-    unpassed = [f"{name} ({status})" for name, status in issue.checks.items() if status != "passed"]
-    if proofs.waits_on_failing_base(issue):
-        unpassed = [name for name, status in issue.checks.items() if status != "passed"]
+    unpassed = [name for name, status in issue.checks.items() if status != "passed"]
+    if not proofs.waits_on_failing_base(issue):  # There the status is "error", which would mislead.
+        unpassed = [f"{name} ({issue.checks[name]})" for name in unpassed]
     if unpassed:
         found["not_checked"] = f"These checks have not passed on this commit: {', '.join(unpassed)}."
     return [Warning(code=code, text=text) for code, text in found.items()] + said
@@ -162,5 +185,8 @@ def refusal(found: Sequence[Warning], hint: str | None = None) -> Refusal:
     return Refusal("unproven", message, hint or " ".join(REMEDIES[each["code"]] for each in found))
 
 
-def _some(paths: Sequence[str]) -> str:
-    return ", ".join(path[:150] for path in paths[:NAMED]) + (" and more" if len(paths) > NAMED else "")
+def _first_paths(paths: Sequence[str]) -> str:
+    shown = ", ".join(path[:LONGEST_PATH] for path in paths[:MOST_PATHS])
+    if len(paths) > MOST_PATHS:
+        return f"{shown} and more"
+    return shown

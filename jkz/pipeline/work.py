@@ -50,7 +50,7 @@ class Contribution(NamedTuple):
 
     @property
     def for_digest(self) -> tuple[object, ...]:
-        """Digests are stored, and those from before there were parts must still match."""
+        """Digests are stored, and the first format had no `parts`. So that field stays last, and counts only if set."""
         return tuple(self) if self.parts else self[:-1]
 
 
@@ -70,7 +70,10 @@ def check(issue: Issue, given: Contribution, rules: Rules) -> None:
 
 
 def is_repeat(issue: Issue, given: Contribution, digest: str, agent: Agent) -> bool:
-    """A creator's report is not one if it now comes from another agent, or names its session."""
+    """Whether this is work that the round already has, sent again.
+
+    Until there is a verdict, the same report from another named session counts as new.
+    """
     earlier = issue.work.get(given.role)
     if not earlier or earlier["digest"] != digest:
         return False
@@ -97,7 +100,8 @@ def contribute(issue: Issue, given: Contribution, digest: str, seen: Seen, rules
         found = warnings.of_report(issue, given.role, given.commit, seen)
     elif given.verdict:
         serious = [each["summary"] for each in given.findings if each.get("severity") in ("critical", "high")]
-        found = warnings.of_verdict(issue, given.role, serious if given.verdict == "pass" else [], seen)
+        passed_findings = serious if given.verdict == "pass" else []
+        found = warnings.of_verdict(issue, given.role, passed_findings, seen)
     if rules.strict and found:
         raise warnings.refusal(found)
     issue.pr = given.pr or issue.pr
@@ -121,11 +125,12 @@ def contribute(issue: Issue, given: Contribution, digest: str, seen: Seen, rules
     return Event(kind, issue.round, role=given.role, verdict=given.verdict, model=given.model, tokens=given.tokens)
 
 
-def named(given: Contribution, round_number: int) -> list[Finding]:
-    """The findings, each with an id. A made id holds the round, so one from an earlier round never matches."""
+def findings_with_ids(given: Contribution, round_number: int) -> list[Finding]:
+    """A generated id has the round in it, so that one from an earlier round never matches."""
     taken = {finding.get("id") for finding in given.findings}
-    fresh = (made for n in count(1) if (made := f"{given.role}-{round_number}.{n}") not in taken)
-    return [{**finding, "id": finding.get("id") or next(fresh)} for finding in given.findings]
+    candidates = (f"{given.role}-{round_number}.{number}" for number in count(1))
+    free_ids = (each for each in candidates if each not in taken)
+    return [{**finding, "id": finding.get("id") or next(free_ids)} for finding in given.findings]
 
 
 def _set_change(issue: Issue, given: Contribution, seen: Seen) -> None:
@@ -135,7 +140,8 @@ def _set_change(issue: Issue, given: Contribution, seen: Seen) -> None:
     issue.checks = {}
     issue.untouched_paths = [list(patterns) for patterns in seen.untouched_paths]
     issue.within_route = seen.within_route
-    if not casts.of_change(issue) <= earlier_judges:  # Somebody who must judge it has never seen it.
+    new_judges = casts.of_change(issue) - earlier_judges
+    if new_judges:  # They have never seen the reviewed commit.
         issue.reviewed_commit = None
     issue.resolution = seen.resolution if issue.reviewed_commit else None
     issue.warnings = {phase: found for phase, found in issue.warnings.items() if phase == "planning"}
@@ -151,7 +157,7 @@ def _finish(issue: Issue, given: Contribution, digest: str, agent: Agent, now: i
         issue.report_round = issue.round
     issue.work[given.role] = Work(
         verdict=given.verdict,
-        findings=[finding["id"] for finding in named(given, issue.round)],
+        findings=[finding["id"] for finding in findings_with_ids(given, issue.round)],
         false_positives=list(given.false_positives),
         digest=digest,
         agent=agent,
@@ -160,9 +166,10 @@ def _finish(issue: Issue, given: Contribution, digest: str, agent: Agent, now: i
     issue.active_sessions.pop(given.role, None)
     if roles.get(given.role).writes_plan:
         issue.plan_round = issue.round
-        issue.edited_since_plan = issue.edited_at_work == issue.round
+        was_edited_this_round = issue.edited_at_work == issue.round
+        issue.edited_since_plan = was_edited_this_round
         issue.parts = list(given.parts)
-    if guards.gate(issue):
+    if guards.gate_target(issue):
         issue.waiting_since = now
     if given.verdict:
         _note_review(issue, given.verdict)
@@ -172,10 +179,10 @@ def _note_review(issue: Issue, verdict: Verdict) -> None:
     """Remember a commit whose review is complete, so that a mere conflict does not cost all of it again."""
     if verdict == "fail":
         issue.reviewed_commit = None
-    if not issue.change or issue.phase == "planning" or not guards.gate(issue):
+    if not issue.change or issue.phase == "planning" or not guards.gate_target(issue):
         return
     said = [each for phase in ("reviewing", "qa") for each in issue.warnings.get(phase, ())]
-    is_in_doubt = any(each["code"] in warnings.REMEDIES for each in said)
+    is_in_doubt = any(each["code"] in warnings.REFUSED_UNDER_STRICT for each in said)
     issue.reviewed_commit = None if is_in_doubt else issue.change["commit"]
 
 
@@ -191,7 +198,7 @@ def _check_role(issue: Issue, role: Role) -> None:
 
 def _check_plan_stays(issue: Issue, given: Contribution, digest: str) -> None:
     """A plan that no role judges is at its gate at once, where a person may be reading it."""
-    if given.role in CREATORS and guards.gate(issue) and issue.work[given.role]["digest"] != digest:
+    if given.role in CREATORS and guards.gate_target(issue) and issue.work[given.role]["digest"] != digest:
         message = f"The plan of issue {issue.key} waits for a person, so it can no longer change."
         raise Refusal("conflict", message, "If they reject it, another round begins.")
 
@@ -249,8 +256,11 @@ def _check_judgement(issue: Issue, given: Contribution) -> None:
 
 def _agrees_with_fail(issue: Issue, given: Contribution) -> bool:
     """Whether a confirmer leaves one of the challenger's findings standing."""
-    challenge = issue.work.get(roles.get(given.role).confirms or "")
-    return bool(challenge and challenge["verdict"] == "fail" and {*challenge["findings"]} - {*given.false_positives})
+    challenger = roles.get(given.role).confirms
+    if not challenger or challenger not in issue.work:
+        return False
+    challenge = issue.work[challenger]
+    return challenge["verdict"] == "fail" and any(each not in given.false_positives for each in challenge["findings"])
 
 
 def _check_grounds(issue: Issue, given: Contribution) -> None:

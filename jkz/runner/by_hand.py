@@ -76,7 +76,7 @@ def hand_back(workspace: Workspace, issue: str, report: str, actor: Actor) -> En
     key = records.key_of(issue)
     report = limits.required("report", report)
     with _place_of(workspace, key, "hand-back") as (branch, record):
-        with workspace.store.read() as tx, explained(iter(()), actor.surface):
+        with workspace.store.read() as tx, explained(actor.surface):
             found = records.load(tx, key)
             steering.check_taken(found)
         if not (worktree := OwnWorktree.find(branch, record)):
@@ -102,7 +102,7 @@ def _place_of(workspace: Workspace, key: str, command: str) -> Iterator[_Place]:
     """One command at a time has it."""
     with workspace.store.read() as tx:
         records.fetch(tx, key)
-        repository = Repository(workspace, policy.read_trusted(tx)[1])
+        repository = Repository(workspace, policy.read_trusted(tx).policy)
     try:
         branches.check_key(key)
         repository.resolve(repository.base.head)
@@ -120,7 +120,7 @@ def _mark_taken(workspace: Workspace, key: str, actor: Actor) -> Issue:
 
     def write() -> Issue:
         _, issue = inspection.load(key)
-        with explained(iter(()), actor.surface):
+        with explained(actor.surface):
             if issue.taken_by != actor.caller:
                 steering.check_not_taken(issue)
                 event = steering.take(issue, actor.caller)
@@ -168,7 +168,7 @@ def _commit(worktree: OwnWorktree, tree: str, issue: Issue, report: str, actor: 
 def _is_new(repository: Repository, commit: str, issue: Issue) -> bool:
     if issue.change:
         return commit != issue.change["commit"]
-    return not repository.holds(repository.base.head, commit)
+    return not repository.contains(repository.base.head, commit)
 
 
 def _record(workspace: Workspace, key: str, report: str, commit: str | None, actor: Actor) -> Entry:
@@ -176,7 +176,7 @@ def _record(workspace: Workspace, key: str, report: str, commit: str | None, act
 
     def write() -> Entry:
         _, issue = inspection.load(key)
-        with explained(iter(()), actor.surface):
+        with explained(actor.surface):
             if commit:
                 happened = moves.hand_in(issue, inspection.rules, inspection.now)
             else:

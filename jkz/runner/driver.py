@@ -22,14 +22,18 @@ from jkz.pipeline.issue import Change, Facts, Issue
 from jkz.pipeline.table import CLOSED, JUDGED, Phase, Role
 from jkz.runner import playing, turns
 from jkz.runner.playing import Shared
-from jkz.store import Record, agent_jobs, reported_commits
+from jkz.store import Record, agent_jobs, issue_rows, reported_commits
 from runa import CommandError, Context
 
 # Seconds until a paused issue is looked at again, if nothing in the store changes.
-SOON = 2
-LATER = 30
-MOST_MOVES = 2  # A fix for a branch that has moved uses no attempt, so nothing else would end a run of them.
-RESTLESS = "Its branch gets a new commit after every report. Stop what commits there, such as an agent's hook."
+RETRY_SOON = 2
+RETRY_STORE = 10
+RETRY_LATER = 30
+RETRY_AT_GATE = 60
+MOST_BRANCH_UPDATES = 2  # The fix after a new commit on the branch uses no attempt, so nothing else limits those.
+BRANCH_KEEPS_MOVING = (
+    "Its branch gets a new commit after every report. Stop what commits there, such as an agent's hook."
+)
 STOP_THE_RUN = ("agent_unavailable", "disabled")  # codes of errors
 
 
@@ -39,19 +43,19 @@ class Pause(NamedTuple):
     Attributes:
         command: What a person runs to move it on.
         retry: Seconds after which it is worth another look.
-        passing: It ends by itself, so a run without --watch waits for it too.
+        is_transient: It ends by itself, so a run without --watch waits for it too.
         failed: The run exits 1.
     """
 
     why: str
     command: str | None = None
     retry: float | None = None
-    passing: bool = False
+    is_transient: bool = False
     failed: bool = False
 
 
-class _Watchful(Context):
-    """A check asks it several times a second whether to go on."""
+class _PollingContext(Context):
+    """A context that asks `should_stop` whenever a check reports progress, which is several times a second."""
 
     def __init__(self, should_stop: Callable[[], bool]) -> None:
         super().__init__()
@@ -75,26 +79,40 @@ class Driver:
         self.round = 0
         self.doing = "starting"
         self.since = time.monotonic()
-        self._times_moved = 0
+        self._branch_updates = 0
+
+    @property
+    def has_loaded(self) -> bool:
+        """Whether it has read its issue yet."""
+        return self.version > 0
 
     def drive(self) -> Pause:
         """It raises CommandError for what must stop the whole run."""
         while not (self.shared.stop.cancelled or self.shared.winding_down.is_set()):
             try:
-                if pause := self._step():
+                if pause := self._try_step():
                     return pause
-            except GitError as error:
-                return Pause(f"cannot go on: {error}", retry=LATER, failed=True)
             except CommandError as error:
                 if error.code == "store_unavailable":
-                    return Pause(f"waits for the store: {error.message}", retry=5 * SOON, failed=True)
-                if error.code in STOP_THE_RUN or not self.version:
-                    self.shared.winding_down.set()
-                    raise
-                with self.workspace.store.read() as tx:
-                    if agent_jobs.version_of(tx, self.key) == self.version:  # or else someone else was quicker
-                        return Pause(f"cannot go on: {error.message}", retry=LATER, failed=True)
+                    return Pause(f"waits for the store: {error.message}", retry=RETRY_STORE, failed=True)
+                self.shared.winding_down.set()
+                raise
         return Pause("was interrupted", "jkz run")
+
+    def _try_step(self) -> Pause | None:
+        """One step. An error that concerns only this issue becomes a pause."""
+        try:
+            return self._step()
+        except GitError as error:
+            return Pause(f"cannot go on: {error}", retry=RETRY_LATER, failed=True)
+        except CommandError as error:
+            if error.code in ("store_unavailable", *STOP_THE_RUN) or not self.has_loaded:
+                raise
+            with self.workspace.store.read() as tx:
+                someone_was_quicker = issue_rows.version_of(tx, self.key) != self.version
+            if someone_was_quicker:
+                return None
+            return Pause(f"cannot go on: {error.message}", retry=RETRY_LATER, failed=True)
 
     def _step(self) -> Pause | None:
         self._inspection = Inspection(self.workspace)
@@ -105,19 +123,19 @@ class Driver:
         if issue.phase in CLOSED:
             return Pause(f"is {issue.phase}")
         if why := refresh.reason_to_leave(self.workspace, self._inspection.policy, issue):
-            return Pause(why, retry=LATER)
+            return Pause(why, retry=RETRY_LATER)
         first, *others = self._upcoming(facts)
         if isinstance(first, engine.AskPerson | engine.AwaitIssues):
             return self._for_a_person(first)
         if facts.lost_commit and rounds.outcome(issue) != "failed":
-            return Pause(f"cannot go on here: {facts.lost_commit}", retry=LATER, failed=True)
+            return Pause(f"cannot go on here: {facts.lost_commit}", retry=RETRY_LATER, failed=True)
         if holds.is_in_use(issue, None, self._inspection.now):
-            return Pause(f"is held by the session {issue.held_by}", retry=LATER)
+            return Pause(f"is held by the session {issue.held_by}", retry=RETRY_LATER)
         if isinstance(first, engine.Move):
             return self._follow(first, facts)
         if isinstance(first, engine.RunChecks):
             return self._check()
-        return self._play([each.role for each in (first, *others) if isinstance(each, engine.Play)])
+        return self._play_roles([each.role for each in (first, *others) if isinstance(each, engine.Play)])
 
     def _read(self) -> tuple[Facts, list[Record]]:
         row, self.issue = self._inspection.load(self.key)
@@ -128,14 +146,18 @@ class Driver:
         return self._inspection.facts(self.issue), []
 
     def _upcoming(self, facts: Facts) -> list[engine.Next]:
-        """A job can judge an agent that named no session. And a commit that this clone lacks may be in another."""
+        """The engine's next steps, as they apply to a run.
+
+        A job has its own identity, so agents that named no session block nothing. A commit that this clone lacks may be
+        in another, so it does not count as lost.
+        """
         rules = self._inspection.rules._replace(auto_approve=False)  # A run passes no gate.
         upcoming = engine.upcoming(self.issue, rules, facts._replace(lost_commit=None))
         return [each for each in upcoming if not isinstance(each, engine.NameSession | engine.Block)]
 
     def _wait_or_take_over(self, running: list[Record]) -> Pause | None:
         if leased := next(filter(leases.is_leased, running), None):
-            return Pause(f"is with another runner, in job {leased['id']}", retry=SOON, passing=True)
+            return Pause(f"is with another runner, in job {leased['id']}", retry=RETRY_SOON, is_transient=True)
         turns.release_lost(self.workspace, self.key)
         self._say(f"the runner of job {running[0]['id']} is gone, so this one takes over.")
         return None
@@ -144,16 +166,16 @@ class Driver:
         with self.workspace.store.read() as tx:
             why, command = pauses.explain(tx, self.issue, upcoming)
         if self.issue.phase in JUDGED:  # Its branch or its base may move meanwhile.
-            return Pause(why, command, retry=2 * LATER)
+            return Pause(why, command, retry=RETRY_AT_GATE)
         return Pause(why, command, failed=upcoming == engine.AskPerson("unblock"))
 
     def _follow(self, move: engine.Move, facts: Facts) -> Pause | None:
         if self.issue.phase == "ready":
             return self._start(move.target, facts)
         if "moved" in move.row.needs:
-            self._times_moved += 1
-            if self._times_moved > MOST_MOVES:
-                return self._block(RESTLESS)
+            self._branch_updates += 1
+            if self._branch_updates > MOST_BRANCH_UPDATES:
+                return self._block(BRANCH_KEEPS_MOVING)
         if move.target == "reviewing" and self.issue.change and (pause := self._push(self.issue.change)):
             return pause
         return self._move(move.target)
@@ -171,7 +193,7 @@ class Driver:
         for other in needed:
             if other.change and not _is_in_base(repository, other.change):
                 why = f"waits until {repository.base.label} holds the code of issue {other.key}"
-                return Pause(f"{why}, which is commit {other.change['commit'][:12]}", retry=LATER)
+                return Pause(f"{why}, which is commit {other.change['commit'][:12]}", retry=RETRY_LATER)
         for warning in facts.of_forge:
             self._say(warning["text"])
         return self._move(target)
@@ -180,31 +202,31 @@ class Driver:
         allowance = self.shared.allowance
         if not (agent := self._inspection.policy.casting(role).agent):
             why = f"needs the {role}, and [roles] gives that role no agent"
-            return Pause(why, f"jkz brief {self.key}", retry=LATER)
+            return Pause(why, f"jkz brief {self.key}", retry=RETRY_LATER)
         if allowance.is_spent:
             return Pause(f"needs the {role}, and the budget is spent", "jkz run")
         if left := allowance.rest_left(agent.name):
-            until = clock.stamp(clock.now() + round(left))[11:16]
-            return Pause(f"waits for {agent.name}, which rests until {until}Z", retry=left, passing=True)
+            until = time.strftime("%H:%M", time.gmtime(clock.now() + round(left)))
+            return Pause(f"waits for {agent.name}, which rests until {until}Z", retry=left, is_transient=True)
         return agent
 
-    def _play(self, due: list[Role]) -> Pause | None:
+    def _play_roles(self, due: list[Role]) -> Pause | None:
         if suspect := self.shared.suspects.of(self.issue):
             return Pause(f"waits until {suspect.turn.agent.name} has been tried on another issue", "jkz run")
-        free = [role for role in due if not holds.is_at_work(self.issue, role, self._inspection.now)]
-        if not free:
-            return Pause(f"waits for its {due[0]}, which jkz did not start", retry=LATER)
+        unstarted = [role for role in due if not holds.is_at_work(self.issue, role, self._inspection.now)]
+        if not unstarted:
+            return Pause(f"waits for its {due[0]}, which jkz did not start", retry=RETRY_LATER)
         # A confirmer that may start early still waits here, so that it can dismiss its challenger's findings.
-        playing_now = [role for role in free if roles.get(role).challenges] or free[:1]
-        found = {role: self._agent_for(role) for role in playing_now}
-        cast = [(role, agent) for role, agent in found.items() if not isinstance(agent, Pause)]
-        if not cast:
-            return next(each for each in found.values() if isinstance(each, Pause))
+        playing_now = [role for role in unstarted if roles.get(role).challenges] or unstarted[:1]
+        agents_or_pauses = {role: self._agent_for(role) for role in playing_now}
+        runnable = [(role, agent) for role, agent in agents_or_pauses.items() if not isinstance(agent, Pause)]
+        if not runnable:
+            return next(each for each in agents_or_pauses.values() if isinstance(each, Pause))
         if self.shared.allowance.budget is not None:  # Each job is counted before the next starts.
-            cast = cast[:1]
-        if taken := turns.take_all(self.workspace, self.issue, cast):
-            self._begin(*(f"{turn.role} ({turn.agent.name}), job {turn.lease.job}" for turn in taken))
-            playing.play(self.shared, self._inspection.policy, taken)
+            runnable = runnable[:1]
+        if claimed := turns.take_all(self.workspace, self.issue, runnable):
+            self._begin(*(f"{turn.role} ({turn.agent.name}), job {turn.lease.job}" for turn in claimed))
+            playing.play(self.shared, self._inspection.policy, claimed)
         return None
 
     def _check(self) -> Pause | None:
@@ -223,10 +245,10 @@ class Driver:
             self._begin(f"check {name}")
 
         change = self.issue.change
-        if change and check_runner.run_next(self.workspace, change["tree"], _Watchful(should_stop), begin):
+        if change and check_runner.run_next(self.workspace, change["tree"], _PollingContext(should_stop), begin):
             return None
         names = ", ".join(rounds.checks_in(self.issue, "pending", "running"))
-        return Pause(f"waits for checks that run elsewhere: {names}", retry=SOON, passing=True)
+        return Pause(f"waits for checks that run elsewhere: {names}", retry=RETRY_SOON, is_transient=True)
 
     def _push(self, change: Change) -> Pause | None:
         """Before the review, so that a runner in another clone, and the forge, can see the commit."""
@@ -236,16 +258,16 @@ class Driver:
         try:
             branch.repository.resolve(change["commit"])
         except GitError:
-            return Pause("has a commit that only the clone that made it can push", "jkz run", retry=LATER)
+            return Pause("has a commit that only the clone that made it can push", "jkz run", retry=RETRY_LATER)
         with self.workspace.store.read() as tx:
             reported = reported_commits.of_issue(tx, self.key)
         try:
             branch.push(change["commit"], reported)
         except branches.Diverged as error:
             self._block(f"{error} After an unblock, jkz merges them in for the next agent.")
-            return Pause("was blocked", retry=0, passing=True)
+            return Pause("was blocked", retry=0, is_transient=True)
         except GitError as error:
-            return Pause(f"could not be pushed: {error}", "jkz run", retry=LATER, failed=True)
+            return Pause(f"could not be pushed: {error}", "jkz run", retry=RETRY_LATER, failed=True)
         return None
 
     def _move(self, target: Phase, reason: str | None = None) -> Pause | None:

@@ -49,7 +49,11 @@ def for_reading(clone: Clone, issue: Issue) -> None:
     """At the commit under review, or else at the base."""
     judged = issue.change["commit"] if issue.change else issue.commit
     try:
-        clone.prepare(judged if judged and issue.phase in JUDGED else clone.repository.base.head)
+        if judged and issue.phase in JUDGED:
+            commit = judged
+        else:
+            commit = clone.repository.base.head
+        clone.prepare(commit)
     except SetupFailed as error:
         raise OSError(_failure(error)) from None
 
@@ -67,15 +71,15 @@ def for_writing(clone: Clone, branch: IssueBranch, issue: Issue, say: Callable[[
     if start.has_unfinished_work:
         notes.append(UNFINISHED)
     if start.conflicts:
-        notes += [CONFLICTS, quoted("\n".join(sorted(start.conflicts)[:LISTED_FILES]), "")]
+        notes += [CONFLICTS, quoted("\n".join(sorted(start.conflicts)[:LISTED_FILES]), indent="")]
     elif start.has_merged_base:
         notes.append(f"jkz has just merged {repository.base.label} into your folder. Run the checks afresh.")
     try:
         clone.prepare(start.commit)
     except SetupFailed as error:
-        if repository.holds(repository.base.head, start.commit):
+        if repository.contains(repository.base.head, start.commit):
             raise OSError(_failure(error)) from None
-        notes += [SETUP_FAILED, quoted(_failure(error), "")]
+        notes += [SETUP_FAILED, quoted(_failure(error), indent="")]
     return start, notes
 
 

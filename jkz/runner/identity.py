@@ -91,14 +91,18 @@ class JobWorkspace(Workspace):
         except (GitError, OSError) as error:
             hint = "Mend that and report again, or block the issue and say why."
             raise CommandError(f"jkz could not commit the work. {error}", code="conflict", hint=hint) from None
-        return entry | {"next": [], "notice": LEFT_OUT.format(names=first_few(left_out, 20)) if left_out else DONE}
+        if left_out:
+            notice = LEFT_OUT.format(names=first_few(left_out, 20))
+        else:
+            notice = DONE
+        return entry | {"next": [], "notice": notice}
 
     def _check_allowed(self, given: Contribution) -> Issue:
-        """So that nothing is committed for a report that the rules refuse anyway."""
+        """Apply the rules before jkz commits the work, so that a refused report leaves no commit."""
         with self.store.read() as tx:
             issue = records.load(tx, self._turn.issue.key)
             rules = policy.in_force(self, tx).rules
-        with explained(iter(()), "cli"):
+        with explained("cli"):
             rounds.check_round(issue, self._turn.issue.round)
             contributions.check(issue, given, rules)
         return issue

@@ -86,7 +86,7 @@ class Job:
         try:
             with (
                 leases.heartbeat(self.workspace.store, self.turn.lease) as self._lost,
-                clones.empty(self._repository, self._go_on, "agents") as clone,
+                clones.empty(self._repository, self._should_continue, "agents") as clone,
             ):
                 self._secrets = clone.secrets
                 self.status, self.why = self._ending_of(self._work_in(clone))
@@ -196,7 +196,7 @@ class Job:
             return "failed", "It was killed, and gave jkz no report or verdict."
         return "failed", f"It exited with {outcome.exit_code}, and gave jkz no report or verdict."
 
-    def _go_on(self) -> bool:
+    def _should_continue(self) -> bool:
         for loan in self._loans:
             loan.keep_in_step()
         if self._cancelled() or self._lost.is_set():

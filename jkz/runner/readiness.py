@@ -51,7 +51,7 @@ def check(workspace: Workspace, budget: float | None) -> list[str]:
             "If the base has another name now, put that as `base` in jkz.toml, and run `jkz trust`."
         )
         raise CommandError(str(error), code="not_ready", hint=hint) from None
-    sandbox.proven(Repository(workspace, trusted))
+    sandbox.require_working(Repository(workspace, trusted))
     return notes
 
 
@@ -65,7 +65,7 @@ def _check_prices(programs: list[Program]) -> None:
 
 
 def _check_models(trusted: policy.Policy) -> None:
-    """Otherwise a challenger would do its work, and be refused at the end."""
+    """Refuse now what `distinct_models` would refuse only after a challenger had done its work."""
     for route in trusted.routes:
         judging = {"plan": route.planning or (), "code": (*route.reviewing, *route.qa)}
         for creator in sorted(roles.CREATORS):
@@ -87,7 +87,7 @@ def _of_repository(repository: Repository) -> list[str]:
     base = repository.base.label
     if not git.is_checkout(repository.top):
         return []
-    changed = git.status(repository.top, untracked=False)[2]
+    changed = git.status(repository.top, untracked=False).changed
     # The policy in force is the store's, and each job is given its own server.
     needed = [name for name in changed if name.removeprefix(repository.prefix) not in NOT_NEEDED]
     if not needed:

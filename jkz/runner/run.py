@@ -22,7 +22,7 @@ from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause
 from jkz.runner.playing import Shared
 from jkz.runner.report import RunReport, Standing
-from jkz.store import Transaction, agent_jobs, event_log, lists
+from jkz.store import Transaction, event_log, issue_rows, lists
 from runa import App, CommandError
 
 POLL_SECONDS = 0.5
@@ -54,19 +54,19 @@ class Run:
         self.workspace = workspace
         self.jobs = jobs
         self.say = say
-        self.named = list(dict.fromkeys(map(records.key_of, issues)))
+        self.requested_keys = list(dict.fromkeys(map(records.key_of, issues)))
         self.allowance = Allowance(budget)
         self.shared = Shared(workspace, app, self.allowance, say)
         self.stop = self.shared.stop
         self._wake = threading.Event()
         self._driving: dict[Future[Pause], Driver] = {}
         self._paused: dict[str, _Paused] = {}
-        self._taken = set(self.named)  # those that count for the exit status
-        self._halt: BaseException | None = None
-        self._seen: int | None = None
-        self._unsent: str | None = None  # why the last notice was not sent
+        self._keys_that_count = set(self.requested_keys)  # for the exit status
+        self._fatal_error: BaseException | None = None
+        self._last_event_id: int | None = None
+        self._last_notice_error: str | None = None
         with workspace.store.read() as tx:
-            for key in self.named:
+            for key in self.requested_keys:
                 records.fetch(tx, key)
         for note in readiness.check(workspace, budget):
             say(note)
@@ -74,16 +74,19 @@ class Run:
 
     def until_done(self, *, watch: bool, show: Callable[[], None]) -> RunReport:
         """`show` is called about twice a second. Ctrl-C, SIGTERM and SIGHUP end the jobs, and hand them back."""
-        with orderly_end(), ThreadPoolExecutor(self.jobs + 1, "jkz run") as pool:
+        threads = self.jobs + 1  # One runs the automations.
+        with orderly_end(), ThreadPoolExecutor(threads, "jkz run") as pool:
             try:
-                enough = threading.Event()
-                automations = pool.submit(schedule.serve, self.workspace, self.stop, enough, self._note_automation)
+                drivers_finished = threading.Event()
+                automations = pool.submit(
+                    schedule.serve, self.workspace, self.stop, drivers_finished, self._note_automation
+                )
                 while self._tick(pool, watch):
-                    if all(driver.version for driver in self._driving.values()):  # or the table would lack a row
+                    if all(driver.has_loaded for driver in self._driving.values()):  # Until then the table lacks a row.
                         show()
                     self._wake.wait(POLL_SECONDS)
                     self._wake.clear()
-                enough.set()
+                drivers_finished.set()
                 automations.result()
                 with suppress(CommandError):  # The notices of the last gates go out, unless the store is down.
                     for run in schedule.tick(self.workspace, turns.RUNNER, self.stop)["runs"]:
@@ -95,20 +98,20 @@ class Run:
                 raise
             finally:
                 self.stop.cancelled = True
-        if self._halt:
-            raise self._halt
+        if self._fatal_error:
+            raise self._fatal_error
         self._clear_up()
         return self.report()
 
     def report(self) -> RunReport:
         issues = []
         for driver in self._driving.values():
-            if driver.version:
+            if driver.has_loaded:
                 seconds = int(time.monotonic() - driver.since)
                 issues.append(self._standing(driver, Pause(f"{driver.doing}, {seconds // 60}:{seconds % 60:02}")))
         at_work = {driver.key for driver in self._driving.values()}
         for driver, pause, _ in self._paused.values():
-            if driver.version and driver.key not in at_work:
+            if driver.has_loaded and driver.key not in at_work:
                 issues.append(self._standing(driver, pause))
         notes = []
         if self.allowance.is_spent and not self.allowance.has_lost_count:
@@ -117,7 +120,7 @@ class Run:
 
     def _standing(self, driver: Driver, pause: Pause) -> Standing:
         issue = driver.issue
-        failed = pause.failed and driver.key in self._taken
+        failed = pause.failed and driver.key in self._keys_that_count
         return Standing(
             issue=issue.key, title=issue.title, phase=issue.phase, state=pause.why, command=pause.command, failed=failed
         )
@@ -131,19 +134,21 @@ class Run:
             return bool(self._driving)
         try:
             self._block_suspects(no_other_issue=False)
-            self._look(pool, forced=bool(ended))
-            if not (self._has_more_to_do() or self.allowance.is_spent) and self._block_suspects(no_other_issue=True):
-                self._look(pool, forced=True)
+            self._start_drivers(pool, forced=bool(ended))
+            is_idle = not (self._has_more_to_do() or self.allowance.is_spent)
+            if is_idle and self._block_suspects(no_other_issue=True):
+                self._start_drivers(pool, forced=True)
         except CommandError as error:
-            if error.code != "store_unavailable" or not (watch or self._driving):
+            can_wait = error.code == "store_unavailable" and (watch or self._driving)
+            if not can_wait:
                 raise
         return self._has_more_to_do() or (watch and not self.allowance.is_spent)
 
     def _has_more_to_do(self) -> bool:
-        return bool(self._driving) or any(each.pause.passing for each in self._paused.values())
+        return bool(self._driving) or any(each.pause.is_transient for each in self._paused.values())
 
     def _block_suspects(self, *, no_other_issue: bool) -> bool:
-        """Returns whether there were any."""
+        """Block the issues on which an agent failed at once, if the agent is not to blame. Returns whether it did."""
         suspects = self.shared.suspects.to_block(no_other_issue=no_other_issue)
         for suspect in suspects:
             turns.block_if_awaited(self.workspace, suspect.turn, suspect.reason)
@@ -152,7 +157,7 @@ class Run:
 
     def _note_end(self, driver: Driver, future: Future[Pause]) -> None:
         if error := future.exception():
-            self._halt = self._halt or error
+            self._fatal_error = self._fatal_error or error
             self.shared.winding_down.set()
             if self._driving:
                 self.say("The run stops once its other jobs have ended.")
@@ -165,23 +170,22 @@ class Run:
         self._paused[driver.key] = _Paused(driver, pause, retry_at)
 
     def _note_automation(self, run: runs.Run) -> None:
-        """Whoever set JKZ_NOTIFY takes silence to mean that nothing waits."""
+        """Print each new failure to send a notice. Otherwise the person would take it that nothing waits for them."""
         if run["name"] == NOTIFY.name:
-            before = self._unsent
-            self._unsent = None if run["status"] == "ok" else run["output"]
-            if self._unsent not in (None, before):
-                self.say(f"A notice was not sent. {self._unsent}")
+            before = self._last_notice_error
+            self._last_notice_error = None if run["status"] == "ok" else run["output"]
+            if self._last_notice_error not in (None, before):
+                self.say(f"A notice was not sent. {self._last_notice_error}")
 
-    def _look(self, pool: ThreadPoolExecutor, *, forced: bool) -> None:
-        """An idle run asks the store for one number, and nothing more."""
+    def _start_drivers(self, pool: ThreadPoolExecutor, *, forced: bool) -> None:
+        """Start a driver for each issue that is due. While nothing changes, it reads only the latest event's id."""
         now = time.monotonic()
         due = {key for key, each in self._paused.items() if each.retry_at is not None and each.retry_at <= now}
         at_work = {driver.key for driver in self._driving.values()}
         with self.workspace.store.read() as tx:
             latest = event_log.latest_id(tx)
-            changed = latest != self._seen
-            self._seen = latest
-            if not (changed or forced or due - at_work):
+            has_changed = latest != self._last_event_id
+            if not (has_changed or forced or due - at_work):
                 return
             starting: list[str] = []
             for key, version in self._candidates(tx):
@@ -191,6 +195,7 @@ class Run:
                 if not (is_paused or key in at_work):
                     at_work.add(key)
                     starting.append(key)
+        self._last_event_id = latest  # Only now, so that a failed read is repeated.
         for key in starting:
             driver = Driver(self.shared, key)
             future = pool.submit(driver.drive)
@@ -199,18 +204,18 @@ class Run:
 
     def _candidates(self, tx: Transaction) -> Iterator[tuple[str, int]]:
         """Each issue with its version: the workable ones by priority and age, and then those that only need a look."""
-        if not self.named and not self.allowance.is_spent:
+        if not self.requested_keys and not self.allowance.is_spent:
             for row in lists.walk(tx, listing.FREE):
-                self._taken.add(row["key"])
+                self._keys_that_count.add(row["key"])
                 yield row["key"], row["version"]
-        to_look_at = self.named or agent_jobs.issues_waiting_for_a_person(tx)
+        to_look_at = self.requested_keys or issue_rows.keys_waiting_for_a_person(tx)
         for key in dict.fromkeys(chain(to_look_at, self._paused)):
-            yield key, agent_jobs.version_of(tx, key)
+            yield key, issue_rows.version_of(tx, key)
 
     def _clear_up(self) -> None:
         """Keep the work that killed runs have left, and remove their folders."""
         with self.workspace.store.read() as tx:
-            repository = Repository(self.workspace, policy.read_trusted(tx)[1])
+            repository = Repository(self.workspace, policy.read_trusted(tx).policy)
         try:
             folders.clear_up(repository, self.say)
         except (GitError, OSError) as error:  # The issue's own next job tries again.

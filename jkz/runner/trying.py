@@ -28,7 +28,7 @@ def run(workspace: Workspace, issue: str, command: Sequence[str], say: Callable[
     """The clone is thrown away afterwards. With a `command`, nothing is said, so all output is its own."""
     with workspace.store.read() as tx:
         found = records.load(tx, records.key_of(issue))
-        repository = Repository(workspace, policy.read_trusted(tx)[1])
+        repository = Repository(workspace, policy.read_trusted(tx).policy)
     if not found.change:
         hint = f"`jkz take {found.key}` gives you the work so far."
         raise CommandError(f"Issue {found.key} has no reported commit to try.", code="not_found", hint=hint)

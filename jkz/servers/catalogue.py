@@ -18,7 +18,7 @@ def catalogue() -> dict[str, dict[str, Any]]:
 
 
 def select(words: Iterable[str], names: Collection[str]) -> list[str]:
-    """Those of `names` that the words mean: each is a name, a group or `all`, in any letter case."""
+    """The selected `names`. Each word is a name, a group or `all`, in any letter case."""
     meanings = {"all": list(names)}
     for name, offer in catalogue().items():
         if "group" in offer:

@@ -38,15 +38,6 @@ def drop_old_outputs(tx: Transaction, latest: int) -> None:
     tx.run(sql, latest - 2 * KEPT_OUTPUTS, latest - KEPT_OUTPUTS, KIND)
 
 
-def issues_waiting_for_a_person(tx: Transaction) -> list[str]:
-    waits = "'approve', 'complete', 'check', 'unblock', 'hand-back'"
-    return tx.column(f"SELECT key FROM issue WHERE waits_for IN ({waits}) ORDER BY version")
-
-
-def version_of(tx: Transaction, issue: str) -> int:
-    return int(tx.value("SELECT version FROM issue WHERE key = ?", issue))
-
-
 def find(tx: Transaction, number: int) -> Record | None:
     return tx.row(f"SELECT {SHOWN}, output FROM job WHERE kind = ? AND id = ?", KIND, number)
 

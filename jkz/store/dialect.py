@@ -18,7 +18,7 @@ class Dialect(ABC):
         where: The store's path or URL, without a password.
         errors: What the driver raises.
         duplicate: What it raises for a key that is taken.
-        matches: SQL for the `id` and `cost` of the passages that match an `any_of` query.
+        match_sql: SQL for the `id` and `cost` of the passages that match an `any_of` query.
         words_key: The key column of `passage_words`.
     """
 
@@ -26,7 +26,7 @@ class Dialect(ABC):
     where: str
     errors: tuple[type[Exception], ...]
     duplicate: type[Exception]
-    matches: str
+    match_sql: str
     words_key: str
 
     def has_moved(self) -> bool:
@@ -104,11 +104,11 @@ class Dialect(ABC):
     def create(self) -> bool:
         """Create the store unless there is one. Returns whether it did."""
 
-    def needs_flush(self) -> bool:
+    def needs_checkpoint(self) -> bool:
         """Whether there are committed changes that a copy of the database's file alone would miss."""
         return False
 
-    def flush(self) -> bool:
+    def checkpoint(self) -> bool:
         """In a write transaction, move those changes into the file. Returns whether it moved all of them."""
         return True
 

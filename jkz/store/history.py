@@ -35,7 +35,7 @@ def blocks(tx: Transaction, since: int, most: int) -> list[Record]:
 
 
 def unsuccessful_jobs(tx: Transaction, since: int, most: int) -> list[Record]:
-    """Those that still count as running are among them, since their runner may have died."""
+    """The jobs that failed, and those that still count as running, since their runner may have died."""
     sql = f"""SELECT {agent_jobs.SHOWN}
         FROM job WHERE kind = ? AND queued_at >= ? AND status NOT IN ('done', 'stopped') ORDER BY id DESC LIMIT ?"""
     return tx.rows(sql, agent_jobs.KIND, since, most)

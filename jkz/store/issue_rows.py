@@ -23,6 +23,15 @@ def waits_for(tx: Transaction, key: str) -> str | None:
     return command
 
 
+def keys_waiting_for_a_person(tx: Transaction) -> list[str]:
+    waits = "'approve', 'complete', 'check', 'unblock', 'hand-back'"
+    return tx.column(f"SELECT key FROM issue WHERE waits_for IN ({waits}) ORDER BY version")
+
+
+def version_of(tx: Transaction, key: str) -> int:
+    return int(tx.value("SELECT version FROM issue WHERE key = ?", key))
+
+
 def versions(tx: Transaction, keys: Sequence[str]) -> dict[str, int]:
     found = {}
     for start in range(0, len(keys), KEYS_PER_QUERY):

@@ -24,11 +24,16 @@ TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 3
 BEGIN_SECONDS = 4
 STATEMENT_SECONDS = 10
 SLOW_STATEMENT_SECONDS = 600
-# The idle limit frees the lock when a replica stops in mid-write. The number spells "jkz".
-LOCK = (
-    "SET LOCAL lock_timeout = '1s'; SET LOCAL idle_in_transaction_session_timeout = '20s'; "
-    "SELECT pg_advisory_xact_lock(6974330); SET LOCAL lock_timeout = '8s'"
+WRITE_LOCK_KEY = int.from_bytes(b"jkz")
+TAKE_WRITE_LOCK = "; ".join(
+    [
+        "SET LOCAL lock_timeout = '1s'",  # One attempt. The store repeats it until its deadline.
+        "SET LOCAL idle_in_transaction_session_timeout = '20s'",  # This frees the lock if a replica stops in mid-write.
+        f"SELECT pg_advisory_xact_lock({WRITE_LOCK_KEY})",
+        "SET LOCAL lock_timeout = '8s'",  # for other programs' locks on tables
+    ]
 )
+FAIL_FAST_SECONDS = 1  # after a connection has timed out
 # PostgreSQL's text cannot hold NUL, so it is stored as a pair that starts with this noncharacter.
 ESCAPE = "\ufdd0"
 
@@ -36,34 +41,36 @@ ESCAPE = "\ufdd0"
 class _Connection(psycopg.Connection[Any]):
     """A connection that closes itself when the server does not answer in time."""
 
-    seconds: float = BEGIN_SECONDS
+    reply_timeout: float = BEGIN_SECONDS
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        if timeout is None:
+            timeout = self.reply_timeout
         try:
-            return super().wait(gen, interval, self.seconds if timeout is None else timeout)
+            return super().wait(gen, interval, timeout)
         except psycopg.errors._WaitTimeout:
             self.close()
-            raise psycopg.OperationalError(f"the server did not answer within {self.seconds} s") from None
+            raise psycopg.OperationalError(f"the server did not answer within {timeout} s") from None
 
 
 class _Adapter(Psycopg3Adapter):
     """How peewee's pool opens and tests connections."""
 
-    _timed_out = float("-inf")
+    _last_timeout_at = float("-inf")
 
     def connect(self, db: Any, **params: Any) -> _Connection:
         # Threads connect one at a time, so without this each in the queue would wait out its own timeout.
-        if time.monotonic() - self._timed_out < 1:
+        if time.monotonic() - self._last_timeout_at < FAIL_FAST_SECONDS:
             raise psycopg.OperationalError("connection timeout expired")
         try:
             # PgBouncer in transaction mode hands each transaction to another session, which lacks what was prepared.
             return _Connection.connect(db.database, client_encoding="utf8", prepare_threshold=None, **params)
         except psycopg.errors.ConnectionTimeout:
-            self._timed_out = time.monotonic()
+            self._last_timeout_at = time.monotonic()
             raise
 
     def is_connection_closed(self, conn: _Connection) -> bool:
-        """Send no test query, as peewee would with the whole pool locked. A broken connection fails at BEGIN."""
+        """Skip peewee's test query, which runs with the whole pool locked. A broken connection fails at BEGIN."""
         return conn.closed
 
 
@@ -78,14 +85,14 @@ class Postgres(Dialect):
 
     errors = (PeeweeException, psycopg.Error)
     duplicate = psycopg.IntegrityError
-    matches = "SELECT id, -ts_rank(words, q, 1) AS cost FROM passage_words, CAST(? AS tsquery) q WHERE words @@ q"
+    match_sql = "SELECT id, -ts_rank(words, q, 1) AS cost FROM passage_words, CAST(? AS tsquery) q WHERE words @@ q"
     words_key = "id"
 
     def __init__(self, url: str, location: Location) -> None:
         given = _parse(url)
         self._location = location
         self._password = str(given.get("password") or "")
-        self.where = "postgresql://" + url.partition("://")[2].partition("?")[0].rpartition("@")[2]
+        self.where = _without_credentials(url)
         self.db: Any = _Pool(
             "postgresql://" + url.partition("://")[2],
             max_connections=None,  # The store's queues are the limit.
@@ -101,10 +108,10 @@ class Postgres(Dialect):
 
     def connect(self) -> None:
         self.db.connect()
-        self.db.connection().seconds = BEGIN_SECONDS
+        self.db.connection().reply_timeout = BEGIN_SECONDS
 
     def allow_slow_statements(self) -> None:
-        self.db.connection().seconds = SLOW_STATEMENT_SECONDS
+        self.db.connection().reply_timeout = SLOW_STATEMENT_SECONDS
 
     def update_statistics(self, table: str) -> None:
         self.execute(f"ANALYZE (SKIP_LOCKED) {table}", ())
@@ -116,10 +123,11 @@ class Postgres(Dialect):
         return not self.db.is_closed() and bool(self.db.connection().closed)
 
     def begin(self, write: bool) -> None:
-        # A writer must see what was committed while it waited for the lock, whatever the server's default level.
-        mode = f"READ COMMITTED; {LOCK}" if write else "REPEATABLE READ READ ONLY"
-        self.db.execute_sql(f"BEGIN ISOLATION LEVEL {mode}")
-        self.db.connection().seconds = STATEMENT_SECONDS
+        if write:  # It must see what was committed while it waited for the lock, whatever the server's default level.
+            self.db.execute_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {TAKE_WRITE_LOCK}")
+        else:
+            self.db.execute_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self.db.connection().reply_timeout = STATEMENT_SECONDS
 
     def execute(self, sql: str, values: Sequence[object]) -> Any:
         return self.db.execute_sql(sql.replace("?", "%s"), _encode(values))
@@ -135,10 +143,7 @@ class Postgres(Dialect):
         return f"substr({column}, 1, {2 * characters})"  # An escaped character takes two.
 
     def decode(self, row: Sequence[Any]) -> Sequence[Any]:
-        return [
-            value.replace(ESCAPE + "0", "\0").replace(ESCAPE + "1", ESCAPE) if isinstance(value, str) else value
-            for value in row
-        ]
+        return [_unescaped(value) for value in row]
 
     def has_schema(self) -> bool:
         return bool(self.db.execute_sql("SELECT to_regclass('schema_migration')").fetchone()[0])
@@ -152,10 +157,10 @@ class Postgres(Dialect):
     @contextmanager
     def migrating(self) -> Iterator[None]:
         with self.db.atomic("READ COMMITTED"):
-            self.db.execute_sql(LOCK)
+            self.db.execute_sql(TAKE_WRITE_LOCK)
             self.allow_slow_statements()
             yield
-        self.db.connection().seconds = BEGIN_SECONDS
+        self.db.connection().reply_timeout = BEGIN_SECONDS
 
     def create(self) -> bool:
         self.connect()
@@ -182,15 +187,30 @@ class Postgres(Dialect):
 
 
 def _encode(values: Sequence[object]) -> list[object]:
-    return [
-        value.replace(ESCAPE, ESCAPE + "1").replace("\0", ESCAPE + "0") if isinstance(value, str) else value
-        for value in values
-    ]
+    return [_escaped(value) for value in values]
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, str):
+        return value.replace(ESCAPE, ESCAPE + "1").replace("\0", ESCAPE + "0")
+    return value
+
+
+def _unescaped(value: object) -> object:
+    if isinstance(value, str):
+        return value.replace(ESCAPE + "0", "\0").replace(ESCAPE + "1", ESCAPE)
+    return value
+
+
+def _without_credentials(url: str) -> str:
+    address = url.partition("://")[2]
+    address = address.partition("?")[0]  # A parameter can hold a password too.
+    return "postgresql://" + address.rpartition("@")[2]
 
 
 def _parse(url: str) -> dict[str, Any]:
     """Check the URL first: libpq's own errors would quote the password, or take part of it for the host."""
-    if re.fullmatch(r"postgres(ql)?://([^@/?]*@)?[^@]*", url):
+    if re.fullmatch(r"postgres(ql)?://([^@/?]*@)?[^@]*", url):  # At most one @, with no / or ? before it.
         try:
             return dict(conninfo_to_dict(url))
         except (psycopg.Error, UnicodeError):

@@ -6,7 +6,7 @@ from jkz.store.dialect import Dialect
 from jkz.store.errors import unavailable
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-VERSION = 3  # how many there are
+VERSION = 4  # how many there are
 
 
 def check(dialect: Dialect) -> int:

@@ -28,7 +28,7 @@ class Document(NamedTuple):
 
 def best(tx: Transaction, words: Sequence[str], shelves: Sequence[str], start: int, most: int) -> list[Record]:
     """The passages that have any of the words. Those with a negative line come last."""
-    sql = f"""SELECT shelf, name, line, text FROM ({tx.dialect.matches}) found
+    sql = f"""SELECT shelf, name, line, text FROM ({tx.dialect.match_sql}) found
         JOIN passage ON passage.id = found.id JOIN document ON document.key = passage.document
         WHERE shelf IN ({placeholders(shelves)}) ORDER BY line < 0, cost, name, passage.id LIMIT ? OFFSET ?"""
     return tx.rows(sql, tx.dialect.any_of(words), *shelves, most, start)

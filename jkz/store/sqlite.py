@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from peewee import PeeweeException
 from playhouse.pool import PooledSqliteDatabase  # type: ignore[import-untyped]
@@ -22,13 +22,13 @@ PRAGMAS = {
     "busy_timeout": int(waiting.SLICE_SECONDS * 1000),
     "synchronous": "FULL",
     "fullfsync": "ON",
-    "wal_autocheckpoint": 0,  # see `Sqlite.flush`
+    "wal_autocheckpoint": 0,  # see `Sqlite.checkpoint`
     "journal_size_limit": LOG_BYTES,
 }
 
 
 def uri(path: PurePath, mode: str) -> str:
-    """Without `c` in the mode, SQLite cannot put an empty file in the place of a lost one."""
+    """The mode "rw", unlike "rwc", fails on a missing file, and puts no empty one in its place."""
     rest = path.as_uri().removeprefix("file://")
     # SQLite refuses a host in a URI, so the server of a Windows UNC path has to be part of the URI's path.
     return f"file://{rest if rest.startswith('/') else '//' + rest}?mode={mode}"
@@ -39,7 +39,7 @@ class Sqlite(Dialect):
 
     errors = (PeeweeException, sqlite3.Error)
     duplicate = sqlite3.IntegrityError
-    matches = "SELECT rowid AS id, rank AS cost FROM passage_words WHERE passage_words MATCH ?"
+    match_sql = "SELECT rowid AS id, rank AS cost FROM passage_words WHERE passage_words MATCH ?"
     words_key = "rowid"
 
     def __init__(self, location: Location, name: str = DATABASE, mode: str = "rw") -> None:
@@ -48,7 +48,7 @@ class Sqlite(Dialect):
         self.where = str(self.path)
         self._log = location.folder / f"{name}-wal"
         self._inode: int | None = None
-        self._flushed = (0, 0)
+        self._checkpointed = _Stamp()
         self._verifier = integrity.Verifier(self._read_every_page)
         self.db: Any = PooledSqliteDatabase(
             uri(self.path, mode), uri=True, max_connections=None, check_same_thread=False, pragmas=PRAGMAS
@@ -59,7 +59,7 @@ class Sqlite(Dialect):
         return self._location.folder != self.path.parent
 
     def was_replaced(self) -> bool:
-        """An open connection would go on writing to a file that has been deleted or swapped."""
+        """Whether the file has moved or been swapped under the open connections. It raises if it is gone."""
         try:
             inode = self.path.stat().st_ino
         except (FileNotFoundError, NotADirectoryError):
@@ -81,7 +81,7 @@ class Sqlite(Dialect):
         self.db.connect()
 
     def allow_slow_statements(self) -> None:
-        """A file cannot fall silent, so its statements have no time limit."""
+        """Nothing to do: SQLite's statements have no time limit."""
 
     def is_busy(self, error: BaseException) -> bool:
         return "database is locked" in str(error)
@@ -92,14 +92,16 @@ class Sqlite(Dialect):
     def begin(self, write: bool) -> None:
         # A transaction that reads first and then writes would fail at once if another had written meanwhile.
         self.db.begin("IMMEDIATE" if write else None)
-        if write and _stamp(self._log)[0] > LOG_BYTES and self.flush():
+        if not write or _stamp(self._log).size <= LOG_BYTES:
+            return
+        if self.checkpoint():
             self.db.rollback()  # Only a transaction that starts after the checkpoint can start the log again.
             self.db.begin("IMMEDIATE")
 
-    def needs_flush(self) -> bool:
-        return _stamp(self._log) != self._flushed
+    def needs_checkpoint(self) -> bool:
+        return _stamp(self._log) != self._checkpointed
 
-    def flush(self) -> bool:
+    def checkpoint(self) -> bool:
         """Checkpoint through a second connection, while this one holds the write lock.
 
         SQLite before 3.51.3, 3.50.7 and 3.44.6 can corrupt a file if one connection commits while another starts a
@@ -109,7 +111,7 @@ class Sqlite(Dialect):
             other.execute("PRAGMA checkpoint_fullfsync = ON")
             busy, frames, copied = other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
         if done := not busy and frames == copied:
-            self._flushed = _stamp(self._log)
+            self._checkpointed = _stamp(self._log)
         return bool(done)
 
     def _side_connection(self) -> "closing[sqlite3.Connection]":
@@ -126,7 +128,7 @@ class Sqlite(Dialect):
             yield from cursor
 
     def head(self, column: str, characters: int) -> str:
-        start = f"substr({column}, 1, {characters})"  # It stops at a NUL, and then the whole text is needed.
+        start = f"substr({column}, 1, {characters})"  # It stops at a NUL, so a short one may be cut too early.
         return f"CASE WHEN length({start}) = {characters} THEN {start} ELSE {column} END"
 
     def decode(self, row: Sequence[Any]) -> Sequence[Any]:
@@ -189,7 +191,8 @@ class Sqlite(Dialect):
             self.db.connection().backup(copy)
             copy.execute("PRAGMA journal_mode = OFF")  # so that it is one file, now and when someone looks into it
             integrity.check(copy, "integrity_check")
-            copy.executescript("DELETE FROM job WHERE kind = 'automation'")  # or a restored copy waits for this backup
+            # This backup is an automation's job, and would look unfinished after a restore.
+            copy.executescript("DELETE FROM job WHERE kind = 'automation'")
 
     def explain(self, error: BaseException) -> CommandError:
         cause = str(error).partition(" with text '")[0]  # Python's driver quotes a value that it cannot decode.
@@ -206,9 +209,15 @@ class Sqlite(Dialect):
         return " OR ".join(f'"{word}"' for word in words)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    """A file's size and the time of its last change."""
+class _Stamp(NamedTuple):
+    """What changes when a file does."""
+
+    size: int = 0
+    modified: int = 0
+
+
+def _stamp(path: Path) -> _Stamp:
     with suppress(OSError):
         info = path.stat()
-        return info.st_size, info.st_mtime_ns
-    return 0, 0
+        return _Stamp(info.st_size, info.st_mtime_ns)
+    return _Stamp()

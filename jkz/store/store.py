@@ -70,11 +70,11 @@ class Store:
         self.require()
         return created
 
-    def flush(self) -> None:
+    def checkpoint(self) -> None:
         """Bring the database file up to date with its log, if this process holds the log open."""
-        if self._checked and self.dialect.needs_flush():
+        if self._checked and self.dialect.needs_checkpoint():
             with self.write(wait=1) as tx:
-                tx.dialect.flush()
+                tx.dialect.checkpoint()
 
     def close(self) -> None:
         # Only idle connections: closing one under a call that is still running can crash the driver.
@@ -109,7 +109,8 @@ class Store:
             self._start_again()
         dialect = self.dialect
         deadline = waiting.Deadline(dialect.where, wait)
-        with (self._writers if write else self._readers).turn(deadline), self._connected(dialect):
+        queue = self._writers if write else self._readers
+        with queue.turn(deadline), self._connected(dialect):
             self._retry(dialect, deadline, lambda: self._begin(dialect, write))
             yield Transaction(dialect)
             if write:

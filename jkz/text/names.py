@@ -4,7 +4,10 @@ from collections.abc import Collection, Sequence
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + " and more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and more"
+    return shown
 
 
 def choices(given: str, known: Collection[str]) -> str:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import lru_cache
 
 LONGEST_WORD = 64
@@ -11,11 +10,13 @@ MOST_TERMS = 64
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]+)"
 )
+_ACCENTS_AND_VARIATION_SELECTORS = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
+_Y_ENDING = re.compile(r"(?<=[a-z]{2})ie[sd]?$")  # copies, copied and cookie
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ings?|ed|es|e|(?<![su])s)$")
-_DOUBLED = re.compile(r"(?<=[a-z]{2})([bdgmnprt])\1$|(?<=[a-z]{4})(l)l$")
-_FILLER = re.compile(
-    "a|about|an|and|are|as|at|be|by|can|did|do|does|for|from|how|i|in|is|it|of|on|or|s|should|that|the|there|this|to"
-    "|was|we|what|when|where|which|who|why|with|you"
+_DOUBLED_CONSONANT = re.compile(r"(?<=[a-z]{2}([bdgmnprt]))\1$|(?<=[a-z]{4}l)l$")  # the last letter of logg or cancell
+STOP_WORDS = frozenset(
+    """a about an and are as at be by can did do does for from how i in is it of on or s should that the there this to
+    was we what when where which who why with you""".split()  # noqa: SIM905
 )
 
 
@@ -23,7 +24,7 @@ class _Folding(dict[int, str]):
     """For `str.translate`: a letter or digit loses its case and accents, and anything else becomes a space."""
 
     def __missing__(self, code: int) -> str:
-        bare = re.sub("[\u0300-\u036f\ufe00-\ufe0f]", "", unicodedata.normalize("NFD", chr(code).casefold()))
+        bare = _ACCENTS_AND_VARIATION_SELECTORS.sub("", unicodedata.normalize("NFD", chr(code).casefold()))
         kept = (char if unicodedata.category(char)[0] in "LMN" else " " for char in unicodedata.normalize("NFC", bare))
         return self.setdefault(code, "".join(kept))
 
@@ -36,19 +37,30 @@ def fold(text: str) -> str:
 
 
 def indexed(text: str) -> list[str]:
-    """A text's words. An unspaced script gives each character and each pair."""
-    return [word for run in _runs(text) for word in ([*run, *_pairs(run)] if _UNSPACED.match(run) else [_stem(run)])]
+    """The terms to index a text by. An unspaced script gives each character and each pair."""
+    terms: list[str] = []
+    for run in _runs(text):
+        if _UNSPACED.match(run):
+            terms += [*run, *_pairs(run)]
+        else:
+            terms.append(_stem(run[:LONGEST_WORD]))
+    return terms
 
 
-def terms(question: str) -> list[str]:
-    """What to look for. Words such as "what" and "the" count only in a question that has no others."""
-    runs = list(_runs(question))
-    runs = [run for run in runs if not _FILLER.fullmatch(run)] or runs
-    found = (word for run in runs for word in (_pairs(run) or [run] if _UNSPACED.match(run) else [_stem(run)]))
-    return list(dict.fromkeys(found))[:MOST_TERMS]
+def query_terms(question: str) -> list[str]:
+    """What to look for. Stop words count only in a question that has no others."""
+    runs = _runs(question)
+    runs = [run for run in runs if run not in STOP_WORDS] or runs
+    terms = []
+    for run in runs:
+        if _UNSPACED.match(run):
+            terms += _pairs(run) or [run]
+        else:
+            terms.append(_stem(run[:LONGEST_WORD]))
+    return list(dict.fromkeys(terms))[:MOST_TERMS]
 
 
-def fragments(query: str | None) -> list[str] | None:
+def required_substrings(query: str | None) -> list[str] | None:
     """What a folded text must all contain to match the query. None if nothing can match, as for mere punctuation."""
     wanted = [word[:LONGEST_WORD] for word in fold(query or "").split()[:MOST_TERMS]]
     if query and query.strip() and not wanted:
@@ -56,20 +68,19 @@ def fragments(query: str | None) -> list[str] | None:
     return wanted
 
 
-def _runs(text: str) -> Iterator[str]:
-    return iter(_UNSPACED.sub(r" \1 ", fold(text)).split())
+def _runs(text: str) -> list[str]:
+    return _UNSPACED.sub(r" \1 ", fold(text)).split()
 
 
 def _pairs(run: str) -> list[str]:
     return [run[place : place + 2] for place in range(len(run) - 1)]
 
 
-def _stem(word: str) -> str:
-    return _short_stem(word[:LONGEST_WORD])
-
-
 @lru_cache(maxsize=8192)
-def _short_stem(word: str) -> str:
-    """Strip English endings, just enough that "caching" finds "cache", and "log" finds "logging"."""
-    stem = _ENDING.sub("", re.sub("ie[sd]$", "y", word))
-    return _DOUBLED.sub(r"\1\2", stem)
+def _stem(word: str) -> str:
+    """Strip English endings until none is left, so that "speeds" finds "speed", and "logging" finds "log"."""
+    shorter = _ENDING.sub("", _Y_ENDING.sub("y", word))
+    shorter = _DOUBLED_CONSONANT.sub("", shorter)
+    if shorter == word:
+        return word
+    return _stem(shorter)

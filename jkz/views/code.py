@@ -49,7 +49,8 @@ def file_list(change: ShownChange | Diff, most: int | None = None) -> str:
     files = change["files"][:most]
     rows = [(name_of(file), _lines_changed(file)) for file in files]
     count = change["file_count"]
-    total = f"  {count} {'file' if count == 1 else 'files'}, +{change['added']} -{change['removed']}"
+    noun = "file" if count == 1 else "files"
+    total = f"  {count} {noun}, +{change['added']} -{change['removed']}"
     if unlisted := count - len(files):
         total += f" ({unlisted} not listed)"
     return f"{columns(rows, '  ')}\n{total}" if rows else total

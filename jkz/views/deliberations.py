@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from jkz.issues.reading import State
     from jkz.pipeline.work import Finding
 
-ASKED_CHARACTERS = 1500  # of each text, where a client's dialog has to hold it
-ASKED_FILES = 20
+DIALOG_CHARACTERS = 1500  # of each text
+DIALOG_FILES = 20
 
 
 def format_state(result: State) -> str:
@@ -36,58 +36,60 @@ def format_state(result: State) -> str:
         *(f"Replaced: {_entry(entry)}" for entry in result.get("replaced", ())),
         *map(_entry, result["deliberations"]),
         section("Unresolved", "\n".join(map(_finding, result["unresolved"]))),
-        _rest(result["more"]),
+        _continuation_hints(result["more"]),
         more(result["next_cursor"]),
     )
 
 
-def gate(shown: Story) -> str:
-    return paragraphs(warnings_section(shown["warnings"]), _story(shown))
+def format_gate(story: Story) -> str:
+    return paragraphs(warnings_section(story["warnings"]), _format_story(story))
 
 
-def _story(shown: Story, longest: int | None = None, most_files: int | None = None) -> str:
+def _format_story(story: Story, longest: int | None = None, most_files: int | None = None) -> str:
     details = {
-        "type": shown["issue_type"],
-        "route": shown["route"],
-        "skipped": ", ".join(shown["skipped"]) or "no phase",
-        "review": _short_review(shown),
-        "pr": shown["pr"] or "none given",
+        "type": story["issue_type"],
+        "route": story["route"],
+        "skipped": ", ".join(story["skipped"]) or "no phase",
+        "review": _conflict_review_note(story),
+        "pr": story["pr"] or "none given",
     }
-    if not shown["change"]:
-        if shown["commit"]:
-            details["commit"] = f"{shown['commit']} (the agent's word)"
+    if not story["change"]:
+        if story["commit"]:
+            details["commit"] = f"{story['commit']} (the agent's word)"
         else:
             details["commit"] = "none given"
-    if shown["commit_is_old"]:
+    if story["commit_is_old"]:
         details["warning"] = "That commit was given before the latest report, and may not hold its work."
-    notes = [f"  Round {note['round']}:\n{_text(note['text'], longest)}" for note in shown["notes"]]
-    built = shown["build"]["round"] if shown["build"] else 0
+    notes = [f"  Round {note['round']}:\n{_text(note['text'], longest)}" for note in story["notes"]]
+    build_round = story["build"]["round"] if story["build"] else 0
+    failed_before = [each for each in story["failed_rounds"] if each["round"] < build_round]
+    failed_since = [each for each in story["failed_rounds"] if each["round"] >= build_round]
     return paragraphs(
-        f"Issue {shown['issue']}: {line(shown['title'])}\n{facts(details)}",
-        section("Description", shown["description"] and _text(shown["description"], longest)),
-        change_section(shown["change"], most_files),
-        checks_section(shown["checks"], longest),
-        shown["plan"] and f"The plan. {_entry(shown['plan'], longest)}",
-        section("Its parts, which become issues when you approve", _parts(shown, longest)),
+        f"Issue {story['issue']}: {line(story['title'])}\n{facts(details)}",
+        section("Description", story["description"] and _text(story["description"], longest)),
+        change_section(story["change"], most_files),
+        checks_section(story["checks"], longest),
+        story["plan"] and f"The plan. {_entry(story['plan'], longest)}",
+        section("Its parts, which become issues when you approve", _parts(story, longest)),
         section("Notes to the agents", "\n".join(notes)),
-        *(_failed(each, shown["plan"], longest) for each in shown["failed_rounds"] if each["round"] < built),
-        shown["build"] and _entry(shown["build"], longest),
-        *(_failed(each, shown["plan"], longest) for each in shown["failed_rounds"] if each["round"] >= built),
-        *(_entry(entry, longest) for entry in shown["work"]),
-        _reviews(shown, longest),
+        *(_failed(each, story["plan"], longest) for each in failed_before),
+        story["build"] and _entry(story["build"], longest),
+        *(_failed(each, story["plan"], longest) for each in failed_since),
+        *(_entry(entry, longest) for entry in story["work"]),
+        _reviews(story, longest),
     )
 
 
-def _short_review(shown: Story) -> str | None:
-    if not (resolution := shown["resolution"]):
+def _conflict_review_note(story: Story) -> str | None:
+    if not (resolution := story["resolution"]):
         return None
     files = line(first_few(resolution["files"]))
     return f"{resolution['reviewed'][:12]} passed a whole one. Since then, only a conflict was resolved, in {files}"
 
 
-def _parts(shown: Story, longest: int | None) -> str:
+def _parts(story: Story, longest: int | None) -> str:
     lines = []
-    for number, part in enumerate(shown["parts"], 1):
+    for number, part in enumerate(story["parts"], 1):
         heading = f"  {number}. {line(part['title'])}"
         if "after" in part:
             heading += f" (after {', '.join(map(str, part['after']))})"
@@ -97,16 +99,16 @@ def _parts(shown: Story, longest: int | None) -> str:
     return "\n".join(lines)
 
 
-def _reviews(shown: Story, longest: int | None) -> str | None:
-    if not shown["forge"]:
+def _reviews(story: Story, longest: int | None) -> str | None:
+    if not story["forge"]:
         return None
     comments = []
-    for comment in shown["forge"]["review_comments"]:
+    for comment in story["forge"]["review_comments"]:
         heading = line(comment["author"])
         if comment["location"]:
             heading += f", at {line(comment['location'])}"
         comments.append(f"  {heading}:\n{_text(comment['text'], longest)}")
-    title = f"Review comments on the pull request (`jkz reject {shown['issue']} --from-pr` makes them findings)"
+    title = f"Review comments on the pull request (`jkz reject {story['issue']} --from-pr` makes them findings)"
     return section(title, "\n".join(comments))
 
 
@@ -122,24 +124,24 @@ def _failed(failed: FailedRound, plan: Deliberation | None, longest: int | None)
     return "\n".join([f"Round {failed['round']} ({failed['phase']}) FAILED", *findings, answer])
 
 
-def question(shown: Story) -> str:
-    subject = f"round {shown['round']} of issue {shown['issue']}"
-    if shown["change"]:
-        subject += f" (commit {shown['change']['commit'][:12]})"
-    if count := len(shown["warnings"]):
+def question(story: Story) -> str:
+    subject = f"round {story['round']} of issue {story['issue']}"
+    if story["change"]:
+        subject += f" (commit {story['change']['commit'][:12]})"
+    if count := len(story["warnings"]):
         subject += ", despite 1 warning" if count == 1 else f", despite {count} warnings"
-    if unread := proofs.to_be_read(shown["warnings"]):
-        subject += f" ({', '.join(unread)})"
-    move = f"move it from {shown['phase']} to {shown['to']}"
-    if shown["parts"]:
-        move = f"split it into {len(shown['parts'])} issues"
+    if must_read := proofs.to_be_read(story["warnings"]):
+        subject += f" ({', '.join(must_read)})"
+    move = f"move it from {story['phase']} to {story['to']}"
+    if story["parts"]:
+        move = f"split it into {len(story['parts'])} issues"
     return f"Approve {subject}, and {move}?"
 
 
-def format_dialog(shown: Story) -> str:
+def format_dialog(story: Story) -> str:
     """What an MCP client asks its user at a gate."""
     return paragraphs(
-        warnings_section(shown["warnings"]), question(shown), _story(shown, ASKED_CHARACTERS, ASKED_FILES)
+        warnings_section(story["warnings"]), question(story), _format_story(story, DIALOG_CHARACTERS, DIALOG_FILES)
     )
 
 
@@ -172,10 +174,10 @@ def _entry(entry: Deliberation, longest: int | None = None) -> str:
         parts.append(_text(entry["report"], longest))
     if entry["evidence"]:
         parts.append(f"  Evidence:\n{_text(entry['evidence'], longest)}")
-    parts += map(_finding, entry["findings"])
+    parts += [_finding(finding, longest) for finding in entry["findings"]]
     if entry["false_positives"]:
         parts.append(f"  False positives: {line(', '.join(entry['false_positives']))}")
-    parts.append(_rest(entry.get("more", {})))
+    parts.append(_continuation_hints(entry.get("more", {})))
     return "\n".join(filter(None, parts))
 
 
@@ -190,11 +192,11 @@ def _finding(finding: Finding, longest: int | None = None) -> str:
     first, _, rest = finding["summary"].partition("\n")
     lines = [f"  - [{line(about)}] {line(first)}"]
     if rest.strip():
-        lines.append(quoted(ending(rest, longest), "      "))
+        lines.append(quoted(ending(rest, longest), "      "))  # A check's output says most at its end.
     if "fix_hint" in finding:
         lines.append(f"      Fix: {line(finding['fix_hint'])}")
     return "\n".join(lines)
 
 
-def _rest(cursors: Mapping[str, str]) -> str:
+def _continuation_hints(cursors: Mapping[str, str]) -> str:
     return "\n".join(f"  {more(cursor, f'The rest of the {name}')}" for name, cursor in cursors.items())

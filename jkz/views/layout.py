@@ -31,7 +31,7 @@ def _padded(cell: str, width: int) -> str:
     return cell + " " * (width - _width(cell))
 
 
-def table(header: str, rows: Sequence[Sequence[object]], empty: str) -> str:
+def table(header: str, rows: Sequence[Sequence[object]], empty: str = "") -> str:
     """`header` is the columns' names, with commas between."""
     if rows:
         return columns([header.upper().split(", "), *rows])

@@ -38,30 +38,34 @@ def format_imported(result: TransferSummary) -> str:
 def format_metrics(result: Metrics) -> str:
     totals = ", ".join(f"{count} {name}" for name, count in result["throughput"].items() if name != "periods")
     slos = [
-        (
-            name,
-            slo["actual"],
-            f"{'at least' if name.endswith('_rate') else 'at most'} {slo['threshold']:g}",
-            slo["status"],
-        )
-        for name, slo in result["slos"].items()
+        (name, slo["actual"], _target(name, slo["threshold"]), slo["status"]) for name, slo in result["slos"].items()
     ]
-    times = [(name, t["visits"], span(t["mean_hours"]), span(t["max_hours"])) for name, t in result["phases"].items()]
+    times = [
+        (name, t["visits"], format_duration(t["mean_hours"]), format_duration(t["max_hours"]))
+        for name, t in result["phases"].items()
+    ]
     return paragraphs(
         f"The last {result['days']} days: {totals}",
-        table("slo, actual, target, status", slos, ""),
-        table("phase, visits, mean, longest", times, ""),
+        table("slo, actual, target, status", slos),
+        table("phase, visits, mean, longest", times),
         _tallies("role", result["by_role"]),
         _tallies("model", result["by_model"]),
         f"What the agents of `jkz run` reported\n\n{format_cost(result['cost'])}" if "cost" in result else None,
     )
 
 
-def span(hours: float) -> str:
+def _target(slo: str, threshold: float) -> str:
+    higher_is_better = slo.endswith("_rate")
+    if higher_is_better:
+        return f"at least {threshold:g}"
+    return f"at most {threshold:g}"
+
+
+def format_duration(hours: float) -> str:
     seconds = round(hours * 3600)
     if seconds < 60:
         return f"{seconds} s" if seconds else "under 1 s"
-    if seconds < 59.5 * 60:
+    if seconds < 59.5 * 60:  # From there on it would be rounded to 60 min.
         return f"{seconds / 60:.0f} min"
     return f"{hours:.1f} h"
 
@@ -71,7 +75,7 @@ def _tallies(name: str, tallies: Mapping[str, Tally]) -> str:
         (key, t["reports"], t["pass"], t["fail"], f"{t['tokens']:,}" if t["tokens"] else None)
         for key, t in tallies.items()
     ]
-    return table(f"{name}, reports, pass, fail, tokens", rows, "")
+    return table(f"{name}, reports, pass, fail, tokens", rows)
 
 
 def format_health(result: Health) -> str:
@@ -89,15 +93,15 @@ def format_environment(result: Environment) -> str:
         (v["name"], "yes" if v["set"] else "no", ", ".join(v["needed_by"]) or None) for v in result["variables"]
     ]
     return paragraphs(
-        table("setting, from, value", settings, ""),
-        table("variable, set, needed by", variables, ""),
+        table("setting, from, value", settings),
+        table("variable, set, needed by", variables),
         result.get("warning"),
     )
 
 
 def _value(setting: Setting) -> str | None:
     value = setting["value"]
-    if isinstance(value, dict):
+    if isinstance(value, dict):  # The only such setting is `slos`.
         return ", ".join(f"{name} = {target:g}" for name, target in value.items())
     if setting["secret"] and setting["set"]:
         return "(set, and secret)"
@@ -112,7 +116,7 @@ def format_automations(result: Automations) -> str:
     notes = "\n".join(f"{a['name']}: {a['note']}" for a in listed if "note" in a)
     failures = (format_run(last) for a in listed if (last := a["last_result"]) and last["status"] != "ok")
     return paragraphs(
-        table("name, trigger, state, queued, runs, last run", rows, ""), notes, *failures, more(result["next_cursor"])
+        table("name, trigger, state, queued, runs, last run", rows), notes, *failures, more(result["next_cursor"])
     )
 
 

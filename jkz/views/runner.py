@@ -82,7 +82,11 @@ def format_jobs(result: Jobs) -> str:
         names = ("issue", "round", "role", "agent", "model", "status", "started", "time", "tokens", "dollars")
         values = (job["issue"], job["round"], job["role"], job["agent"], job["model"], *_figures(job))
         about = facts(dict(zip(names, values, strict=True)))
-        return paragraphs(f"Job {job['id']}\n{about}", quoted(job["output"]) if job["output"] else "It has no output.")
+        if job["output"]:
+            output = quoted(job["output"])
+        else:
+            output = "It has no output."
+        return paragraphs(f"Job {job['id']}\n{about}", output)
     rows = [(job["id"], job["issue"], job["role"], job["agent"], *_figures(job)) for job in result["jobs"]]
     header = "job, issue, role, agent, status, started, time, tokens, dollars"
     return paragraphs(

@@ -89,7 +89,11 @@ class Adoption:
         except typer.Exit as error:
             sys.exit(error.exit_code)
         except (typer.Abort, typer.TyperException) as error:
-            typer.echo("Aborted." if isinstance(error, typer.Abort) else f"Error: {error.format_message()}", err=True)
+            if isinstance(error, typer.Abort):
+                message = "Aborted."
+            else:
+                message = f"Error: {error.format_message()}"
+            typer.echo(message, err=True)
             sys.exit(getattr(error, "exit_code", 1))
         sys.exit(0)
 
@@ -107,7 +111,8 @@ class Adoption:
                 self.before_serving()
             run_runa(rest)
         line = Line(self._root, self._own.name, words)
-        url = line.flags.get("--remote", url if url and self._remote_variable_applies(line) else None)
+        from_variable = url if url and self._remote_variable_applies(line) else None
+        url = line.flags.get("--remote", from_variable)
         if url or line.flags.keys() & {"--json", "--remote"}:
             self._with_flags(line, url)
 
@@ -130,7 +135,7 @@ class Adoption:
 
 
 def name_for(program: typer.Typer, given: str | None, module: dict[str, Any]) -> str:
-    """Not `sys.argv[0]`: the name picks the token file and the variables, however the program is started."""
+    """The app's name. It picks the token file and the variables, so it must not depend on `sys.argv[0]`."""
     if not isinstance(program, typer.Typer):
         raise DefinitionError(f"from_typer takes a typer.Typer, not a {type(program).__name__}.")
     if given:

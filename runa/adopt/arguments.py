@@ -25,14 +25,14 @@ class Unadoptable(Exception):
     """A command that cannot be a tool. The message says why."""
 
 
-def without_prompt(param: Any, *, variables: bool) -> Any:
+def without_prompt(param: Any, *, keep_envvar: bool) -> Any:
     """A copy of a parameter that asks nobody for its value."""
     param = copy(param)
     param.prompt = None
-    if not variables:
+    if not keep_envvar:
         param.envvar = None
         param.allow_from_autoenv = False
-    param.get_runtime_param()  # Building it sets and deletes a variable, which two threads must not do at once.
+    param.get_runtime_param()  # Build it now: Typer's lazy way to do that is not thread-safe.
     return param
 
 
@@ -40,38 +40,56 @@ class Argument:
     """A Typer parameter as a tool's argument.
 
     `key` is its name in the tool's schema. One that is not `exposed` has the value that runa or Typer gives it. With
-    `describe_only` it is as the command line has it. `asks` says whether its command asks questions.
+    `describe_only`, files and confirmations keep their meaning on the command line.
     """
 
-    def __init__(self, param: Any, key: str, *, describe_only: bool = False, asks: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self, param: Any, key: str, *, describe_only: bool = False, may_prompt: Callable[[], bool] = lambda: False
+    ) -> None:
         self.param = param
         self.key = key
         self._type = param.type_descriptor
         self._is_list: bool = param.multiple or param.nargs == -1  # also a set, or a tuple of any length
         self._is_datetime = datetime in (self._type.annotation, *get_args(self._type.annotation))
-        switch = getattr(param, "is_bool_flag", False)
-        self._prompt = param.prompt if switch else None
-        self.consent_values = _consent_values(param, asks) if switch and not describe_only else []
-        # Typer's tutorial confirms with a prompted --force.
-        is_question = switch and not describe_only and consents(param.opts, asks=lambda: True)
-        self.question: str | None = self._prompt if is_question else None
-        self._file = self._file_kind() if self._type.is_file and not describe_only else None
+        self._is_switch = getattr(param, "is_bool_flag", False)
+        self._prompt = param.prompt if self._is_switch else None
+        self.consent_values: list[bool] = []
+        self.question: str | None = None
+        if self._is_switch and not describe_only:
+            self.consent_values = _consent_values(param, may_prompt)
+            if consents(param.opts, asks=lambda: True):  # Typer's tutorial confirms with a prompted --force.
+                self.question = self._prompt
+        self._file = None
+        if self._type.is_file and not describe_only:
+            self._file = self._file_kind()
         self.reads_file = self._file == "read"
+        # A default path would open a file on the server, so the caller must send the text.
         self.required: bool = param.required or (self.reads_file and param.default is not None)
-        self.shows_default = (
-            param.show_default is True and not getattr(param, "hide_input", False) and not self.reads_file
-        )
-        is_action = switch and param.callback and (param.is_eager or "--version" in param.opts)
-        replaces_the_command = is_action or param.name in _COMPLETION
-        withheld = replaces_the_command or self.question or self._file in ("write", "neither")
-        self.exposed = not withheld and (self.required or not param.hidden)
+
+    @property
+    def shows_default(self) -> bool:
+        is_secret = getattr(self.param, "hide_input", False)
+        return self.param.show_default is True and not is_secret and not self.reads_file
+
+    @property
+    def exposed(self) -> bool:
+        if self._replaces_the_command() or self.question or self._file in ("write", "unused"):
+            return False
+        return self.required or not self.param.hidden
+
+    def _replaces_the_command(self) -> bool:
+        """As --version and --install-completion do."""
+        param = self.param
+        if param.name in _COMPLETION:
+            return True
+        return bool(self._is_switch and param.callback and (param.is_eager or "--version" in param.opts))
 
     def _file_kind(self) -> str:
         annotation = self._type.annotation
         if self._is_list:
             annotation = get_args(annotation)[0]
         if self._type.is_tuple and not self._is_list:
-            mode = "b"
+            mode = "b"  # Text cannot stand in for a tuple of files, any more than for a binary one.
         else:
             mode = resolve_file_mode(self._type.parameter_info, annotation)
         needed = self.param.required or self.param.default is not None
@@ -79,7 +97,7 @@ class Argument:
             return "read"
         if needed and ("b" in mode or "+" in mode or self._is_list):
             raise Unadoptable(f"Typer would open {self.param.name!r}, and text cannot stand in for that file")
-        return "write" if needed else "neither"
+        return "write" if needed else "unused"
 
     def annotation(self, text: str) -> Any:
         inner = [self._single(each) for each in get_args(self._type.annotation) if each is not ...]
@@ -96,10 +114,12 @@ class Argument:
     def parameter(self, text: str = "") -> Parameter:
         return Parameter(self.key, self.key, self.annotation(text), None)
 
-    def fault(self, error: Any) -> str:
+    def error_message(self, error: Any) -> str:
         """Why Typer refused a value. Where it only passes pydantic's words on, runa's take their place."""
         if isinstance(error.__cause__, ValidationError) and error.message.startswith("Input should"):
-            return f"expected {_MOMENT if self._is_datetime else in_words(self.parameter().shape.options)}"
+            if self._is_datetime:
+                return f"expected {_MOMENT}"
+            return f"expected {in_words(self.parameter().shape.options)}"
         return error.message.removeprefix("Value error, ") or "missing"
 
     def _single(self, kind: Any) -> Any:
@@ -168,12 +188,12 @@ class Argument:
         return given
 
 
-def _consent_values(switch: Any, asks: Callable[[], bool]) -> list[bool]:
-    """The values that, going by the flags that give them, skip the program's questions."""
+def _consent_values(switch: Any, may_prompt: Callable[[], bool]) -> list[bool]:
+    """The values of a switch that skip the program's questions, to judge by flags such as --yes."""
     flags = {True: switch.opts, False: switch.secondary_opts}
     if switch.default is True and not switch.secondary_opts:  # Its one flag turns it off.
         flags[False] = switch.opts
-    return [value for value in flags if value is not switch.default and consents(flags[value], asks=asks)]
+    return [value for value in flags if value is not switch.default and consents(flags[value], asks=may_prompt)]
 
 
 def _plain(value: Any) -> Any:

@@ -80,7 +80,11 @@ def _accepts(root: Any, word: str, argv: list[str]) -> bool:
         _, rest, _ = root.make_parser(context).parse_args(list(argv))
     except typer.TyperException:
         return False
-    return not rest or bool(root.get_command(context, rest[0]) if is_group(root) else context.allow_extra_args)
+    if not rest:
+        return True
+    if is_group(root):
+        return bool(root.get_command(context, rest[0]))
+    return bool(context.allow_extra_args)
 
 
 class Level(NamedTuple):
@@ -127,7 +131,8 @@ class Line:
             self.flags |= dict.fromkeys({word.partition("=")[0] for word in words} & {*free}, "?")
             raise
         self.flags |= {flag: values.pop(flag) for flag in free if flag in values}
-        self.levels.append(Level(context.info_name, context, values, [] if is_group(node) else rest))
+        extra_words = [] if is_group(node) else rest
+        self.levels.append(Level(context.info_name, context, values, extra_words))
         self._descend(context, rest)
 
     def _descend(self, context: Any, rest: list[str]) -> None:

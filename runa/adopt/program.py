@@ -49,7 +49,7 @@ class Program:
 
     def check_options(self) -> None:
         """A server with a missing or bad one would start, and then fail every call."""
-        params = [without_prompt(param, variables=True) for param in self.options]
+        params = [without_prompt(param, keep_envvar=True) for param in self.options]
         try:
             with stdout_to_stderr(), fake_terminal(CallIO(Context().confirm)):
                 convert(Step(self._app.name, self._root, params, self._operator))
@@ -57,7 +57,7 @@ class Program:
             if not (param := getattr(error, "param", None)):
                 raise failure(error) from None
             names = " or ".join([max(param.opts, key=len), *variables_of(param)])
-            fault = Argument(param, param.name, describe_only=True).fault(error)
+            fault = Argument(param, param.name, describe_only=True).error_message(error)
             raise invalid(f"{names}: {fault}", "The program's own options go before --mcp or serve.") from None
         except (Exception, SystemExit):
             return  # Whatever else a parameter's callback does, such as asking, is for each call to meet.

@@ -28,40 +28,45 @@ _CONTEXT = "runa_context"
 
 
 class Tool:
-    """One Typer command as a tool. `operator` holds the top callback's options, which no caller can set."""
+    """One Typer command as a tool. `operator_options` holds the top callback's options, which no caller can set."""
 
     def __init__(
-        self, name: str, path: CommandPath, operator: Mapping[str, Any], *, describe_only: bool = False
+        self, name: str, path: CommandPath, operator_options: Mapping[str, Any], *, describe_only: bool = False
     ) -> None:
         self.name = name
         self.path = path
-        self._operator = operator
+        self._operator_options = operator_options
         self._describe_only = describe_only
         self._leaf = path[-1][1]
         self.takes_extra = not hasattr(self._leaf, "commands") and self._leaf.context_settings.get("allow_extra_args")
         self.arguments: list[list[Argument]] = []
+        taken = {_CONTEXT, EXTRA} if self.takes_extra else {_CONTEXT}
         for depth in reversed(range(len(path))):  # The command's own parameters have first pick of the names.
-            self.arguments.insert(0, self._arguments_at(depth))
+            arguments = self._arguments_at(depth, taken)
+            taken |= {each.key for each in arguments}
+            self.arguments.insert(0, arguments)
         self._params = [
-            [without_prompt(param, variables=self.is_operators(depth, param)) for param in node.params]
+            [without_prompt(param, keep_envvar=self.is_operator_option(depth, param)) for param in node.params]
             for depth, (_, node) in enumerate(path)
         ]
 
-    def is_operators(self, depth: int, param: Any) -> bool:
+    def is_operator_option(self, depth: int, param: Any) -> bool:
         return depth == 0 and len(self.path) > 1 and param.param_type_name == "option"
 
-    def _arguments_at(self, depth: int) -> list[Argument]:
+    def _arguments_at(self, depth: int, taken: Container[str]) -> list[Argument]:
+        """A name that is taken gets that of its group or command before it."""
         name, node = self.path[depth]
-        taken = {each.key for level in self.arguments for each in level}
-        prefix = re.sub(r"\W|^(?=\d)", "_", name)
         arguments = []
         for param in node.params:
-            if not self.is_operators(depth, param):
-                key = f"{prefix}_{param.name}" if param.name in taken else param.name
-                arguments.append(Argument(param, key, describe_only=self._describe_only, asks=self._asks))
+            if self.is_operator_option(depth, param):
+                continue
+            key = param.name
+            while key in taken:
+                key = f"{_as_identifier(name)}_{key}"
+            arguments.append(Argument(param, key, describe_only=self._describe_only, may_prompt=self._may_prompt))
         return arguments
 
-    def _asks(self) -> bool:
+    def _may_prompt(self) -> bool:
         nodes = [node for _, node in self.path]
         params = [param for node in nodes for param in node.params]
         return may_ask(each.callback for each in [*nodes, *params])
@@ -71,7 +76,7 @@ class Tool:
         return [each for level in self.arguments for each in level if each.exposed]
 
     def function(self, settings: Container[str]) -> Callable[..., Any]:
-        """runa's own command line keeps the names of the `settings` for itself."""
+        """The function for runa to call. A parameter with the name of a setting gets the flag --own-NAME."""
 
         def call(**arguments: Any) -> Any:
             return self._call(arguments.pop(_CONTEXT), arguments)
@@ -107,16 +112,20 @@ class Tool:
             if status_of(error):
                 raise
             value = None
-        _pass_on(call_io.stderr, context)
+        _forward_stderr(call_io.stderr, context)
         return value
 
     def _step(self, depth: int, given: dict[str, Any], call_io: CallIO) -> Step:
-        values = dict(self._operator) if depth == 0 else {}
+        values = dict(self._operator_options) if depth == 0 else {}
         for each in self.arguments[depth]:
+            if each.question:
+                call_io.confirm(each.question)
+                values[each.param.name] = True
+                continue
             value = given.get(each.key) if each.exposed else None
-            if each.question or value in each.consent_values:
-                call_io.confirm(each.question or "Go ahead without further questions?")
-            values[each.param.name] = True if each.question else each.value(value)
+            if value in each.consent_values:
+                call_io.confirm("Go ahead without further questions?")
+            values[each.param.name] = each.value(value)
         if self.takes_extra and depth == len(self.path) - 1:
             extra = given.get(EXTRA)
         else:
@@ -139,24 +148,29 @@ class Tool:
         return failure(error)
 
     def _bad_parameter(self, error: Any, depth: int) -> CommandError:
-        if self.is_operators(depth, error.param):
+        if self.is_operator_option(depth, error.param):
             return invalid(error.format_message(), "The server's operator gives this option as the server starts.")
         argument = next(each for each in self.arguments[depth] if each.param.name == error.param.name)
-        return InvalidArguments([Problem((argument.key,), argument.fault(error))])
+        return InvalidArguments([Problem((argument.key,), argument.error_message(error))])
 
 
-def _pass_on(stderr: str, context: Context) -> None:
+def _forward_stderr(stderr: str, context: Context) -> None:
     """Give the caller what a successful call wrote to stderr. `--remote` keeps it apart from the output."""
     text = context._redact(stderr.strip())
-    if text and context._from_command_line:
-        if context.surface != "cli":
-            context.log(text, "notice")
-    elif text:
+    if not text:
+        return
+    if not context._from_command_line:  # Over MCP, what is printed follows the result.
         print(text)
+    elif context.surface != "cli":  # A local command line has shown it already.
+        context.log(text, "notice")
+
+
+def _as_identifier(name: str) -> str:
+    return re.sub(r"\W|^(?=\d)", "_", name)
 
 
 def _keyword(name: str, annotation: Any, *, required: bool) -> inspect.Parameter:
-    """An optional one is None when it is left out, so that Typer applies its own default, and knows that it did."""
+    """An optional parameter defaults to None. Typer then applies its own default, and records it as not given."""
     default = inspect.Parameter.empty if required else None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 

@@ -77,7 +77,8 @@ def create(tokens: TokenStore, name: str, *, scope: Scope, expires: str | None =
         raise invalid("NAME: expected up to 64 letters, digits and the marks _ . @ -")
     now = datetime.now(UTC)
     secret = "runa_" + token_urlsafe(32)
-    tokens.add(Token(name, scope, Token.digest_of(secret), now, now + _duration(expires) if expires else None))
+    expires_at = now + _duration(expires) if expires else None
+    tokens.add(Token(name, scope, Token.digest_of(secret), now, expires_at))
     if sys.stdout.isatty():
         print(f"The {scope} token {name}. Copy it now, since it cannot be shown again:", file=sys.stderr)
     return secret

@@ -197,7 +197,8 @@ def _error(details: dict[str, Any], signature: Signature) -> CommandError:
     problems = [Problem(tuple(path), text, kind) for (path, text), kind in zip(details["problems"], kinds, strict=True)]
     for problem in problems:
         name, *deeper = problem.path
-        if not deeper and problem.kind == ("unknown" if name in signature.parameters else "missing"):
+        kind_of_a_mismatch = "unknown" if name in signature.parameters else "missing"
+        if not deeper and problem.kind == kind_of_a_mismatch:
             return _mismatch(f"The two differ on the argument {name!r}.")
     error = details["error"]
     if problems:

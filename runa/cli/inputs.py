@@ -1,5 +1,6 @@
 """What only a command line can do with an argument: take it from a variable, a file, a pipe or a prompt."""
 
+import codecs
 import io
 import json
 import os
@@ -35,15 +36,19 @@ class ArgumentReader:
     def gather(
         self, signature: Signature, words: Mapping[str, Any], field_words: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, str]]:
-        """The arguments for the call path, and what to call each in an error. `field_words` go by a field's number."""
+        """The arguments for the call path, and what to call each in an error.
+
+        The keys of `field_words` are indexes into `signature.fields`.
+        """
         given: dict[str, Any] = {}
         names: dict[str, str] = {}
-        fields = {signature.fields[number]: field_words[str(number)] for number in sorted(map(int, field_words))}
+        indexes = sorted(map(int, field_words))
+        words_by_field = {signature.fields[index]: field_words[str(index)] for index in indexes}
         for parameter in signature.parameters.values():
             name = parameter.name
             variable = parameter.param.env
             names[name] = display_name(parameter)
-            own_fields = [field for field in fields if field.parameter is parameter]
+            own_fields = [field for field in words_by_field if field.parameter is parameter]
             if name in words:
                 given[name] = self.value_of(parameter, words[name])
             elif variable and (text := os.environ.get(variable)):
@@ -53,14 +58,14 @@ class ArgumentReader:
                 if takes_files(parameter):
                     given[name] = self.value_of(parameter, text)
                 else:
-                    given[name] = from_word(text, parameter.word_options())
+                    given[name] = from_word(text, parameter.word_schemas())
             if own_fields or (parameter.param.flatten and parameter.required and name not in given):
                 if name in given:
                     whole = _as_object(parameter, given[name])
                 else:
                     whole = _default_fields(parameter)
                 for field in own_fields:
-                    _put(whole, field, self.value_of(field, fields[field]))
+                    _set_field(whole, field, self.value_of(field, words_by_field[field]))
                 given[name] = whole
                 names |= {field.name: field.flag for field in signature.fields if field.parameter is parameter}
         return given, names
@@ -85,8 +90,10 @@ class ArgumentReader:
                 return getpass(f"{question}: ") + "\n"
             except EOFError:
                 return ""
-        print(f"{question}: ", end="" if self._stdin.isatty() else "\n", file=sys.stderr, flush=True)
-        return str(self._stdin.readline())
+        end = "" if self._stdin.isatty() else "\n"
+        print(f"{question}: ", end=end, file=sys.stderr, flush=True)
+        line: bytes = self._stdin.buffer.readline()  # The text layer would read ahead, and take what `-` is to read.
+        return line.decode(self._stdin.encoding, self._stdin.errors).replace("\r\n", "\n")
 
     def value_of(self, parameter: Parameter, words: Any) -> Any:
         if isinstance(words, bool):
@@ -97,7 +104,7 @@ class ArgumentReader:
             if isinstance(words, list):
                 return [self._file(parameter, word) for word in words]
             return self._file(parameter, words)
-        if words in ("null", ["null"]) and _has_a_word_for_none(parameter):
+        if words in ("null", ["null"]) and _null_means_none(parameter):
             return None
         if words == [""] and repeats(parameter) and not parameter.positional:
             return []
@@ -107,11 +114,15 @@ class ArgumentReader:
             return self._piped_list(parameter)
         if not isinstance(words, list):
             return self._read(parameter, words)
+        return self._items(parameter, words)
+
+    def _items(self, parameter: Parameter, words: list[str]) -> Any:
+        """A lone JSON list is the whole value, unless it could be one item."""
         items = [self._read(parameter, word, index) for index, word in enumerate(words)]
-        # A lone JSON list is the whole value, unless it could be one item.
-        fixed = any(len(option.get("prefixItems", ())) > 1 for option in parameter.shape.options)
-        ambiguous = not fixed and _kinds(parameter, 0) & {"string", "array"}
-        if len(items) == 1 and str(items[0]).lstrip().startswith("[") and not ambiguous:
+        is_lone_json_list = len(items) == 1 and str(items[0]).lstrip().startswith("[")
+        needs_several = any(len(option.get("prefixItems", ())) > 1 for option in parameter.shape.options)
+        could_be_an_item = _kinds(parameter, 0) & {"string", "array"}
+        if is_lone_json_list and (needs_several or not could_be_an_item):
             return items[0]
         return items
 
@@ -131,15 +142,21 @@ class ArgumentReader:
         for word in words:
             key, equals, text = word.partition("=")
             if equals and key and not word.lstrip().startswith(("{", "@")):
-                pairs[key] = from_word(text, parameter.item_options(parameter.word_options()[0]))
+                pairs[key] = from_word(text, parameter.item_schemas(parameter.word_schemas()[0]))
             else:
                 whole = self._read(parameter, word)
-        if whole is not None and (pairs or whole.lstrip()[:1] not in ("{", "")):
+        if whole is None:
+            return pairs
+        is_object_or_blank = whole.lstrip()[:1] in ("{", "")
+        if pairs or not is_object_or_blank:
             raise invalid(f"{display_name(parameter)}: expected key=value each time, or else one JSON object.")
-        return whole if whole is not None else pairs
+        return whole
 
     def _has_piped_list(self, parameter: Parameter) -> bool:
-        """Whether `-` stands for a list on standard input. Among texts it may be an item, as in `cat -`."""
+        """Whether `-` stands for a list on standard input.
+
+        In a list of strings it is an item, as in `cat -`, unless the input is empty or starts like JSON.
+        """
         if parameter.param.file or not self._stdin:
             return False
         if "string" not in _kinds(parameter, 0):
@@ -147,7 +164,7 @@ class ArgumentReader:
         stream: Any = self._stdin.buffer
         if stat.S_ISCHR(os.fstat(stream.fileno()).st_mode):  # A terminal, or the null device.
             return False
-        return stream.peek().removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"", b'"', b"[", b"{")
+        return stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"", b'"', b"[", b"{")
 
     def _piped_list(self, parameter: Parameter) -> list[Any]:
         """JSON, JSON Lines, or the `{"result": [...]}` that `--json` prints."""
@@ -166,7 +183,7 @@ class ArgumentReader:
             else:
                 place = ""
             raise invalid(f"{display_name(parameter)}: standard input is not JSON or JSON Lines{place}.") from None
-        has_result = any("result" in option.get("properties", ()) for option in parameter.word_options())
+        has_result = any("result" in option.get("properties", ()) for option in parameter.word_schemas())
         match values:
             case [{"result": list(items), **rest}] if not rest and not has_result:
                 return items
@@ -186,12 +203,12 @@ class ArgumentReader:
             if is_json and not text:  # It would count as left out.
                 raise invalid(f"{display_name(parameter)}: {word[1:]} is empty, and JSON was expected.")
             return text
-        return from_word(word, parameter.word_options(index or 0))
+        return from_word(word, parameter.word_schemas(index or 0))
 
     def _text_of(self, parameter: Parameter, path: str | None) -> str:
         """A file's text, or with no path that of standard input. For `bytes`, any content in its written form."""
         data = self._bytes_of(parameter, path, "To pass text that starts with @, write @@.")
-        if parameter.param.file and any(option.get("format") == "binary" for option in parameter.word_options()):
+        if parameter.param.file and any(option.get("format") == "binary" for option in parameter.word_schemas()):
             return bytes_as_text(data)
         try:
             return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
@@ -223,14 +240,18 @@ def _question(parameter: Parameter, *, secret: bool) -> str:
 
 
 def _cannot_read(parameter: Parameter, path: str | None) -> str:
-    return f"{display_name(parameter)}: cannot read {'standard input' if path is None else path}"
+    source = "standard input" if path is None else path
+    return f"{display_name(parameter)}: cannot read {source}"
 
 
-def _has_a_word_for_none(parameter: Parameter) -> bool:
-    """`null` is one only where leaving the flag out is not, so that a script's stray `null` cannot stand for "all"."""
+def _null_means_none(parameter: Parameter) -> bool:
+    """The word `null` means None only if the default is something else, and the value cannot be text.
+
+    So a script's stray `null` cannot stand for "all".
+    """
     has_other_default = parameter.factory or not (parameter.default is None or parameter.default is EMPTY)
     is_text = any(
-        takes_empty_text(each) or is_path(each) or "null" in each.get("enum", ()) for each in parameter.word_options()
+        takes_empty_text(each) or is_path(each) or "null" in each.get("enum", ()) for each in parameter.word_schemas()
     )
     return bool(has_other_default) and parameter.takes_null and not is_text
 
@@ -255,20 +276,20 @@ def _as_object(parameter: Parameter, value: Any) -> dict[str, Any]:
     return value
 
 
-def _put(whole: dict[str, Any], field: "Field", value: Any) -> None:
+def _set_field(whole: dict[str, Any], field: "Field", value: Any) -> None:
     """Set a field inside its parameter's JSON object."""
     for outer in field.outer_fields:
-        whole[outer.key] = _as_object(outer, _take_out(whole, outer) or {})
+        whole[outer.key] = _as_object(outer, _pop_field(whole, outer) or {})
         whole = whole[outer.key]
-    _take_out(whole, field)
+    _pop_field(whole, field)
     whole[field.key] = value
 
 
-def _take_out(record: dict[str, Any], field: "Field") -> Any:
+def _pop_field(record: dict[str, Any], field: "Field") -> Any:
     """Remove a field's value, under whichever of its keys it stands."""
     values = [record.pop(key) for key in field.keys if key in record]
     return values[0] if values else None
 
 
 def _kinds(parameter: Parameter, index: int) -> set[str]:
-    return {option.get("type", "string") for option in parameter.word_options(index)}
+    return {option.get("type", "string") for option in parameter.word_schemas(index)}

@@ -14,7 +14,7 @@ import typer
 from runa.cli import builtins, render
 from runa.cli.inputs import ArgumentReader
 from runa.cli.terminal import Terminal
-from runa.cli.tree import FIELD, FORMATS, GLOBAL, OWN, SETTING, Group, Line, deprecation
+from runa.cli.tree import FIELD, FORMATS, GLOBAL, OWN, SETTING, Group, ParsedLine, deprecation
 from runa.core import redirection
 from runa.core.command import Command
 from runa.core.definition import Definition
@@ -49,11 +49,11 @@ def main(
     except (CommandError, DefinitionError) as error:
         return render.failed(error, words)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python's last flush then has nothing to complain of.
         return CLOSED_PIPE
 
 
-def _parse(app: Definition, argv: list[str]) -> Line:
+def _parse(app: Definition, argv: list[str]) -> ParsedLine:
     if is_completing():
         from typer.completion import completion_init  # type: ignore[attr-defined]
 
@@ -68,7 +68,7 @@ def _parse(app: Definition, argv: list[str]) -> Line:
         if flag in ("--remote", "--mcp") and "No such" in error.message:
             raise invalid(f"{flag} goes before the command's name.") from None
         raise invalid(error.format_message(), _see_help(context) if context else None) from None
-    if not isinstance(line, Line):
+    if not isinstance(line, ParsedLine):
         sys.exit(line)
     return line
 
@@ -79,7 +79,7 @@ def _see_help(context: Any) -> str:
 
 def _run(
     app: Definition,
-    line: Line,
+    line: ParsedLine,
     replaced: dict[Any, Any] | None,
     terminal: Callable[[Runtime], Terminal],
     data: Mapping[str, Any],
@@ -177,7 +177,7 @@ def _stdout_is_closed() -> bool:
     return bool(poller.poll(0))
 
 
-def _show_information(app: Definition, line: Line, options: dict[str, Any]) -> int:
+def _show_information(app: Definition, line: ParsedLine, options: dict[str, Any]) -> int:
     if "version" in options:
         print(f"{app.name} {app.version or '(no version)'}")
     elif options.keys() & {"install", "show"}:

@@ -84,8 +84,9 @@ class Argument(_Untyped, TyperArgument):
     parameter: Parameter
 
     def __init__(self, name: str, parameter: Parameter, *, many: bool) -> None:
+        nargs = -1 if many else 1
         TyperArgument.__init__(
-            self, param_decls=[name], type_descriptor=_UNTYPED, nargs=-1 if many else 1, autocompletion=self.complete
+            self, param_decls=[name], type_descriptor=_UNTYPED, nargs=nargs, autocompletion=self.complete
         )
         self.parameter = parameter
         self.hidden = parameter.param.hidden
@@ -117,7 +118,7 @@ def repeats(parameter: Parameter) -> bool:
 
 def takes_files(parameter: Parameter) -> bool:
     """Whether it is a `File` or a list of them, each of which is given as a path."""
-    options = [option for option in parameter.word_options() if option.get("type") != "null"]
+    options = [option for option in parameter.word_schemas() if option.get("type") != "null"]
     return bool(options) and all(FILE in option for option in options)
 
 
@@ -125,8 +126,8 @@ def takes_pairs(parameter: Parameter) -> bool:
     """Whether it is a flat dict, which takes `key=value`."""
     if parameter.kinds != {"object"} or parameter.param.file:
         return False
-    for option in parameter.word_options():
-        value_kinds = {each.get("type") for each in parameter.item_options(option)}
+    for option in parameter.word_schemas():
+        value_kinds = {each.get("type") for each in parameter.item_schemas(option)}
         if "properties" in option or value_kinds & _NESTED:
             return False
     return True
@@ -140,7 +141,7 @@ def _label(parameter: Parameter, *, repeated: bool = True) -> str:
     if takes_pairs(parameter):
         return "<key=value|json>"
     words: list[str] = []
-    for option in parameter.word_options():
+    for option in parameter.word_schemas():
         kind = option.get("format") or option.get("type") or "value"
         words += [as_word(value) for value in option["enum"]] if "enum" in option else [_LABELS.get(kind, kind)]
     return f"<{'|'.join(dict.fromkeys(words))}>"
@@ -150,7 +151,7 @@ def help_line(param: Option | Argument, schema: Schema, variable: str | None) ->
     """A parameter's line of help: its description, then what else there is to know."""
     parameter: Any = param.parameter
     description: str = schema.get("description", "")
-    if any("properties" in option for option in parameter.word_options()):  # It may be a model's whole docstring.
+    if any("properties" in option for option in parameter.word_schemas()):  # It may be a model's whole docstring.
         description = description.partition("\n\n")[0]
     notes = "; ".join(_notes(param, schema, variable))
     if notes:
@@ -160,7 +161,7 @@ def help_line(param: Option | Argument, schema: Schema, variable: str | None) ->
 
 def _notes(param: Option | Argument, schema: Schema, variable: str | None) -> Iterator[str]:
     parameter: Any = param.parameter
-    options = parameter.word_options()
+    options = parameter.word_schemas()
     if parameter.required and not (parameter.positional or param.has_fields):
         yield "required"
     if param.multiple:

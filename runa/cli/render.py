@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from runa.core.errors import CommandError, DefinitionError, InternalError
 from runa.core.files import File, file_as_data
@@ -124,7 +124,8 @@ def _table(rows: list[dict[str, Any]]) -> object:
     for key in columns:
         kinds = {type(row.get(key)) for row in rows} - {type(None)}
         numeric = kinds and kinds <= {int, float}
-        table.add_column(printable(key), justify="right" if numeric else "left", overflow="fold")
+        justify: Literal["left", "right"] = "right" if numeric else "left"
+        table.add_column(printable(key), justify=justify, overflow="fold")
     for row in rows:
         table.add_row(*(printable(_cell(row.get(key))) for key in columns))
     return table

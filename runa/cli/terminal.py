@@ -45,7 +45,9 @@ class Terminal(Context):
 
     def _log(self, text: str, level: LogLevel) -> None:
         if level != "debug" or self._runtime.debug:
-            print(printable(text if level in ("info", "notice") else f"{level.capitalize()}: {text}"), file=sys.stderr)
+            if level not in ("info", "notice"):
+                text = f"{level.capitalize()}: {text}"
+            print(printable(text), file=sys.stderr)
 
     def _ask(self, question: Question) -> Any:
         if not (sys.stdin and sys.stdin.isatty()):

@@ -23,11 +23,11 @@ FIELD = "field_"
 SETTING = "setting_"
 GLOBAL = "runa_"
 FORMATS = ("table", "json", "jsonl", "csv")
-_MARGINS = 4  # Before a name in a list of commands, and after it.
-_LEAST_ROOM = 10
+_COLUMN_PADDING = 4  # Before a name in a list of commands, and after it.
+_LEAST_SUMMARY_WIDTH = 10
 
 
-class Line(NamedTuple):
+class ParsedLine(NamedTuple):
     """A parsed command line. With no command, `context` is that of the group at which it ended."""
 
     command: Command | None
@@ -37,7 +37,9 @@ class Line(NamedTuple):
         found: dict[str, Any] = {}
         context = self.context
         while context:
-            found = {name: value for name, value in context.params.items() if value is not None} | found
+            for name, value in context.params.items():
+                if value is not None:
+                    found.setdefault(name, value)  # The innermost command's wins.
             context = context.parent
         return {name.removeprefix(prefix): value for name, value in found.items() if name.startswith(prefix)}
 
@@ -74,11 +76,10 @@ class _Node:
         from runa.core.describe import settings
 
         setting = settings(self.app)[param.parameter.name]
+        schema = dict(setting["schema"])
         if param.parameter.name in self.app.fields.secret:
-            hidden = {"default": None}
-        else:
-            hidden = {}
-        return help_line(param, setting["schema"] | hidden, setting["variable"])
+            schema["default"] = None
+        return help_line(param, schema, setting["variable"])
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[Any]] = {
@@ -136,25 +137,25 @@ class Leaf(_Node, TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if self.app.signature(self.command).fields:
             self._drop_replaced_arguments(args)
-        return super().parse_args(ctx, [NEGATIVE + arg if _is_negative(arg) else arg for arg in args])
+        return super().parse_args(ctx, list(map(_marked_if_negative, args)))
 
     def _drop_replaced_arguments(self, args: list[str]) -> None:
-        """A positional model that is given as flags takes no word, or it would take that of the next argument."""
+        """Drop a positional model that is given as flags, so that it does not take the next argument's value."""
         flags = {word.partition("=")[0] for word in takewhile(lambda word: word != "--", args)}
         fields = self.app.signature(self.command).fields
         replaced = [field.parameter for field in fields if flags & {field.flag, field.opposite}]
         arguments = [param for param in self.own if isinstance(param, Argument)]
-        for argument in arguments[:-1]:
+        for argument in arguments[:-1]:  # Nothing follows the last one.
             if argument.parameter in replaced:
                 self.own.remove(argument)
 
-    def invoke(self, ctx: Any) -> Line:
+    def invoke(self, ctx: Any) -> ParsedLine:
         if ctx.args and not ctx.params[GLOBAL + "help"]:
             ctx.fail(f"Got {counted(len(ctx.args), 'argument')} too many. Put quotes around a value that has spaces.")
-        return Line(self.command, ctx)
+        return ParsedLine(self.command, ctx)
 
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
-        paragraphs = self.app.signature(self.command).documentation[0].split("\n\n")
+        paragraphs = self.app.signature(self.command).documentation.description.split("\n\n")
         paragraphs += filter(None, [deprecation(self.command)])
         self.help = "\n\n".join(map(_keep_layout, paragraphs))
         super().format_help_text(ctx, formatter)
@@ -162,7 +163,7 @@ class Leaf(_Node, TyperCommand):
     def explain(self, param: Any) -> str:
         if not param.name.startswith((OWN, FIELD)):
             return super().explain(param)
-        description = self.app.signature(self.command).documentation[1].get(param.parameter.name)
+        description = self.app.signature(self.command).documentation.parameters.get(param.parameter.name)
         return help_line(param, param.parameter.schema(description), param.parameter.param.env)
 
 
@@ -207,15 +208,15 @@ class Group(_Node, TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         final = any(ctx.params.get(GLOBAL + name) for name in ("help", "version"))
         line = None if final else super().invoke(ctx)
-        return line or Line(None, ctx)
+        return line or ParsedLine(None, ctx)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = self._sections(ctx)
         width = max((len(word) for words in sections.values() for word in words), default=0)
         for title, words in sections.items():
             rows = [(word.ljust(width), self._summary(ctx, word)) for word in words]
-            if self.app.sections:
-                room = max(formatter.width - width - _MARGINS, _LEAST_ROOM)
+            if self.app.sections:  # An app with sections has many commands, so each gets only one line.
+                room = max(formatter.width - width - _COLUMN_PADDING, _LEAST_SUMMARY_WIDTH)
                 rows = [(word, _one_line(text, room)) for word, text in rows]
             with formatter.section(title):
                 formatter.write_dl(rows)
@@ -254,8 +255,11 @@ def _one_line(text: str, room: int) -> str:
     return textwrap.shorten(sentence, room, placeholder="...")
 
 
-def _is_negative(word: str) -> bool:
-    return word.startswith("-") and word[1:].removeprefix(".")[:1].isdecimal()
+def _marked_if_negative(word: str) -> str:
+    """Typer would read a negative number as a flag."""
+    if word.startswith("-") and word[1:].removeprefix(".")[:1].isdecimal():
+        return NEGATIVE + word
+    return word
 
 
 def _listed(node: Leaf | Group) -> str:

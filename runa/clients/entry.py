@@ -16,7 +16,7 @@ from runa.clients.programs import how_to_get
 if TYPE_CHECKING:
     from runa.clients.connection import Connection
 
-_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_REFERENCE = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
 _OTHER_CLIENTS_REFERENCE = re.compile(r"\$?\{(?:env|input):(?P<name>[^}]*)\}|\$\{(?:workspaceFolder|userHome)\}")
 _SHELL_REFERENCE = re.compile(r"(?:Bearer )?(?P<whole>\$(?P<unix>[A-Z_][A-Z0-9_]*)|%(?P<windows>[A-Z_][A-Z0-9_]*)%)")
 _REMOTE_TYPES = ("http", "streamable-http", "sse")
@@ -63,17 +63,20 @@ class Server:
 
     def variables(self) -> list[str]:
         """The variables that the entry names, with a default or without."""
-        return list(dict.fromkeys(found[1] for found in self._references()))
+        return list(dict.fromkeys(found["name"] for found in self._references()))
 
     def missing(self) -> list[str]:
-        """The variables that it needs and that are unset or empty, then its program if that cannot be found."""
-        if any(self._errors()):
+        """The variables that it needs and that are unset or empty, then its program if that cannot be found.
+
+        It is empty for a malformed entry, which `problems` reports.
+        """
+        if any(self._format_errors()):
             return []
         return self._unset_variables() + self._missing_programs()
 
     def problems(self) -> list[tuple[str, str]]:
         """Each reason why it cannot start, as a cause and a fix. Nothing is started to find them."""
-        if errors := list(self._errors()):
+        if errors := list(self._format_errors()):
             return errors
         problems = []
         for name in self._unset_variables():
@@ -109,7 +112,7 @@ class Server:
         argv = [str(self._program()), *map(_expand, self.entry.get("args", []))]
         return Connection(self.name, ServerProcess(argv, self._environment(), self.root), self._masked)
 
-    def _errors(self) -> Iterator[tuple[str, str]]:
+    def _format_errors(self) -> Iterator[tuple[str, str]]:
         if not isinstance(self.entry, dict):
             yield "The entry is not an object.", 'Write {"command": ...} or {"type": "http", "url": ...}.'
         elif wrong := list(_type_errors(self.entry)):
@@ -129,13 +132,17 @@ class Server:
         return [found for text in self._strings(*_FIELD_TYPES) for found in _REFERENCE.finditer(text)]
 
     def _unset_variables(self) -> list[str]:
-        needed = dict.fromkeys(found[1] for found in self._references() if found[2] is None)
+        needed = dict.fromkeys(found["name"] for found in self._references() if found["default"] is None)
         return [name for name in needed if not os.environ.get(name)]
 
     def _missing_programs(self) -> list[str]:
-        if self._remote or any(f"${{{name}}}" in self.entry["command"] for name in self._unset_variables()):
+        if self._remote:
             return []
-        return [] if self._program() else [self.entry["command"]]
+        command = self.entry["command"]
+        has_unset_variable = any(_reference(name) in command for name in self._unset_variables())
+        if has_unset_variable or self._program():
+            return []
+        return [command]
 
     @property
     def _remote(self) -> bool:
@@ -148,14 +155,14 @@ class Server:
         return shutil.which(command, path=self._environment().get("PATH"))
 
     def _environment(self) -> dict[str, str]:
-        """What Claude Code gives a server: its own variables, the project's folder, then the entry's."""
+        """As Claude Code would give it: this process's variables, then the project's folder, then the entry's `env`."""
         declared = {name: _expand(value) for name, value in self.entry.get("env", {}).items()}
         inherited = {name: value for name, value in os.environ.items() if name not in self.withheld}
         return {**inherited, "CLAUDE_PROJECT_DIR": str(self.root.absolute()), **declared}
 
     def _masked(self, value: Any) -> Any:
         hidden = dict.fromkeys(pasted_secrets(self.entry), "***")
-        hidden |= {os.environ[name]: f"${{{name}}}" for name in self.variables() if name in os.environ}
+        hidden |= {os.environ[name]: _reference(name) for name in self.variables() if name in os.environ}
 
         def walk(item: Any) -> Any:
             if isinstance(item, dict):
@@ -169,9 +176,13 @@ class Server:
         return walk(value)
 
 
+def _reference(variable: str) -> str:
+    return "${" + variable + "}"
+
+
 def _expand(text: str) -> str:
-    """Only for launching a server: the result may hold a secret."""
-    return _REFERENCE.sub(lambda found: os.environ.get(found[1], found[2] or ""), text)
+    """Only for launching a server: the result may hold a secret. As in Claude Code, an empty value gets no default."""
+    return _REFERENCE.sub(lambda found: os.environ.get(found["name"], found["default"] or ""), text)
 
 
 def _items(value: Any) -> list[Any]:
@@ -202,15 +213,16 @@ def _transport_errors(entry: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield f'The entry has no "{needed}".', 'Give it a "command", or "type": "http" and a "url".'
 
 
-def _syntax_errors(texts: list[str], settings: list[str]) -> Iterator[tuple[str, str]]:
-    references = [found for text in texts for found in _OTHER_CLIENTS_REFERENCE.finditer(text)]
+def _syntax_errors(all_values: list[str], env_and_header_values: list[str]) -> Iterator[tuple[str, str]]:
+    references = [found for text in all_values for found in _OTHER_CLIENTS_REFERENCE.finditer(text)]
     for found in references:
         if "env:" in found[0]:
             name = found["name"]
         else:
             name = (found["name"] or "").upper().replace("-", "_")
-        fix = f"Write ${{{name}}}." if name else "Write a relative path."
+        fix = f"Write {_reference(name)}." if name else "Write a relative path."
         yield f"{found[0]} is another client's syntax, and is not expanded here.", fix
     # In arguments `$NAME` may be meant for a shell, so only a whole variable or header counts.
-    for found in filter(None, map(_SHELL_REFERENCE.fullmatch, settings)):
-        yield f"{found['whole']} is not expanded here.", f"Write ${{{found['unix'] or found['windows']}}}."
+    for found in filter(None, map(_SHELL_REFERENCE.fullmatch, env_and_header_values)):
+        name = found["unix"] or found["windows"]
+        yield f"{found['whole']} is not expanded here.", f"Write {_reference(name)}."

@@ -12,7 +12,14 @@ from pygments.lexers.data import JsonLexer
 from runa.clients.syntax import MalformedError, find_comments, line_ending
 
 _SPACE = " \t\r\n"
-_STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]|\\.)*"|[\[{,]\s*,|(,)(?=\s*[\]}])')
+_STRING_OR_LAST_COMMA = re.compile(
+    r"""
+    "(?:[^"\\]|\\.)*"   # a string, which stays
+    | [\[{,]\s*,        # a comma with no value before it, which stays for `json` to refuse
+    | (,)(?=\s*[\]}])   # a trailing comma
+    """,
+    re.VERBOSE,
+)
 
 
 class _Member(NamedTuple):
@@ -20,7 +27,7 @@ class _Member(NamedTuple):
 
     name: str
     start: int
-    value: int
+    value_start: int
     end: int
     comma: int | None
 
@@ -34,24 +41,25 @@ def set_entry(text: str, key: str, name: str, entry: dict[str, Any]) -> str:
     if not text.strip():
         return json.dumps({key: {name: entry}}, indent=2, ensure_ascii=False) + "\n"
     document = _Document(text)
-    if document.root == len(text):
+    has_only_comments = document.root_start == len(text)
+    if has_only_comments:
         return set_entry(text.rstrip(_SPACE) + document.newline + "{}" + document.newline, key, name, entry)
-    section = document.find(document.root, key)
+    section = document.find(document.root_start, key)
     if section is None:
-        return document.append(document.root, key, {name: entry})
-    member = document.find(section.value, name)
+        return document.append(document.root_start, key, {name: entry})
+    member = document.find(section.value_start, name)
     if member:
         return document.replace(member, entry)
-    return document.append(section.value, name, entry)
+    return document.append(section.value_start, name, entry)
 
 
 def remove_entry(text: str, key: str, name: str) -> str:
     """Take `key.name` out: the exact reverse of adding it. Comments inside it stay behind."""
     document = _Document(text)
-    section = document.find(document.root, key)
-    member = section and document.find(section.value, name)
+    section = document.find(document.root_start, key)
+    member = section and document.find(section.value_start, name)
     if section and member:
-        return document.remove(section.value, member)
+        return document.remove(section.value_start, member)
     return text
 
 
@@ -72,11 +80,11 @@ class _Document:
             characters[start : start + len(comment)] = re.sub(r"[^\n]", " ", comment)
         self.uncommented = "".join(characters)
         self.strict = _STRING_OR_LAST_COMMA.sub(lambda found: " " if found[1] else found[0], self.uncommented)
-        self.root = self._skip(0)
+        self.root_start = self._next_token(0)
 
     def data(self) -> Any:
         try:
-            if self.root < len(self.text):
+            if self.root_start < len(self.text):
                 return json.loads(self.strict)
             return {}
         except json.JSONDecodeError as error:
@@ -98,12 +106,15 @@ class _Document:
         members = self._members(brace)
         close = self._read(brace)[1] - 1
         gap = self._space_before(close)
-        # A comment at the end of the last line stays on that line, with any spaces that follow it.
-        at = close - len(gap) + (len(re.split(r"\r?\n", gap)[0]) if "\n" in gap else 0)
+        at = close - len(gap)
+        if "\n" in gap:  # A comment at the end of the last line stays on that line, with any spaces that follow it.
+            rest_of_line = re.split(r"\r?\n", gap)[0]
+            at += len(rest_of_line)
         if not members:
             outer = self._indent(brace)
             member = self._on_new_line(name, value, outer + self._indent_unit())
-            return self.text[:at] + member + ("" if "\n" in gap else self.newline + outer) + self.text[at:]
+            closing_line = "" if "\n" in gap else self.newline + outer
+            return self.text[:at] + member + (closing_line) + self.text[at:]
         last = members[-1]
         if "\n" in gap or "\n" in self._space_before(last.start):
             member = self._on_new_line(name, value, self._indent(last.start))
@@ -115,8 +126,8 @@ class _Document:
 
     def replace(self, member: _Member, value: Any) -> str:
         indent = self._indent(member.start)
-        kept = "".join(comment + self.newline + indent for comment in self._comments(member.value, member.end))
-        name = self.text[member.start : member.value]
+        kept = "".join(comment + self.newline + indent for comment in self._comments(member.value_start, member.end))
+        name = self.text[member.start : member.value_start]
         return self.text[: member.start] + kept + name + self._render(value, indent) + self.text[member.end :]
 
     def remove(self, brace: int, member: _Member) -> str:
@@ -125,41 +136,45 @@ class _Document:
         head = self._text_before_removed(member.start, end)
         tail = self.text[end:]
         if len(members) == 1 and not head[brace + 1 :].strip() and tail.lstrip().startswith("}"):
-            return head[: brace + 1] + tail.lstrip()
+            return head[: brace + 1] + tail.lstrip()  # Nothing is left, so it becomes {}.
         if member.comma is None and len(members) > 1 and (comma := members[-2].comma):
-            head = head[:comma] + head[comma + 1 :]
+            head = head[:comma] + head[comma + 1 :]  # It was the last, so the comma before it goes too.
         return head + tail
 
     def _text_before_removed(self, start: int, end: int) -> str:
         """What stands before `end` once the member at `start` is gone."""
-        rest = self.text[end:].partition("\n")[0].strip()
+        rest_of_line = self.text[end:].partition("\n")[0].strip()
         fresh_line = self.newline + self._indent(start)
-        if kept := self._comments(start, end):
-            return self.text[:start] + fresh_line.join(kept) + (fresh_line if rest else "")
+        if inner_comments := self._comments(start, end):  # They stay, each on its own line.
+            kept = self.text[:start] + fresh_line.join(inner_comments)
+            return kept + fresh_line if rest_of_line else kept
         gap = self._space_before(start)
-        above = self.text[: start - len(gap)]
-        after_comment = any("//" in text for text in self._comments(above.rfind("\n") + 1, start))
-        if rest.startswith("/") or (rest and after_comment):
-            return self.text[:start]
-        return above + (gap[: gap.rindex("\n")].removesuffix("\r") if "\n" in gap else "")
+        before = self.text[: start - len(gap)]
+        follows_line_comment = any("//" in text for text in self._comments(before.rfind("\n") + 1, start))
+        if rest_of_line.startswith("/") or (rest_of_line and follows_line_comment):
+            return self.text[:start]  # The rest of the line must not join the line above.
+        if "\n" in gap:  # The member's line goes, with the line break before it.
+            return before + gap[: gap.rindex("\n")].removesuffix("\r")
+        return before
 
     def _members(self, brace: int) -> list[_Member]:
         members = []
-        start = self._skip(brace + 1)
+        start = self._next_token(brace + 1)
         while self.uncommented[start] != "}":
-            name, colon = self._read(start)
-            value = self._skip(self._skip(colon) + 1)
-            end = self._read(value)[1]
-            following = self._skip(end)
+            name, name_end = self._read(start)
+            colon = self._next_token(name_end)
+            value_start = self._next_token(colon + 1)
+            _, end = self._read(value_start)
+            following = self._next_token(end)
             comma = following if self.uncommented[following] == "," else None
-            members.append(_Member(name, start, value, end, comma))
-            start = following if comma is None else self._skip(comma + 1)
+            members.append(_Member(name, start, value_start, end, comma))
+            start = following if comma is None else self._next_token(comma + 1)
         return members
 
     def _read(self, start: int) -> tuple[Any, int]:
         return json.JSONDecoder().raw_decode(self.strict, start)
 
-    def _skip(self, start: int) -> int:
+    def _next_token(self, start: int) -> int:
         return len(self.uncommented) - len(self.uncommented[start:].lstrip(_SPACE))
 
     def _comments(self, start: int, end: int) -> list[str]:
@@ -173,7 +188,7 @@ class _Document:
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def _indent_unit(self) -> str:
-        members = self._members(self.root)
+        members = self._members(self.root_start)
         return (self._indent(members[0].start) if members else "") or "  "
 
     def _render(self, value: Any, indent: str) -> str:

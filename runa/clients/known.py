@@ -66,7 +66,11 @@ class Client:
         return callable(self.location)
 
     def file(self) -> ServerFile:
-        return ServerFile(self.location() if callable(self.location) else Path(self.location), self.key)
+        if callable(self.location):
+            path = self.location()
+        else:
+            path = Path(self.location)
+        return ServerFile(path, self.key)
 
     def stdio_entry(self, argv: list[str], variables: list[str]) -> dict[str, Any]:
         entry: dict[str, Any] = {"type": "stdio"} if self.typed else {}

@@ -72,7 +72,11 @@ class ServerFile:
 
     @property
     def _syntax(self) -> ModuleType:
-        return import_module("runa.clients.toml" if self.path.suffix == ".toml" else "runa.clients.jsonc")
+        if self.path.suffix == ".toml":
+            module = "runa.clients.toml"
+        else:
+            module = "runa.clients.jsonc"
+        return import_module(module)
 
     def _edit(self, plan: Callable[[dict[str, Any]], tuple[dict[str, Any], list[str]]], dry_run: bool) -> Edit:
         def attempt() -> tuple[Edit, str]:

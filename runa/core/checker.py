@@ -95,7 +95,8 @@ class Checker:
             for name, inner in schema["properties"].items()
         }
         extra = self._more_keys or schema.get("additionalProperties") or OPEN in schema
-        return {"type": "typed-dict", "fields": fields, "extra_behavior": "ignore" if extra else "forbid"}
+        extra_behavior = "ignore" if extra else "forbid"
+        return {"type": "typed-dict", "fields": fields, "extra_behavior": extra_behavior}
 
 
 def _with_function(kind: str, function: Callable[[Any], Any], schema: Schema) -> Schema:

@@ -130,7 +130,8 @@ class Context:
 
 
 def confirmation_required(question: Question, hint: str) -> CommandError:
-    message = f"This needs a person's {'answer' if question.form else 'confirmation'}: {question.text}"
+    needed = "answer" if question.form else "confirmation"
+    message = f"This needs a person's {needed}: {question.text}"
     return CommandError(message, code="confirmation_required", hint=hint)
 
 

@@ -100,7 +100,8 @@ class Definition:
 
     def _checked(self, signature: Signature, fields: Sequence[Parameter] = ()) -> Signature:
         options = [each for each in signature.parameters.values() if not each.positional]
-        _claim_flags(signature.label, [*options, *fields], {} if signature.command.built_in else dict(self._taken))
+        taken = {} if signature.command.built_in else dict(self._taken)
+        _claim_flags(signature.label, [*options, *fields], taken)
         if signature.command.kind == "resource":
             _check_uri(signature)
         return signature

@@ -58,7 +58,7 @@ def _mime_type(signature: Signature) -> str:
 
 
 def _description(signature: Signature) -> str:
-    text = signature.documentation[0]
+    text = signature.documentation.description
     deprecated = signature.command.options.deprecated
     if not deprecated:
         return text
@@ -110,7 +110,7 @@ def describe_command(app: Definition, command: Command) -> dict[str, Any]:
 def _spelling(parameter: Parameter) -> dict[str, Any]:
     flags = [] if parameter.positional else _flags(parameter)
     spelling = {"flags": flags, "variable": parameter.param.env, "file": parameter.param.file}
-    if any(FILE in option for option in parameter.word_options()):
+    if any(FILE in option for option in parameter.word_schemas()):
         spelling["upload"] = True
     return spelling
 

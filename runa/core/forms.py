@@ -44,7 +44,8 @@ def form_of(model: type, roots: Roots | None = None) -> Form:
     form = {"type": "object", "properties": fields, "required": schema.get("required", [])}
 
     def read(values: Mapping[str, Any]) -> Any:
-        answer = shape.read(dict(values), (name,), [], Rules(locate=roots.locate if roots else None))
+        locate = roots.locate if roots else None
+        answer = shape.read(dict(values), (name,), [], Rules(locate=locate))
         if roots:
             roots.check_within(answer, (name,))
         return answer

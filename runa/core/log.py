@@ -25,7 +25,8 @@ def log_failure(what: str, error: CommandError) -> None:
     if isinstance(error, InternalError) and logger.hasHandlers():
         logger.error("%s", _entry(f"{what}: {error.message}"), exc_info=error.for_operator())
     else:
-        log(f"{what}: {error.traceback if isinstance(error, InternalError) else error.message}", "error")
+        detail = error.traceback if isinstance(error, InternalError) else error.message
+        log(f"{what}: {detail}", "error")
 
 
 def log_call(

@@ -110,7 +110,11 @@ class SchemaGenerator(GenerateJsonSchema):
         aliases: dict[str, list[Any]] = {}
         written: dict[str, Any] = {}
         for each in schema.get("computed_fields", ()):
-            written[each["property_name"] if names_written else each.get("alias", each["property_name"])] = None
+            if names_written:
+                computed_key = each["property_name"]
+            else:
+                computed_key = each.get("alias", each["property_name"])
+            written[computed_key] = None
         for name, field in fields.items():
             paths = _paths(field.get("validation_alias", name) if by_alias else name)
             public_key = next((path[0] for path in paths if len(path) == 1), name)

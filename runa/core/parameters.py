@@ -60,8 +60,7 @@ class Param:
 class Parameter:
     """A parameter's name, type, default and spelling on the command line."""
 
-    def __init__(self, owner: str, name: str, annotation: Any, default: Any, *, leading: bool = False) -> None:
-        """`leading` says that the parameter stands before `*`."""
+    def __init__(self, owner: str, name: str, annotation: Any, default: Any, *, before_star: bool = False) -> None:
         self.name = name
         self.description: str | None = None
         self.default = EMPTY if default is ... else default
@@ -70,24 +69,24 @@ class Parameter:
         self.aliases: list[str] = []
         """More JSON keys that it goes by, from a `Field`."""
         self._owner = owner
-        self.annotation = self._unwrap(annotation)
-        self.required = self.default is EMPTY and not self.factory and type(None) not in _members(self.annotation)
+        self.annotation = self._absorb_annotation(annotation)
+        self.required = self.default is EMPTY and not self.factory and type(None) not in _union_members(self.annotation)
         is_option = self.factory or self.param.name or self.param.short or self.param.prompt
-        self.positional = self.param.positional or (leading and self.default is EMPTY and not is_option)
+        self.positional = self.param.positional or (before_star and self.default is EMPTY and not is_option)
         self.flag = "--" + (self.param.name or name).strip("-_").replace("_", "-")
         self.opposite = opposite_of(self.flag)
 
-    def _unwrap(self, annotation: Any) -> Any:
-        """Take runa's and pydantic's markers off an annotation, and keep its constraints."""
+    def _absorb_annotation(self, annotation: Any) -> Any:
+        """Set `param` and `description` from an annotation's markers. Returns it with only its constraints."""
         if annotation is EMPTY:
             annotation = _inferred_type(self.default)
-        members = _members(annotation, bare=False)
+        members = _union_members(annotation, unwrap=False)
         if len(members) == 2 and type(None) in members:
-            return self._unwrap(next(member for member in members if member is not type(None))) | None
+            return self._absorb_annotation(next(member for member in members if member is not type(None))) | None
+        base = annotation
+        markers: list[Any] = []
         if get_origin(annotation) is Annotated:
             base, *markers = get_args(annotation)
-        else:
-            base, *markers = [annotation]
         advice = parameter_advice(get_origin(base) or base, (self.default, *markers))
         if isinstance(self.default, Param):
             advice = "write it as Annotated[TYPE, Param(...)], with a plain default."
@@ -96,7 +95,7 @@ class Parameter:
         if _is_field(self.default):
             markers.append(self.default)
             self.default = EMPTY
-        markers = [inner for marker in markers for inner in self._expand(marker)]
+        markers = [inner for marker in markers for inner in self._absorb_field(marker)]
         self.param = next((marker for marker in markers if isinstance(marker, Param)), self.param)
         self.description = self.description or next((marker for marker in markers if isinstance(marker, str)), None)
         constraints = [marker for marker in markers if not isinstance(marker, Param | str)]
@@ -104,8 +103,8 @@ class Parameter:
             return Annotated[base, *constraints]
         return base
 
-    def _expand(self, field: Any) -> list[Any]:
-        """A pydantic `Field` gives the parameter its description and default, and leaves its constraints."""
+    def _absorb_field(self, field: Any) -> list[Any]:
+        """Set the description, aliases and default from a pydantic `Field`. Returns its constraints."""
         if not _is_field(field):
             return [field]
         from pydantic import Field
@@ -143,9 +142,10 @@ class Parameter:
         """Clients fill a parameter that they mean to leave out with null, or with "" whatever its type."""
         if value is None:
             return not self.takes_null
-        if value != "" or self.required or not rules.empty_omits or is_list(self.shape.options):
+        if value != "":
             return False
-        return not any(map(takes_empty_text, self.shape.options))
+        can_be_empty = is_list(self.shape.options) or any(map(takes_empty_text, self.shape.options))
+        return rules.empty_omits and not self.required and not can_be_empty
 
     def read(self, value: Any, secrets: list[str], rules: Rules) -> Any:
         if value is None and self.default is None:
@@ -164,19 +164,19 @@ class Parameter:
             return copy.deepcopy(self.default)
         return None if self.default is EMPTY else self.default
 
-    def word_options(self, index: int = 0) -> list[Schema]:
+    def word_schemas(self, index: int = 0) -> list[Schema]:
         """The alternatives for one word of the command line: for a list, those of an item."""
         options = [option for option in self.shape.options if option.get("type") != "null"]
         if self.kinds != {"array"}:
             return options
-        return [item for option in options for item in self.item_options(option, index)]
+        return [item for option in options for item in self.item_schemas(option, index)]
 
-    def item_options(self, container: Schema, step: str | int = "") -> list[Schema]:
+    def item_schemas(self, container: Schema, step: str | int = "") -> list[Schema]:
         return branches(child(container, step), self.shape.definitions)
 
     def completions(self, text: str) -> list[str]:
         """The values that start with `text`: those of `Param(complete=)`, or else of a `Literal` or an enum."""
-        values: Any = [as_word(value) for option in self.word_options() for value in option.get("enum", ())]
+        values: Any = [as_word(value) for option in self.word_schemas() for value in option.get("enum", ())]
         if self.param.complete:
             values = self.param.complete(text)
         if inspect.iscoroutine(values):
@@ -191,7 +191,7 @@ class Parameter:
             return _SWITCH.get(text.strip().lower(), text)
         if self.kinds == {"array"}:
             return text
-        return from_word(text, self.word_options())
+        return from_word(text, self.word_schemas())
 
     def schema(self, description: str | None) -> Schema:
         schema = dict(self.shape.schema)
@@ -200,7 +200,7 @@ class Parameter:
         if self.default is not EMPTY and self.default is not None and not is_secret(schema):
             with suppress(ValueError, Problem):  # A default that JSON cannot carry still applies.
                 text = json.dumps(self.shape.write(self.default), allow_nan=False, ensure_ascii=False)
-                schema |= published_default(self.default, json.loads(text.encode()))
+                schema |= published_default(self.default, json.loads(text.encode()))  # It raises on a lone surrogate.
         return schema
 
 
@@ -223,10 +223,10 @@ def _is_field(value: object) -> bool:
     return fields is not None and isinstance(value, fields.FieldInfo)
 
 
-def _members(annotation: Any, *, bare: bool = True) -> tuple[Any, ...]:
-    if bare and get_origin(annotation) is Annotated:
+def _union_members(annotation: Any, *, unwrap: bool = True) -> tuple[Any, ...]:
+    if unwrap and get_origin(annotation) is Annotated:
         annotation = get_args(annotation)[0]
-    if bare and type(annotation).__name__ == "TypeAliasType":
+    if unwrap and type(annotation).__name__ == "TypeAliasType":
         annotation = annotation.__value__
     if get_origin(annotation) in (typing.Union, types.UnionType):
         return get_args(annotation)
@@ -235,7 +235,7 @@ def _members(annotation: Any, *, bare: bool = True) -> tuple[Any, ...]:
 
 def injected_type(annotation: Any) -> Any:
     """The class in `T`, `T | None` or `Annotated[T, ...]`, if there is just one."""
-    classes = [member for member in _members(annotation) if member is not type(None)]
+    classes = [member for member in _union_members(annotation) if member is not type(None)]
     if len(classes) == 1 and isinstance(classes[0], type):
         return classes[0]
     return EMPTY

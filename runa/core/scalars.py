@@ -67,18 +67,18 @@ def has_surrogates(text: str) -> bool:
     return not text.isascii() and bool(re.search("[\ud800-\udfff]", text))
 
 
-def is_refused(options: list[Schema], value: Any, *, loose: bool) -> bool:
+def is_refused(options: list[Schema], value: Any, *, has_before_validator: bool) -> bool:
     """Whether a value that matches no option is one of those that pydantic must not get."""
     numeric = any(option.get("type") in ("integer", "number") for option in options)
     if isinstance(value, bool):
-        return numeric or not loose
+        return numeric or not has_before_validator
     if not isinstance(value, str | int | float):
         return False
     if value == "" and any(map(is_path, options)):
         return True
     text = str(value).strip()
     # pydantic would read a year, or a date without hyphens, as seconds since 1970.
-    if any(option.get("format") in ("date", "date-time") for option in options) and not loose:
+    if any(option.get("format") in ("date", "date-time") for option in options) and not has_before_validator:
         return bool(re.fullmatch(r"\d{4,8}", text)) or has_surrogates(text) or text in ("nan", "inf", "-inf")
     if numeric or isinstance(value, float):
         with suppress(ValueError):

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Container, Mapping
 from functools import cached_property, partial
 from string import Formatter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from runa.core.annotations import resolve_annotation
 from runa.core.command import Command, label
@@ -18,6 +18,13 @@ from runa.core.shapes import NoSchema
 if TYPE_CHECKING:
     from runa.core.fields import Field
     from runa.core.roots import Roots
+
+
+class Documentation(NamedTuple):
+    """What a command does, and what each of its parameters is for."""
+
+    description: str
+    parameters: dict[str, str]
 
 
 class Signature:
@@ -49,8 +56,8 @@ class Signature:
     def _parameter(self, declared: inspect.Parameter, annotation: Any) -> Parameter:
         if declared.kind is declared.VAR_KEYWORD:
             raise DefinitionError(f"{self.label}: **{declared.name} has no schema. Take a dict parameter instead.")
-        leading = declared.kind is not declared.KEYWORD_ONLY
-        parameter = Parameter(self.label, declared.name, annotation, declared.default, leading=leading)
+        before_star = declared.kind is not declared.KEYWORD_ONLY
+        parameter = Parameter(self.label, declared.name, annotation, declared.default, before_star=before_star)
         if declared.kind is declared.VAR_POSITIONAL:
             parameter.annotation = list[parameter.annotation]  # type: ignore[name-defined]
             parameter.required = False
@@ -89,9 +96,9 @@ class Signature:
         return [each for each in self.parameters.values() if each.shape.contains(wanted)]
 
     @cached_property
-    def documentation(self) -> tuple[str, dict[str, str]]:
+    def documentation(self) -> Documentation:
         description, parameters = parse_docstring(self.command.function.__doc__)
-        return self.command.options.description or description, parameters
+        return Documentation(self.command.options.description or description, parameters)
 
     def input_schema(self, *, keep_null: bool = False) -> Schema:
         _, descriptions = self.documentation

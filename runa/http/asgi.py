@@ -18,7 +18,7 @@ from runa.core.routes import Route, check_routes
 from runa.core.runtime import Runtime
 from runa.core.scopes import SignIn
 from runa.http.bearer import BearerAuth
-from runa.http.endpoints import ForeignEndpoint, McpEndpoint, RouteEndpoint
+from runa.http.endpoints import FastMcpRouteEndpoint, McpEndpoint, RouteEndpoint
 from runa.http.hosts import AllowedHosts
 from runa.http.http_error import HttpError
 from runa.http.metrics import Metrics
@@ -58,9 +58,9 @@ class HttpApp:
                 routing.Route("/mcp/", self._mcp),
                 routing.Route("/health", _health),
                 routing.Route("/metrics", self._metrics.page),
-                *(_route(each, ForeignEndpoint(each.app)) for each in auth.routes),
+                *(_route(each, FastMcpRouteEndpoint(each.app)) for each in auth.routes),
                 *(_route(each, RouteEndpoint(each, runtime, auth, workers)) for each in routes),
-                *(_route(each, ForeignEndpoint(self._mcp.app, auth)) for each in self._mcp.custom_routes),
+                *(_route(each, FastMcpRouteEndpoint(self._mcp.app, auth)) for each in self._mcp.custom_routes),
             ],
             redirect_slashes=False,
             lifespan=self._mcp.lifespan,

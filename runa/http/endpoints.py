@@ -37,17 +37,17 @@ class McpEndpoint:
     def __init__(self, server: Server, auth: BearerAuth) -> None:
         self._server = server
         self._auth = auth
-        app = server.executor.runtime.app
-        commands = app.commands.values()
+        definition = server.executor.runtime.app
+        commands = definition.commands.values()
         self._tools = {each.tool: each for each in commands if each.mcp and each.kind == "tool"}
-        takes_files = any(app.signature(each).parameters_with(is_file) for each in self._tools.values())
+        takes_files = any(definition.signature(each).parameters_with(is_file) for each in self._tools.values())
         self._limit = MAX_UPLOAD if takes_files else MAX_BODY
         create = partial(
             create_streamable_http_app, server, "/mcp", stateless_http=True, max_request_body_size=self._limit
         )
         self.app = create()
         self._json_app = create(json_response=True)
-        self.custom_routes: list[Any] = self.app.routes[1:]
+        self.custom_routes: list[Any] = self.app.routes[1:]  # The first is /mcp.
         self._streaming = _mcp_route(self.app)
         self._json = _mcp_route(self._json_app)
 
@@ -73,13 +73,13 @@ class McpEndpoint:
         scope = {**scope, "app": self.app}
         headers = Headers(scope=scope)
         if self._sends_no_notifications(caller, message) and "text/event-stream" in headers.get("accept", ""):
-            as_event = headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS
-            await JsonModeCall(receive, send, as_event=as_event).run(self._json, scope)
+            wrap_in_sse = headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS
+            await JsonModeCall(receive, send, wrap_in_sse=wrap_in_sse).run(self._json, scope)
         else:
             await self._streaming(scope, receive, send)
 
     def _sends_no_notifications(self, caller: Caller, message: dict[str, Any]) -> bool:
-        """Whether it calls a command, with no wish for progress or log messages, and with no other code in its way."""
+        """Whether it is a tool's call that asks for no progress or log messages, in an app with no `setup_mcp`."""
         executor = self._server.executor
         if executor.runtime.app.setup_mcp or caller.name in executor.log_levels:
             return False
@@ -89,7 +89,7 @@ class McpEndpoint:
         return message.get("method") == "tools/call"
 
     async def _authorize(self, caller: Caller, message: dict[str, Any]) -> tuple[str, CommandError | None]:
-        """The name of what a request calls, and why the caller may not. Only the body counts, and no header.
+        """The name of what a request calls, and any refusal. The name comes from the body, never from a header.
 
         FastMCP would answer with status 200, and a client needs the 403 to ask for a stronger token.
         """
@@ -121,7 +121,7 @@ class RouteEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = self._route
         context = Context("http", scope="read")
-        if route.scope != "self":
+        if route.scope != "self":  # With "self", the handler guards itself.
             caller = await self._auth.authenticate(scope)
             context._identify(caller)
             if error := caller.refusal(route.path, route.scope):
@@ -135,13 +135,17 @@ class RouteEndpoint:
         try:
             response: ASGIApp = await self._workers.run(work)
             if inspect.isawaitable(response):
-                return await response
-            return response
+                response = await response
+            if not callable(response):
+                raise TypeError(f"The handler returned {type(response).__name__}, and must return a Response.")
         except Busy:
             raise HttpError(503, "busy", "The server is busy. Try again shortly.", {"Retry-After": "1"}) from None
         except (Exception, SystemExit) as error:
-            failure = self._runtime.failure(error)
-            status = 400
+            return self._error_response(self._runtime.failure(error))
+        return response
+
+    def _error_response(self, failure: CommandError) -> JSONResponse:
+        status = 400
         if isinstance(failure, InternalError):
             log_failure(f"{self._route.path}: error id {failure.id}", failure)
             failure = failure.masked()
@@ -149,7 +153,7 @@ class RouteEndpoint:
         return JSONResponse({"error": failure.code, "error_description": failure.message}, status)
 
 
-class ForeignEndpoint:
+class FastMcpRouteEndpoint:
     """A route that FastMCP made, behind the check of size. With `auth`, it needs an admin's token."""
 
     def __init__(self, app: ASGIApp, auth: BearerAuth | None = None) -> None:

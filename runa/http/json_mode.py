@@ -24,12 +24,12 @@ _STREAM: Message = {
 
 
 class JsonModeCall:
-    """One such request. With `as_event`, even a quick answer is framed as an event, as protocols before 2026 do."""
+    """One such request. With `wrap_in_sse`, even a quick answer is framed as an event, as protocols before 2026 do."""
 
-    def __init__(self, receive: Receive, send: Send, *, as_event: bool) -> None:
+    def __init__(self, receive: Receive, send: Send, *, wrap_in_sse: bool) -> None:
         self._receive = receive
         self._send = send
-        self._as_event = as_event
+        self._as_event = wrap_in_sse
         self._streaming = False
         self._cancel_scope = anyio.CancelScope()
         self._watcher: asyncio.Task[None] | None = None

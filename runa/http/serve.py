@@ -25,7 +25,10 @@ from runa.http.asgi import HttpApp
 from runa.mcp.auth import StoredTokenVerifier
 from runa.mcp.process import exit_after, run
 
+# After a signal, the running calls are cancelled, then uvicorn closes their connections, and last the process exits.
 DRAIN_SECONDS = 10
+CLOSE_SECONDS = 11
+EXIT_SECONDS = 14
 HEADER_SECONDS = 10
 OPEN_FILES = 10_000
 
@@ -56,14 +59,14 @@ class _Connection(HttpToolsProtocol):
 class _Uvicorn(uvicorn.Server):
     """uvicorn's server, which says when it is ready and gives running calls a limited time to end."""
 
-    started_up: Callable[[], object]
+    on_started: Callable[[], object]
     cancel_calls: Callable[[], object]
     status = 0
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self.started:
-            self.started_up()
+            self.on_started()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().call_later(DRAIN_SECONDS, self.cancel_calls)
@@ -73,12 +76,12 @@ class _Uvicorn(uvicorn.Server):
         """Unlike uvicorn's own, this does not raise the signal again, which would skip the closing of resources."""
         self.status = 130 if sig == signal.SIGINT else 0
         is_second_interrupt = self.should_exit and sig == signal.SIGINT
-        exit_after(0 if is_second_interrupt else DRAIN_SECONDS + 4, self.status)
+        exit_after(0 if is_second_interrupt else EXIT_SECONDS, self.status)
         self.should_exit = True
 
 
 def serve(app: HttpApp, host: str, port: int, ready: Callable[[str], object] | None) -> None:
-    # Or a signal would cut the running calls' answers at once.
+    # By default sse-starlette closes its streams on a signal, which would cut off the running calls' answers.
     AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     _raise_file_limit()
     with _listen(host, port) as listener:
@@ -92,13 +95,13 @@ def serve(app: HttpApp, host: str, port: int, ready: Callable[[str], object] | N
             log_level="warning",
             access_log=False,
             server_header=False,
-            timeout_graceful_shutdown=DRAIN_SECONDS + 1,
+            timeout_graceful_shutdown=CLOSE_SECONDS,
         )
         server = _Uvicorn(config)
         server.cancel_calls = app._server.executor.cancel_calls
-        stdout = os.fdopen(os.dup(1), "w", buffering=1)
-        server.started_up = lambda: _announce(app, url, ready, stdout)
-        with stdout, stdout_to_stderr():
+        real_stdout = os.fdopen(os.dup(1), "w", buffering=1)  # for `ready`, since stdout is redirected below
+        server.on_started = lambda: _announce(app, url, ready, real_stdout)
+        with real_stdout, stdout_to_stderr():
             run(server.serve([listener]))
     if server.status or not server.started:
         sys.exit(server.status or 1)
@@ -110,8 +113,8 @@ def _raise_file_limit() -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < OPEN_FILES:
-            wanted = min(OPEN_FILES, hard) if hard >= 0 else OPEN_FILES
+        if soft != resource.RLIM_INFINITY and soft < OPEN_FILES:
+            wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
@@ -120,30 +123,35 @@ def _listen(host: str, port: int) -> socket.socket:
     if not 0 <= port <= 65535:
         raise invalid("--port: expected an integer from 0 to 65535")
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        if error.errno and error.errno > 0:
-            cause = os.strerror(error.errno)
-        else:
+        if isinstance(error.__context__, socket.gaierror) or not error.errno:
             cause = "the host is not known"
+        else:
+            cause = os.strerror(error.errno)
         option = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
         raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Choose another {option}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def _announce(app: HttpApp, url: str, ready: Callable[[str], object] | None, stdout: Any) -> None:
+def _announce(app: HttpApp, url: str, ready: Callable[[str], object] | None, real_stdout: Any) -> None:
     runtime = app._server.executor.runtime
     log(f"Serving {runtime.app.name} at {url}/mcp")
     if ready:
-        with redirect_stdout(stdout):
+        with redirect_stdout(real_stdout):
             ready(url)
     # This comes last, or the advice could land inside a line that `ready` prints.
     if isinstance(app._server.auth, StoredTokenVerifier):
-        threading.Thread(target=_advise, args=(runtime,), daemon=True).start()  # The store may be slow to answer.
+        threading.Thread(
+            target=_warn_if_no_valid_token, args=(runtime,), daemon=True
+        ).start()  # The store may be slow to answer.
 
 
-def _advise(runtime: Runtime) -> None:
+def _warn_if_no_valid_token(runtime: Runtime) -> None:
     with suppress(Exception):  # The first request reports a store that cannot be reached.
-        if all(token.expired for token in runtime.dependencies.get(TokenStore, Context("http")).all()):
-            log(f"There is no token yet. Make one with: {runtime.app.name} token create NAME --scope read")
+        tokens = list(runtime.dependencies.get(TokenStore, Context("http")).all())
+        if all(token.expired for token in tokens):
+            cause = "Every token has expired." if tokens else "There is no token yet."
+            log(f"{cause} Make one with: {runtime.app.name} token create NAME --scope read")

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 _WHILE_IMPORTING = {
-    "FASTMCP_ENV_FILE": os.devnull,  # Or it reads ./.env, and crashes on one that it does not like.
+    "FASTMCP_ENV_FILE": os.devnull,  # By default it reads ./.env, and can crash on that.
     "PY_KEY_VALUE_DISABLE_BEARTYPE": "true",  # These two spare the start work of no use to runa.
     "PYDANTIC_DISABLE_PLUGINS": "1",
 }

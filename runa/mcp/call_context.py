@@ -19,7 +19,7 @@ from runa.core.context import LOG_LEVELS, Context, LogLevel, Question, Surface
 from runa.core.output import escape_surrogates
 from runa.core.scopes import Caller
 from runa.core.wire import COMMAND_LINE
-from runa.mcp.questions import Dialogue, is_stateless
+from runa.mcp.questions import Dialogue, asks_by_retry
 
 _BURST = 100
 _INTERVAL = 0.05
@@ -65,7 +65,7 @@ class McpContext(Context):
             return
         # In 2026-07-28 a request names its level, and the SDK applies it.
         least: LogLevel | None = "debug"
-        if not is_stateless(self._request):
+        if not asks_by_retry(self._request):
             least = _level_of(self._session) or self._level
         if least and LOG_LEVELS.index(level) >= LOG_LEVELS.index(least):
             # Logging is deprecated since 2026-07-28, but still served. The SDK's warning would reach the app's stderr.

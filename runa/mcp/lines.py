@@ -1,6 +1,7 @@
 """JSON-RPC messages on two pipes, one a line. A line that holds no valid message is refused here."""
 
 import asyncio
+import codecs
 import json
 import os
 import re
@@ -14,13 +15,13 @@ from pydantic_core import ValidationError, from_json
 from runa.mcp.process import exit_after
 
 MAX_LINE = 16 * 2**20
-EXIT_SECONDS = 4.2
+EXIT_SECONDS = 4.2  # The process ends within five seconds, whatever is stuck. Running calls get the first two.
 END_BYTES = 200  # Clients put a request's id first or last, so it is this near to one end of its line.
-_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{0,80}")'
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# An integer that fits in 64 bits, or a short string with no escapes.
+_ID = rb'"id"\s*:\s*(-?(?:0|[1-9]\d{0,17})(?![\d.eE])|"[\w .:-]{0,80}")'
 
 
-class Lines:
+class StdioTransport:
     """The client's two pipes. A thread of its own reads the input.
 
     Attributes:
@@ -41,7 +42,7 @@ class Lines:
         threading.Thread(target=self._read, name="runa stdin", daemon=True).start()
 
     def _read(self) -> None:
-        with suppress(OSError, RuntimeError):
+        with suppress(OSError, RuntimeError):  # The pipe or the loop has closed.
             while line := self._source.readline(MAX_LINE + 1):
                 if len(line) > MAX_LINE:
                     ends = line[:END_BYTES] + self._skip_rest(line)
@@ -63,13 +64,13 @@ class Lines:
             self._stopping = True
             self.status = status
             exit_after(EXIT_SECONDS, status)
-            with suppress(RuntimeError):
+            with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._queue.put_nowait, None)
 
     async def receive(self) -> JSONRPCMessage | None:
         """The next valid message, or None at the end of the input."""
         while (line := await self._queue.get()) is not None:
-            if message := self._parse(line.removeprefix(_BYTE_ORDER_MARK)):
+            if message := self._parse(line.removeprefix(codecs.BOM_UTF8)):
                 return message
         self.ended = True
         return None
@@ -92,13 +93,13 @@ class Lines:
             return JSONRPCRequest.model_validate(data)
         except ValidationError as error:
             field = error.errors()[0]["loc"][0]
-            key = data["id"] if type(data["id"]) in (int, str) else None
-            self._refuse(key, INVALID_REQUEST, f"The request's `{field}` is missing or not valid.")
+            request_id = data["id"] if type(data["id"]) in (int, str) else None
+            self._refuse(request_id, INVALID_REQUEST, f"The request's `{field}` is missing or not valid.")
             return None
 
-    def _refuse(self, key: object, code: int, message: str) -> None:
+    def _refuse(self, request_id: object, code: int, message: str) -> None:
         error = {"code": code, "message": message}
-        self.send(json.dumps({"jsonrpc": "2.0", "id": key, "error": error}))
+        self.send(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}))
 
     def send(self, text: str) -> None:
         try:
@@ -113,7 +114,8 @@ def _is_request(data: dict[str, Any]) -> bool:
     """Some clients give their notifications an id of null."""
     if "method" not in data or "id" not in data:
         return False
-    return data["id"] is not None or not str(data["method"]).startswith("notifications/")
+    is_notification = data["id"] is None and str(data["method"]).startswith("notifications/")
+    return not is_notification
 
 
 def _find_id(line: bytes) -> object:

@@ -36,36 +36,40 @@ class Answer(NamedTuple):
 
 
 class Dialogue:
-    """The questions of one call. `line` is how a person would run the same command."""
+    """The questions of one call. `command_line` is how a person would run the same command."""
 
-    def __init__(self, request: fastmcp.Context, line: str) -> None:
+    def __init__(self, request: fastmcp.Context, command_line: str) -> None:
         self.answers: list[Answer] = []
         self._request = request
-        self._line = line
-        if is_stateless(request) and (sealed := request.request_state):
-            # The SDK has checked that it is this server's, and for this call.
-            self._resume(json.loads(sealed))
+        self._command_line = command_line
+        if asks_by_retry(request) and (state_json := request.request_state):
+            # The SDK has verified that this server issued it for this call.
+            self._resume(json.loads(state_json))
 
     def _resume(self, state: dict[str, Any]) -> None:
         self.answers = [Answer(*each) for each in state["answers"]]
         if (reply := (self._request.input_responses or {}).get(state["key"])) is not None:
-            self._accept(state["digest"], reply, is_form=state["is_form"])
+            self._record_or_raise(state["digest"], reply, is_form=state["is_form"])
 
     def answer(self, number: int, question: Question) -> Any:
         """The answer to a command's question, counted from 0. If there is none yet, the question is raised."""
         if obstacle := self._why_nobody_can_answer(question):
             if question.person:
-                way = ""
+                yes_hint = ""
             else:
-                way = ", or have the operator start the server with --yes"
-            raise confirmation_required(question, f"{obstacle} Have a person run `{self._line}` on a terminal{way}.")
+                yes_hint = ", or have the operator start the server with --yes"
+            raise confirmation_required(
+                question, f"{obstacle} Have a person run `{self._command_line}` on a terminal{yes_hint}."
+            )
         if number >= len(self.answers):
             raise question
         if self.answers[number].digest != _digest(question):
             message = "Things changed while the person was being asked, so their answer no longer holds."
             raise CommandError(message, code="conflict", hint="Call again, to ask anew.")
+        if question.form is None:
+            return None
         try:
-            return question.form and question.form.read(self.answers[number].content)
+            return question.form.read(self.answers[number].content)
         except Problem as problem:
             raise invalid_answer(problem) from None
 
@@ -75,7 +79,7 @@ class Dialogue:
         form = question.form
         key = form.name if form else CONFIRM
         schema = form.schema if form else _YES_OR_NO
-        if is_stateless(self._request):
+        if asks_by_retry(self._request):
             state = {"answers": self.answers, "key": key, "digest": _digest(question), "is_form": bool(form)}
             request = ElicitRequest(params=ElicitRequestFormParams(message=text, requested_schema=schema))
             meta: Any = {}
@@ -89,10 +93,10 @@ class Dialogue:
                 reply = await self._request.session.elicit_form(text, schema, self._request.request_id)
         except (TimeoutError, MCPError, ValueError):
             raise confirmation_required(question, "The client gave no answer. Call again, to ask anew.") from None
-        self._accept(_digest(question), reply, is_form=bool(form))
+        self._record_or_raise(_digest(question), reply, is_form=bool(form))
         return None
 
-    def _accept(self, digest: str, reply: Any, *, is_form: bool) -> None:
+    def _record_or_raise(self, digest: str, reply: Any, *, is_form: bool) -> None:
         action = getattr(reply, "action", None)
         content = getattr(reply, "content", None) or {}
         if action == "accept" and (is_form or content.get(CONFIRM) is True):
@@ -102,7 +106,7 @@ class Dialogue:
             "accept": "The person did not agree",
             "decline": "The question was declined, by the person or by a client that has nobody to ask",
         }.get(str(action), "Nobody answered: the client cancelled the question")
-        hint = f"If it is still wanted, have a person run `{self._line}` on a terminal."
+        hint = f"If it is still wanted, have a person run `{self._command_line}` on a terminal."
         raise CommandError(f"{message}, so it was not done.", code="declined", hint=hint)
 
     def _why_nobody_can_answer(self, question: Question) -> str | None:
@@ -113,12 +117,14 @@ class Dialogue:
             return None
         capabilities = request.session.client_capabilities if request.request_context else None
         modes = capabilities.elicitation if capabilities else None
-        shows_forms = modes is not None and (modes.form is not None or modes.url is None)  # An empty one means forms.
+        # An empty elicitation capability means that the client shows forms.
+        shows_forms = modes is not None and (modes.form is not None or modes.url is None)
         # Over stateless HTTP, a client of an earlier protocol has no capabilities, since no session keeps them.
         return None if shows_forms else "This client cannot ask."
 
 
-def is_stateless(request: fastmcp.Context) -> bool:
+def asks_by_retry(request: fastmcp.Context) -> bool:
+    """Whether a question is a result, which the client answers by calling again, as in 2026-07-28 and in a task."""
     if request.is_background_task:
         return True
     context = request.request_context

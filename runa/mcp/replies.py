@@ -35,7 +35,7 @@ from runa.core.wire import OUTCOME
 from runa.mcp.executor import Outcome
 
 PRINTED = "_printed"
-_SHOW_ONLY_STRUCTURED_CONTENT = ("claude-code", "codex")
+_CLIENTS_THAT_DROP_TEXT_BLOCKS = ("claude-code", "codex")
 
 
 class ToolFailure(ToolError):
@@ -59,50 +59,51 @@ class RequestFailure(FastMCPError, MCPError):
 
 
 def tool_result(outcome: Outcome, schema: Schema | None) -> ToolResult:
-    value = outcome.value
+    result = outcome.value
     printed = outcome.printed
-    if isinstance(value, InputRequiredResult):
-        return InputRequiredToolResult(value)
+    if isinstance(result, InputRequiredResult):
+        return InputRequiredToolResult(result)
     structured = None
-    details = _details(outcome, bool(printed))
-    if isinstance(value, CommandError):
-        content = [_text(_error_text(value))]
-    elif value.kind == "none":
+    remote_meta = _remote_meta(outcome, bool(printed))
+    if isinstance(result, CommandError):
+        content = [_text(_error_text(result))]
+    elif result.kind == "none":
         content = [] if printed else [_text("ok")]
-    elif value.kind == "files":
-        content = [_block(part) for part in value.value]
-    elif isinstance(value.value, DescribedData) and not details:
-        content = [_text(value.value.text or value.text)]
-        structured = value.data
+    elif result.kind == "files":
+        content = [_block(part) for part in result.value]
+    elif isinstance(result.value, DescribedData) and not remote_meta:  # `--remote` reads the data from the text.
+        content = [_text(result.value.text or result.text)]
+        structured = result.data
     else:
-        content = [TextContent(type="text", text=value.text)]
-        structured = value.data if value.kind == "structured" else None
+        content = [TextContent(type="text", text=result.text)]  # It has been encoded once, so it needs no escaping.
+        structured = result.data if result.kind == "structured" else None
     if printed:
         content.append(_text(printed))
         if structured is not None and _wants_prints_inside(outcome, schema or {}):
             structured = {PRINTED: printed} | structured
     # Built without validation: the data is JSON already, and the constructor would serialise it again.
-    result = ToolResult.model_construct(
+    reply = ToolResult.model_construct(
         content=content,
         structured_content=structured,
-        meta=details,
-        is_error=isinstance(value, CommandError),
+        meta=remote_meta,
+        is_error=isinstance(result, CommandError),
     )
-    if result.is_error:
-        raise _with_traceback(ToolFailure(result), outcome)
-    return result
+    if reply.is_error:
+        raise _with_cause(ToolFailure(reply), outcome)
+    return reply
 
 
 def prompt_result(outcome: Outcome, description: str | None) -> PromptResult | InputRequiredResult:
-    value = _succeeded(outcome)
+    value = _result_or_raise(outcome)
     if isinstance(value, InputRequiredResult):
         return value
     messages = [Message(_block(part, in_prompt=True)) for part in _parts(value)]
-    return PromptResult(messages, description, _details(outcome, outcome.printed))
+    return PromptResult(messages, description, _remote_meta(outcome, outcome.printed))
 
 
 def resource_result(outcome: Outcome, mime_type: str | None, *, wrapped: bool) -> ResourceResult | InputRequiredResult:
-    value = _succeeded(outcome)
+    """With `wrapped`, the data is `{"result": value}`, and only the value is sent."""
+    value = _result_or_raise(outcome)
     if isinstance(value, InputRequiredResult):
         return value
     if value.kind in ("files", "text"):
@@ -110,7 +111,7 @@ def resource_result(outcome: Outcome, mime_type: str | None, *, wrapped: bool) -
     else:
         text = to_json(value.data["result"]).decode() if wrapped else value.text
         contents = [ResourceContent(text, mime_type or "application/json")]
-    return ResourceResult(contents, _details(outcome, outcome.printed))
+    return ResourceResult(contents, _remote_meta(outcome, outcome.printed))
 
 
 def _parts(result: Result) -> list[File | str]:
@@ -127,17 +128,17 @@ def _resource_content(part: File | str, mime_type: str | None) -> ResourceConten
     return ResourceContent(escape_surrogates(part), mime_type)
 
 
-def _succeeded(outcome: Outcome) -> Result | InputRequiredResult:
+def _result_or_raise(outcome: Outcome) -> Result | InputRequiredResult:
     """What a prompt or a resource prints is no part of its content. It goes to `--remote`, or else to stderr."""
-    details = _details(outcome, outcome.printed)
-    if outcome.printed and not details:
+    remote_meta = _remote_meta(outcome, outcome.printed)
+    if outcome.printed and not remote_meta:
         stderr.write(outcome.printed, wait=False)
     if isinstance(outcome.value, CommandError):
-        raise _with_traceback(RequestFailure(outcome.value, details or {}), outcome)
+        raise _with_cause(RequestFailure(outcome.value, remote_meta or {}), outcome)
     return outcome.value
 
 
-def _with_traceback(failure: Exception, outcome: Outcome) -> Exception:
+def _with_cause(failure: Exception, outcome: Outcome) -> Exception:
     failure.__cause__ = outcome.crash and outcome.crash.for_operator()
     return failure
 
@@ -148,7 +149,7 @@ def _wants_prints_inside(outcome: Outcome, schema: Schema) -> bool:
     others = schema.get("additionalProperties", True)
     if context is None or others not in (True, {}, {"type": "string"}):
         return False
-    return _client_name(context).startswith(_SHOW_ONLY_STRUCTURED_CONTENT)
+    return _client_name(context).startswith(_CLIENTS_THAT_DROP_TEXT_BLOCKS)
 
 
 def _client_name(context: Any) -> str:
@@ -159,8 +160,11 @@ def _client_name(context: Any) -> str:
     return ""
 
 
-def _details(outcome: Outcome, printed: bool | str) -> dict[str, Any] | None:
-    """What `--remote` needs to rebuild the outcome, if it has asked."""
+def _remote_meta(outcome: Outcome, printed: bool | str) -> dict[str, Any] | None:
+    """What `--remote` needs to rebuild the outcome, if it has asked.
+
+    `printed` is the printed text, or for a tool, whether its last block is that.
+    """
     context = outcome.request.request_context
     value = outcome.value
     if context is None or OUTCOME not in (context.meta or ()) or isinstance(value, InputRequiredResult):

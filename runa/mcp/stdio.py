@@ -1,6 +1,6 @@
-"""Serve on stdio, and stop in good order: answer the running calls, close the resources, and exit whatever is stuck.
+"""Serve on stdio, and stop in good order: answer the running calls, close the resources, and exit even if stuck.
 
-The SDK gets its messages from runa's own streams. Its own transport reads on a shared thread pool, takes lines of any
+The SDK gets its messages from runa's streams. The SDK's transport reads on a shared thread pool, takes lines of any
 length, and drops the running calls' answers when the input ends.
 """
 
@@ -14,29 +14,31 @@ from fastmcp.server.context import set_transport
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
-from runa.mcp.lines import Lines
+from runa.mcp.lines import StdioTransport
 from runa.mcp.process import run
 from runa.mcp.server import Server
 
 DRAIN_SECONDS = 2
+CANCEL_SECONDS = 0.1
 PROBE_SECONDS = 30
+POLL_SECONDS = 0.002
 
 
 class _Connection(AbstractAsyncContextManager["_Connection"]):
     """The SDK's read stream and write stream. The first request on it fixes its protocol version.
 
-    A client may probe with `server/discover` and then fall back to `initialize`, so a probe is a connection alone.
+    A client may probe with `server/discover` and then fall back to `initialize`, so a probe gets its own connection.
     """
 
-    def __init__(self, lines: Lines, cancel_calls: Callable[[], None]) -> None:
-        self._lines = lines
+    def __init__(self, transport: StdioTransport, cancel_calls: Callable[[], None]) -> None:
+        self._transport = transport
         self._cancel_calls = cancel_calls
         self._unanswered: set[object] = set()
         self._incoming = self._read()
 
     async def _read(self) -> AsyncIterator[SessionMessage]:
         has_had_request = False
-        while message := await self._lines.receive():
+        while message := await self._transport.receive():
             self._track(message)
             yield SessionMessage(message)
             if isinstance(message, JSONRPCRequest):
@@ -46,24 +48,26 @@ class _Connection(AbstractAsyncContextManager["_Connection"]):
                 has_had_request = True
         await self._wait_for_answers(DRAIN_SECONDS)
         self._cancel_calls()
-        await self._wait_for_answers(0.1)
+        await self._wait_for_answers(CANCEL_SECONDS)
 
     def _track(self, message: JSONRPCMessage) -> None:
         match message:
-            case JSONRPCRequest(id=key):
-                self._unanswered.add(key)
-            case JSONRPCNotification(method="notifications/cancelled", params={"requestId": int(key) | str(key)}):
-                self._unanswered.discard(key)
+            case JSONRPCRequest(id=request_id):
+                self._unanswered.add(request_id)
+            case JSONRPCNotification(
+                method="notifications/cancelled", params={"requestId": int(request_id) | str(request_id)}
+            ):
+                self._unanswered.discard(request_id)
 
     async def _wait_for_answers(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        while self._unanswered and not self._lines.client_has_gone and loop.time() < deadline:
-            await asyncio.sleep(0.002)
+        while self._unanswered and not self._transport.client_has_gone and loop.time() < deadline:
+            await asyncio.sleep(POLL_SECONDS)
 
     async def send(self, item: SessionMessage) -> None:
         message = item.message
-        self._lines.send(message.model_dump_json(by_alias=True, exclude_unset=True))
+        self._transport.send(message.model_dump_json(by_alias=True, exclude_unset=True))
         if isinstance(message, JSONRPCResponse | JSONRPCError):
             self._unanswered.discard(message.id)
 
@@ -86,13 +90,13 @@ def serve(server: Server, source: int, sink: int) -> None:
 
 
 async def _serve(server: Server, source: int, sink: int) -> int:
-    lines = Lines(source, sink)
-    signal.signal(signal.SIGINT, lambda *_: lines.stop(130))
-    signal.signal(signal.SIGTERM, lambda *_: lines.stop(0))
+    transport = StdioTransport(source, sink)
+    signal.signal(signal.SIGINT, lambda *_: transport.stop(130))
+    signal.signal(signal.SIGTERM, lambda *_: transport.stop(0))
     # FastMCP's own `run_stdio_async` does the same, but takes no streams.
     set_transport("stdio")
     async with server.running():
-        while not lines.ended:
-            connection = _Connection(lines, server.executor.cancel_calls)
+        while not transport.ended:  # It goes round again after each probe.
+            connection = _Connection(transport, server.executor.cancel_calls)
             await server.low_level.run(connection, connection, server.low_level.create_initialization_options())
-    return lines.status
+    return transport.status

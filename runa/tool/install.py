@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from typing_extensions import TypedDict
 
@@ -19,6 +18,7 @@ from runa.tool.target import Target, load
 
 # The names that Gemini CLI takes for secrets.
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|KEY|AUTH|CRED|PRIVATE|CERT", re.IGNORECASE)
+_ADDRESS = re.compile(r"https?://(?P<host>\[[\w:.%]+\]|[^\s/@?#:\[\]]+)(:\d+)?(/\S*)?")
 # A program for any Python: go up to the folder that has .mcp.json and the path in argv[1], and run the rest there.
 _FROM_THE_ROOT = (
     "import os, pathlib, shutil, subprocess, sys; _, path, program, *rest = sys.argv; here = pathlib.Path.cwd(); "
@@ -39,13 +39,13 @@ class Installation(TypedDict):
     notes: list[str]
 
 
-def _format(result: Installation, verb: str) -> str:
+def _format(result: Installation, template: str) -> str:
     if not result["changed"]:
         summary = f"{result['name']} is already in {result['file']}."
     elif result["dry_run"]:
         summary = f"{result['diff']}\nNothing was written."
     else:
-        summary = verb.format(**result) + " Restart the client to use the change."
+        summary = template.format(**result) + " Restart the client to use the change."
     return "\n".join([summary, *(f"Note: {note}" for note in result["notes"])])
 
 
@@ -79,8 +79,10 @@ def install(
     chosen = CLIENTS[client]
     loaded = load(target)
     name = _entry_name(name, loaded, chosen)
-    if (arguments or env) if url is not None else token_env:
-        raise invalid("--token-env needs --url, while --env and the app's own flags need a local app.")
+    if url is None and token_env:
+        raise invalid("--token-env needs --url.")
+    if url is not None and (arguments or env):
+        raise invalid("--env and the app's own flags need a local app, and --url names a running server.")
     file = chosen.file()
     if url is not None:
         variable = _variable(token_env or f"{loaded.app._definition.prefix}_TOKEN", "--token-env")
@@ -88,7 +90,7 @@ def install(
     else:
         variables = [_variable(word, "--env") for word in env or []]
         entry, notes = _local(chosen, loaded, list(arguments), variables)
-        force = force or _is_earlier_form(file.entries().get(name), entry)
+        force = force or _can_replace_safely(file.entries().get(name), entry)
     edit = file.add({name: entry}, force=force, dry_run=dry_run)
     if edit.kept:
         hint = "Replace it with --force (--force --dry-run shows the change), or choose another --name."
@@ -122,24 +124,31 @@ def _local(client: Client, target: Target, flags: list[str], variables: list[str
     relative_flag = _relative_path(word.rpartition("=")[2] for word in flags)
     if client.per_user:
         argv = target.argv
-        advice = f"{client.title} may start it in any folder. Give the app its settings as flags after `--`."
-        if target.app._definition.settings and not flags and client.withholds == "none":
-            note = advice
-        else:
-            note = None
-        if relative_flag:
-            note = f'{client.title} may start it in any folder. If "{relative_flag}" is a path, give it in full.'
+        note = _folder_warning(client, target, flags, relative_flag)
     else:
         argv = target.portable_argv(Path.cwd(), client.workspace)
-        if argv[0] in ("python", "python3"):
-            note = _python_warning(argv[0])
-        else:
-            note = _program_warning(argv[0])
-        path = _relative_path(reversed(argv if "/" in argv[0] else argv[1:])) or relative_flag
-        if path and client.starts_in_subfolder:
-            argv = [_launcher(argv[0]), "-I", "-c", _FROM_THE_ROOT, path, *argv]
+        note = _program_warning(argv[0])
+        if client.starts_in_subfolder:
+            argv = _started_from_the_root(argv, relative_flag)
     variables = list(dict.fromkeys([*variables, *_withheld_settings(client, target)]))
     return client.stdio_entry([*argv, *flags, "--mcp"], variables), [note] if note else []
+
+
+def _folder_warning(client: Client, target: Target, flags: list[str], relative_flag: str | None) -> str | None:
+    if relative_flag:
+        return f'{client.title} may start it in any folder. If "{relative_flag}" is a path, give it in full.'
+    if target.app._definition.settings and not flags and client.withholds == "none":
+        return f"{client.title} may start it in any folder. Give the app its settings as flags after `--`."
+    return None
+
+
+def _started_from_the_root(argv: list[str], relative_flag: str | None) -> list[str]:
+    """A command with a relative path first goes up to the root. The app's file marks that better than its Python."""
+    possible_paths = argv if "/" in argv[0] else argv[1:]
+    path = _relative_path(reversed(possible_paths)) or relative_flag
+    if not path:
+        return argv
+    return [_launcher(argv[0]), "-I", "-c", _FROM_THE_ROOT, path, *argv]
 
 
 def _relative_path(words: Iterable[str]) -> str | None:
@@ -166,13 +175,13 @@ def _withheld_settings(client: Client, target: Target) -> list[str]:
     return []
 
 
-def _is_earlier_form(found: Any, entry: dict[str, Any]) -> bool:
+def _can_replace_safely(found: Any, entry: dict[str, Any]) -> bool:
     """Whether the file's entry starts the same command and has nothing that `entry` lacks."""
 
     def command(each: dict[str, Any]) -> list[Any]:
         argv = [each.get("command"), *each.get("args", [])]
         if _FROM_THE_ROOT in argv:
-            return argv[argv.index(_FROM_THE_ROOT) + 2 :]
+            return argv[argv.index(_FROM_THE_ROOT) + 2 :]  # after the script and its path
         return argv
 
     def is_kept(key: str, value: Any) -> bool:
@@ -180,7 +189,11 @@ def _is_earlier_form(found: Any, entry: dict[str, Any]) -> bool:
             return all(variable in entry.get(key, ()) for variable in value)
         if key == "env" and isinstance(value, dict):
             return all(pair in entry.get(key, {}).items() for pair in value.items())
-        return key in ("command", "args") or (key, value) in (*entry.items(), ("type", "stdio"))
+        if key in ("command", "args"):  # They are compared together.
+            return True
+        if key == "type" and value == "stdio":  # It is the default.
+            return True
+        return (key, value) in entry.items()
 
     if not isinstance(found, dict) or not isinstance(found.get("args", []), list):
         return False
@@ -188,7 +201,11 @@ def _is_earlier_form(found: Any, entry: dict[str, Any]) -> bool:
 
 
 def _program_warning(program: str) -> str | None:
-    return None if "/" in program else path_warning(program)
+    if program in ("python", "python3"):
+        return _python_warning(program)
+    if "/" in program:
+        return None
+    return path_warning(program)
 
 
 def _python_warning(program: str) -> str | None:
@@ -202,10 +219,10 @@ def _python_warning(program: str) -> str | None:
 
 
 def _remote(client: Client, url: str, variable: str) -> tuple[dict[str, Any], list[str]]:
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/\S*)?", url):
+    if not (address := _ADDRESS.fullmatch(url)):
         raise invalid("--url takes an http or https address, with no user or password.", "Try https://HOST/mcp.")
     notes = [f"Set {variable} to a token where {client.title} starts."]
-    if url.startswith("http:") and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
+    if url.startswith("http:") and address["host"].lower() not in ("localhost", "127.0.0.1", "[::1]"):
         notes.append("Over http the token crosses the network unencrypted. Prefer https.")
     return client.http_entry(url, variable), notes
 
@@ -216,8 +233,8 @@ def _entry_name(given: str | None, target: Target, client: Client) -> str:
         raise invalid(f"{client.title} misreads a server's name that holds _.", f"Use --name {name.replace('_', '-')}.")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise invalid(f'"{name}" is not a name that clients accept.', "Give --name with letters, digits, - and _.")
-    spelling, longest = client.limits.tool_name or ("", 0)
-    if longest and len(spelling.format(server=name, tool="")) >= longest:
+    name_template, longest = client.limits.tool_name or ("", 0)
+    if longest and len(name_template.format(server=name, tool="")) >= longest:
         raise invalid(
             f"{client.title} allows {longest} characters for a server's and a tool's name together.",
             "Give a shorter --name.",

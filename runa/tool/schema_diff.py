@@ -1,9 +1,11 @@
-"""What a change to a JSON schema breaks. An input must take all that it took, and a result give only what it gave."""
+"""What a change to a JSON schema breaks. An input must still accept every old value, and a result have no new one."""
 
 import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
 from typing import TypeVar
 
 from runa.core.defaults import HIDDEN_DEFAULT
@@ -23,35 +25,39 @@ class Comparison:
         self._old = old
         self._new = new
         self._inputs = inputs
-        self._open: list[tuple[int, int]] = []
+        self._in_progress: list[tuple[int, int]] = []
 
     def breaks(self, place: str) -> list[str]:
         return list(dict.fromkeys(self._compare(self._old, self._new, place)))
 
     def _compare(self, old: Schema, new: Schema, place: str) -> list[str]:
         """Each alternative that can occur must fit one that is allowed. The nearest miss says why it does not."""
-        pair = (id(old or None), id(new or None))
-        _, allowing = self._sides(old, new)
-        if pair in self._open or not allowing:  # A recursive type, or a place that allows anything.
+        pair = (id(old or None), id(new or None))  # All empty schemas count as one, so that recursion ends.
+        _, allowing = self._occurring_and_allowed(old, new)
+        if pair in self._in_progress or not allowing:  # A recursive type, or a place that allows anything.
             return []
-        self._open.append(pair)
-        occurring, allowed = self._sides(_alternatives(old, self._old), _alternatives(new, self._new))
+        self._in_progress.append(pair)
+        occurring, allowed = self._occurring_and_allowed(_alternatives(old, self._old), _alternatives(new, self._new))
         lost: list[Schema] = []
         found: list[str] = []
         for one in occurring:
-            misses = [list(self._inside(*self._sides(one, each), place)) for each in allowed if _fits(one, each)]
+            misses = []
+            for each in allowed:
+                if _is_subset(one, each):
+                    old_option, new_option = (one, each) if self._inputs else (each, one)
+                    misses.append(list(self._inside(old_option, new_option, place)))
             if misses:
                 nearest = min(misses, key=len)
                 found += nearest
             else:
                 lost.append(one)
-        self._open.pop()
+        self._in_progress.pop()
         if lost:
             return [self._worded(place, lost, allowed), *found]
         return found
 
-    def _sides(self, old: T, new: T) -> tuple[T, T]:
-        """What can occur, then what is allowed; or, given those, the old and the new."""
+    def _occurring_and_allowed(self, old: T, new: T) -> tuple[T, T]:
+        """An old caller sends the old inputs to the new schema, and gets new results where it expects the old."""
         return (old, new) if self._inputs else (new, old)
 
     def _worded(self, place: str, lost: list[Schema], allowed: list[Schema]) -> str:
@@ -68,29 +74,31 @@ class Comparison:
         if old["type"] == "array":
             fixed = max(len(old.get("prefixItems", ())), len(new.get("prefixItems", ())))
             for index in range(fixed or 1):
-                yield from self._compare(child(old, index), child(new, index), f"{place}[{index if fixed else ''}]")
+                item = f"{place}[{index}]" if fixed else f"{place}[]"
+                yield from self._compare(child(old, index), child(new, index), item)
         elif old["type"] == "object":
             yield from self._fields(old, new, f"{place}." if place else "")
 
     def _fields(self, old: Schema, new: Schema, prefix: str) -> Iterator[str]:
         before = old.get("properties", {})
         after = new.get("properties", {})
-        occurring, allowed = self._sides(old, new)
+        occurring, allowed = self._occurring_and_allowed(old, new)
         optional = (before.keys() & after.keys()) - {*old.get("required", ()), *new.get("required", ())}
         for name in before | after:
-            if name in before and name not in after and not (self._inputs and _is_open(new)):
+            if name in before and name not in after and not (self._inputs and _allows_extra_keys(new)):
                 yield f"{prefix}{name} is gone"
                 continue
             if name in allowed.get("required", ()) and name not in occurring.get("required", ()):
-                yield f"{prefix}{name} is now required" if self._inputs else f"{prefix}{name} may now be missing"
-            if name in before or _is_open(old):
+                change = "is now required" if self._inputs else "may now be missing"
+                yield f"{prefix}{name} {change}"
+            if name in before or _allows_extra_keys(old):
                 yield from self._compare(child(old, name), child(new, name), prefix + name)
             if self._inputs and name in optional:
                 yield from _default(before[name], after[name], prefix + name)
-        if _is_open(old) and _is_open(new):
+        if _allows_extra_keys(old) and _allows_extra_keys(new):
             yield from self._compare(child(old, "*"), child(new, "*"), f"{prefix}*")
-        elif _is_open(old) and self._inputs:
-            yield f"{prefix.removesuffix('.')} no longer takes any key"
+        elif _allows_extra_keys(old) and self._inputs:
+            yield f"{prefix.removesuffix('.')} no longer takes arbitrary keys"
 
 
 def _default(old: Schema, new: Schema, place: str) -> Iterator[str]:
@@ -98,7 +106,7 @@ def _default(old: Schema, new: Schema, place: str) -> Iterator[str]:
         yield f"{place} has the default {json.dumps(new.get('default'))}, and had {json.dumps(old.get('default'))}"
 
 
-def _is_open(record: Schema) -> bool:
+def _allows_extra_keys(record: Schema) -> bool:
     return "properties" not in record or record.get("additionalProperties", False) is not False
 
 
@@ -113,54 +121,70 @@ def _alternatives(schema: Schema, root: Schema) -> list[Schema]:
     return found
 
 
-def _fits(one: Schema, other: Schema) -> bool:
-    """Whether `other` allows every value that `one` does, without a look at items and fields."""
-    if one["type"] != other["type"] and (one["type"], other["type"]) != ("integer", "number"):
+def _is_subset(narrow: Schema, wide: Schema) -> bool:
+    """Whether `wide` allows every value that `narrow` does, without a look at items and fields."""
+    if narrow["type"] != wide["type"] and (narrow["type"], wide["type"]) != ("integer", "number"):
         return False
-    if "enum" in other:
-        return bool(one.get("enum") == other["enum"])
-    if "enum" in one:
-        one = one | _limits_of(one["enum"][0], other)
-    has_the_format = other.get("format") in (*_ANY_TEXT, one.get("format"))
-    keeps_the_rules = all(one.get(key) == other[key] for key in _RULES if other.get(key))
-    return has_the_format and keeps_the_rules and _numbers_fit(one, other) and _sizes_fit(one, other)
+    if "enum" in wide:
+        return bool(narrow.get("enum") == wide["enum"])
+    if "enum" in narrow:
+        narrow = narrow | _limits_of(narrow["enum"][0], wide)
+    has_the_format = wide.get("format") in (*_ANY_TEXT, narrow.get("format"))
+    keeps_the_rules = all(narrow.get(key) == wide[key] for key in _RULES if wide.get(key))
+    return has_the_format and keeps_the_rules and _numbers_fit(narrow, wide) and _sizes_fit(narrow, wide)
 
 
-def _numbers_fit(one: Schema, other: Schema) -> bool:
-    if _bound(one, "min", -1) > _bound(other, "min", -1) or _bound(one, "max", 1) > _bound(other, "max", 1):
+def _numbers_fit(narrow: Schema, wide: Schema) -> bool:
+    if _reach_down(narrow) > _reach_down(wide) or _reach_up(narrow) > _reach_up(wide):
         return False
-    if "multipleOf" not in other:
+    if "multipleOf" not in wide:
         return True
-    step = one.get("multipleOf", 1 if one["type"] == "integer" else None)
-    return step is not None and step % other["multipleOf"] == 0
+    step = narrow.get("multipleOf", 1 if narrow["type"] == "integer" else None)
+    if step is None:
+        return False
+    return Fraction(str(step)) % Fraction(str(wide["multipleOf"])) == 0  # With floats, 0.5 % 0.1 is not 0.
 
 
-def _sizes_fit(one: Schema, other: Schema) -> bool:
+def _sizes_fit(narrow: Schema, wide: Schema) -> bool:
     for size in _SIZES:
-        if one.get("min" + size, 0) < other.get("min" + size, 0):
+        if narrow.get("min" + size, 0) < wide.get("min" + size, 0):
             return False
-        if one.get("max" + size, math.inf) > other.get("max" + size, math.inf):
+        if narrow.get("max" + size, math.inf) > wide.get("max" + size, math.inf):
             return False
     return True
 
 
-def _limits_of(value: object, other: Schema) -> Schema:
+def _limits_of(value: object, wide: Schema) -> Schema:
+    """The tightest limits that this one value keeps, with the pattern of `wide` if it matches."""
     if isinstance(value, str):
-        pattern = other.get("pattern", "")
-        return {"minLength": len(value), "maxLength": len(value), "pattern": re.search(pattern, value) and pattern}
+        limits: Schema = {"minLength": len(value), "maxLength": len(value)}
+        with suppress(re.error):  # pydantic knows patterns that Python does not. They count as a break.
+            if "pattern" in wide and re.search(wide["pattern"], value):
+                limits["pattern"] = wide["pattern"]
+        return limits
     if type(value) in (int, float):
         return {"minimum": value, "maximum": value, "multipleOf": value}
     return {}
 
 
-def _bound(schema: Schema, end: str, sign: int) -> tuple[float, bool]:
-    """How far the numbers reach in one direction, and whether they include that end."""
-    closed = schema.get(f"{end}imum")
-    opened = schema.get(f"exclusive{end.title()}imum")
-    bounds = [(math.inf, True)] if closed is None else [(sign * closed, True)]
-    if opened is not None:
-        bounds.append((math.ceil(sign * opened) - 1, True) if schema["type"] == "integer" else (sign * opened, False))
+def _reach_up(schema: Schema) -> tuple[float, bool]:
+    """How high the numbers go, and whether they include that end."""
+    bounds = [(schema.get("maximum", math.inf), True)]
+    if "exclusiveMaximum" in schema and schema["type"] == "integer":
+        bounds.append((math.ceil(schema["exclusiveMaximum"]) - 1, True))
+    elif "exclusiveMaximum" in schema:
+        bounds.append((schema["exclusiveMaximum"], False))
     return min(bounds)
+
+
+def _reach_down(schema: Schema) -> tuple[float, bool]:
+    """How high the negated numbers go."""
+    negated = {"type": schema["type"]}
+    if "minimum" in schema:
+        negated["maximum"] = -schema["minimum"]
+    if "exclusiveMinimum" in schema:
+        negated["exclusiveMaximum"] = -schema["exclusiveMinimum"]
+    return _reach_up(negated)
 
 
 def _words(options: list[Schema]) -> str:

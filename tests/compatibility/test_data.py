@@ -39,10 +39,11 @@ WORK = [
     "set-agent 8 architect --report 'Parse the rows.'",
     "set-agent 8 auditor --verdict pass --evidence import.py:3",
     "set-agent 8 curator --verdict pass",
-    "transition-phase ENG-9 ready --title Later",
+    "transition-phase ENG-9 ready --title 'Logging of cookies'",
     "transition-phase ENG-9 blocked --reason 'No access'",
     "save-session ann 'So far' --gotchas 'Mind the commas'",
     "trigger-automation backup",
+    "librarian-query cookies",  # It leaves an index, with that release's stems.
 ]
 READS = [
     "get-status",
@@ -114,6 +115,9 @@ def test_the_store_and_its_settings_open_whole_and_the_work_goes_on(written):
     assert today.data("jkz approve 8 --yes")["phase"] == "building"
     assert today.data("jkz restore-session")["gotchas"] == ["Mind the commas"]
     assert today.data("jkz librarian-query spreadsheets")["hits"]
+    for word in ("logging", "cookie"):
+        assert today.data(f"jkz librarian-query {word}")["hits"]
+        assert [each["issue"] for each in today.data(f"jkz get-status --query {word}")["issues"]] == ["ENG-9"]
     with today.serve("jkz") as server:
         assert not server.client(written.token).call("get_status")["isError"]
 

@@ -11,7 +11,7 @@ from jkz.dashboard.pages import Query, Values
 from jkz.operations import cost, metrics
 from jkz.operations.cost import Spent
 from jkz.operations.metrics import Tally
-from jkz.views.operations import span
+from jkz.views.operations import format_duration
 
 WINDOWS = (7, 30, 90, 365)
 COSTLIEST = 10
@@ -40,7 +40,7 @@ def charts(workspace: Workspace, query: Query) -> Values:
         "period_days": metrics.period_days(report["days"]),
         "slos": {name: figures.slo(name, slo) for name, slo in report["slos"].items()},
         "spent": spent["total"],
-        "stays": [Bar(name, span(each["mean_hours"]), {name: each["mean_hours"]}) for name, each in stays],
+        "stays": [Bar(name, format_duration(each["mean_hours"]), {name: each["mean_hours"]}) for name, each in stays],
         "costs": {
             "issue": _costs(spent["by_issue"]),
             "role": _costs(spent["by_role"]),

@@ -38,7 +38,7 @@ def diff(workspace: Workspace, query: Query) -> Values:
             "issue": issue,
             "span": span,
             "reviewed": reviewed,
-            "cautions": warnings.standing(issue, facts),
+            "cautions": warnings.current(issue, facts),
             "protected": facts.protected,
             "takes_comments": "reject" in moves.actions(issue) and span.later.commit == issue.change["commit"],
             "failed": deliberations.failed_rounds(tx, issue),

@@ -24,47 +24,47 @@ SAID_IN_A_ROUND = 20
 
 
 def issue(workspace: Workspace, query: Query) -> Values:
-    """One read, so that `seen`, which each form sends back, is the digest of what the page shows."""
+    """An issue's page. `story` and its digest `seen` come from one transaction, so a form sends back what was shown."""
     key = records.key_of(query["issue"])
     with workspace.store.read() as tx:
         at_gate = records.fetch(tx, key)["waits_for"] == "approve"
     inspection = Inspection(workspace, fetch=at_gate and "polling" not in query)
 
     def read() -> Values:
-        row, found = inspection.load(key)
+        row, shown_issue = inspection.load(key)
         tx = inspection.tx
-        story = people.story(inspection, found, row["description"])
-        entry = status.after_write(inspection, key)
-        reviewed = reviews.last_reviewed(tx, found)
-        answered = reviewed.by_a_person or reviewed.by_anyone
+        story = people.story(inspection, shown_issue, row["description"])
+        entry = status.with_latest_events(inspection, key)
+        reviewed = reviews.last_reviewed(tx, shown_issue)
+        answered_round = reviewed.by_a_person or reviewed.by_anyone
         return {
-            "card": lists.cards(tx, [row | {"waits_for": guards.waits_for(found)}])[0],
-            "issue": found,
+            "card": lists.cards(tx, [row | {"waits_for": guards.waits_for(shown_issue)}])[0],
+            "issue": shown_issue,
             "entry": entry,
-            "offered": [*entry["actions"], *_further_actions(inspection, found)],
+            "offered": [*entry["actions"], *_further_actions(inspection, shown_issue)],
             "story": story,
             "seen": digest(story),
             "cautions": _cautions(story, query.get("commit")),
             "to_accept": proofs.to_be_read(story["warnings"]),
-            "base_fails": proofs.waits_on_failing_base(found),
-            "protected": inspection.facts(found).protected,
-            "texts": _texts(story),
-            "unresolved": deliberations.unresolved(tx, found),
-            "needs": lists.cards(tx, [records.fetch(tx, each) for each in found.depends_on]),
+            "base_fails": proofs.waits_on_failing_base(shown_issue),
+            "protected": inspection.facts(shown_issue).protected,
+            "texts": _text_digests(story),
+            "unresolved": deliberations.unresolved(tx, shown_issue),
+            "needs": lists.cards(tx, [records.fetch(tx, each) for each in shown_issue.depends_on]),
             "needed_by": lists.cards(tx, pages.first_listed(tx, listing.of_dependency(key), lists.ROWS)),
             "log": events.page(tx, key, EVENTS, query.get("cursor")),
             "spent": cost.measure(tx, issue=key, most=1)["total"],
             "reviewed": reviewed,
-            "answered": answered,
-            "answered_version": answered and changes.version_in(tx, key, answered),
+            "answered": answered_round,
+            "answered_version": answered_round and changes.version_in(tx, key, answered_round),
             "untrusted": inspection.rules.untrusted,
             "revert": reverts.pending(tx).get(key),
-            "receipt": _receipt(found, query),
+            "receipt": _receipt(shown_issue, query),
         }
 
     values = inspection.run(read)
     started = jobs.page(workspace, key, JOBS)["jobs"]
-    values["jobs"] = [jobs.one(workspace, job["id"]) if job["status"] == "running" else job for job in started]
+    values["jobs"] = [_with_output_if_running(workspace, job) for job in started]
     values["answers"] = []
     if change := values["issue"].change:
         values["files"] = files.of_span(inspection.repository, Span.of(change))
@@ -75,25 +75,31 @@ def issue(workspace: Workspace, query: Query) -> Values:
     return values
 
 
+def _with_output_if_running(workspace: Workspace, job: jobs.Job) -> object:
+    if job["status"] == "running":
+        return jobs.one(workspace, job["id"])
+    return job
+
+
 def _further_actions(inspection: Inspection, issue: Issue) -> list[str]:
-    """Those that are no row of the state machine."""
-    found = []
+    """The actions that are no change of phase."""
+    actions = []
     if issue.phase not in CLOSED:
-        found.append("tell")
+        actions.append("tell")
     if guards.waits_for(issue) == "check" and proofs.waits_on_failing_base(issue):
-        found.append("accept_base")
+        actions.append("accept_base")
     if not (issue.change and merges.are_allowed(inspection.workspace)):
-        return found
+        return actions
     merges_on_forge = inspection.policy.forge and inspection.policy.remote
     if issue.phase == "approved" and not (issue.taken_by or merges_on_forge):
-        found.append("merge")
+        actions.append("merge")
     if issue.phase == "completed" and issue.key not in reverts.pending(inspection.tx):
-        found.append("revert")
-    return found
+        actions.append("revert")
+    return actions
 
 
 def _receipt(issue: Issue, query: Query) -> str | None:
-    """After a form, `done` is the round that it led to."""
+    """What confirms a form. It is shown only while the issue is still in the round that the query has as `done`."""
     if number(query, "done") != issue.round:
         return None
     if "told" in query:
@@ -101,18 +107,18 @@ def _receipt(issue: Issue, query: Query) -> str | None:
     return "Done."
 
 
-def _cautions(story: Story, diff_read: str | None) -> list[Warning]:
-    """The warnings, and what else an approver should know. `diff_read` is the commit whose diff they come from."""
-    found = list(story["warnings"])
+def _cautions(story: Story, viewed_commit: str | None) -> list[Warning]:
+    """The warnings, and what else an approver should know. `viewed_commit` is that of the diff just read."""
+    cautions = list(story["warnings"])
     if story["commit_is_old"]:
         text = "The commit was given before the latest report, and may not hold its work."
-        found.append(Warning(code="old_commit", text=text))
-    if diff_read not in (None, story["commit"]):
-        found.append(Warning(code="new_commit", text="The diff that you came from is of an earlier commit."))
-    return found
+        cautions.append(Warning(code="old_commit", text=text))
+    if viewed_commit not in (None, story["commit"]):
+        cautions.append(Warning(code="new_commit", text="The diff that you came from is of an earlier commit."))
+    return cautions
 
 
-def _texts(story: Story) -> dict[str, str]:
+def _text_digests(story: Story) -> dict[str, str]:
     """A digest of each text that a person reads in order to decide, so that the page can tell when one is replaced."""
     texts: dict[str, object] = {
         "title": story["title"],
@@ -132,11 +138,11 @@ def one_round(workspace: Workspace, query: Query) -> Values:
     key = records.key_of(query["issue"])
     wanted = number(query, "round") or 0
     with workspace.store.read() as tx:
-        found = records.load(tx, key)
+        issue = records.load(tx, key)
         rows = pages.said_in_round(tx, key, wanted, SAID_IN_A_ROUND)
-    if not 1 <= wanted <= found.round:
+    if not 1 <= wanted <= issue.round:
         raise CommandError(f"Issue {key} has no round {wanted}.", code="not_found")
-    return {"issue": found, "round": wanted, "said": [(deliberations.show(row), row["replaced"]) for row in rows]}
+    return {"issue": issue, "round": wanted, "said": [(deliberations.show(row), row["replaced"]) for row in rows]}
 
 
 def job(workspace: Workspace, query: Query) -> Values:

@@ -102,6 +102,10 @@ def cards(tx: Transaction, rows: Iterable[Record]) -> list[Card]:
 def _card(row: Record, leased: dict[tuple[str, str], bool]) -> Card:
     issue = records.issue_in(row)
     now = clock.now()
+    if rounds.checks_in(issue, "pending", "running"):
+        due = ["checks"]
+    else:
+        due = list(rounds.due(issue))
     return Card(
         issue=issue,
         changed_at=clock.stamp(row["changed_at"]),
@@ -111,7 +115,7 @@ def _card(row: Record, leased: dict[tuple[str, str], bool]) -> Card:
             role for role in rounds.cast(issue) if leased.get((issue.key, role), holds.is_at_work(issue, role, now))
         ],
         held_by=holds.holder(issue, now),
-        due=["checks"] if rounds.checks_in(issue, "pending", "running") else list(rounds.due(issue)),
+        due=due,
     )
 
 

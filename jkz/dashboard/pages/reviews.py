@@ -23,10 +23,12 @@ from jkz.store import Transaction, reviews
 MOST_FILES = 50
 NEARBY_LINES = 12  # on each side of a finding's line
 _LOCATION = re.compile(r"(?P<path>.+?):(?P<line>[0-9]{1,9})(?:[-:][0-9]+)?(?P<remark> \(.*\))?")
+# A blank line, a list item, or a line that starts with a finding's id.
+_PASSAGE_BREAK = re.compile(r"\n\s*\n|\n(?=[-*] |[0-9]+\. |\W*[\w-]+-[0-9]+\.[0-9])")
 
 
 class Reviewed(NamedTuple):
-    """The latest rounds in which an earlier commit of the present work was read. A check reads nothing."""
+    """The latest rounds in which an earlier commit of the present work was reviewed. Checks do not count."""
 
     by_anyone: int | None = None
     by_a_person: int | None = None
@@ -56,28 +58,32 @@ def answers(repository: Repository, span: Span, failed: Sequence[FailedRound], r
     review = next((each for each in failed if each["round"] == round_number), None)
     if not review:
         return []
-    located = [(each, place) for each in review["findings"] if (place := _LOCATION.fullmatch(each.get("location", "")))]
+    located = []
+    for finding in review["findings"]:
+        if place := _LOCATION.fullmatch(finding.get("location", "")):
+            located.append((finding, place))
     if not located:
         return []
     paths = frozenset(place["path"].removeprefix("./") for _, place in located)
     try:
         by_base, by_fix = _changes(repository.workspace, repository.policy, span, paths)
-    except GitError:  # The diff below says why.
+    except GitError:  # The page's diff shows the error.
         return []
     reports = [each["fix"]["report"] or "" for each in failed if each["round"] >= round_number and each["fix"]]
     found = []
     for finding, place in located:
         path = place["path"].removeprefix("./")
-        words = _words_on(finding.get("id", ""), reports)
+        passages = _passages_about(finding.get("id", ""), reports)
         hunks = by_fix.get(path)
+        line_on_new_base = _line_after(int(place["line"]), by_base.get(path) or [])
         if path not in by_fix:
-            found.append(Answer(finding, words, "The fix does not touch this file."))
+            found.append(Answer(finding, passages, "The fix does not touch this file."))
         elif not hunks or place["remark"]:  # With a remark, the number is of another commit's line.
-            found.append(Answer(finding, words, "This file has changed."))
-        elif near := _near(hunks, _moved(int(place["line"]), by_base.get(path) or [])):
-            found.append(Answer(finding, words, "Changed at or near this line:", highlighting.rows(path, [near])))
+            found.append(Answer(finding, passages, "This file has changed."))
+        elif near := _hunk_around(hunks, line_on_new_base):
+            found.append(Answer(finding, passages, "Changed at or near this line:", highlighting.rows(path, [near])))
         else:
-            found.append(Answer(finding, words, "This line is as it was. The file has changed elsewhere."))
+            found.append(Answer(finding, passages, "This line is as it was. The file has changed elsewhere."))
     return found
 
 
@@ -104,7 +110,7 @@ def _between(repository: Repository, start: str, end: str, paths: frozenset[str]
     return {path: hunks.get(file.path) for path, file in named.items()}
 
 
-def _moved(line_number: int, hunks: Sequence[Hunk]) -> int:
+def _line_after(line_number: int, hunks: Sequence[Hunk]) -> int:
     """A line's number once these hunks are applied."""
     shift = 0
     for hunk in hunks:
@@ -116,7 +122,7 @@ def _moved(line_number: int, hunks: Sequence[Hunk]) -> int:
     return line_number + shift
 
 
-def _near(hunks: Sequence[Hunk], line_number: int) -> Hunk | None:
+def _hunk_around(hunks: Sequence[Hunk], line_number: int) -> Hunk | None:
     for hunk in hunks:
         for index, line in enumerate(hunk.lines):
             if line.old == line_number:
@@ -124,12 +130,14 @@ def _near(hunks: Sequence[Hunk], line_number: int) -> Hunk | None:
     return None
 
 
-def _words_on(finding_id: str, reports: Sequence[str]) -> str | None:
-    """The paragraphs and list items that name the finding, as a doctor is asked to. A heading brings what follows."""
+def _passages_about(finding_id: str, reports: Sequence[str]) -> str | None:
+    """The paragraphs and list items that name the finding's id. A heading that does brings the next one with it."""
+    if not finding_id:
+        return None
     names_it = re.compile(rf"(?<![\w-]){re.escape(finding_id)}(?!\.?\w)")
     said = []
     for report in reports:
-        parts = re.split(r"\n\s*\n|\n(?=[-*] |[0-9]+\. |\W*[\w-]+-[0-9]+\.[0-9])", report)
+        parts = _PASSAGE_BREAK.split(report)
         for index, part in enumerate(parts):
             if names_it.search(part):
                 is_heading = part.startswith("#") and "\n" not in part

@@ -49,7 +49,7 @@ def brief(
         not_yet_begun = [each for each in due if each not in found.active]
         chosen = role or next(iter(not_yet_begun or due), None)
         if not chosen:
-            with explained(inspection.steps(found, None), surface):
+            with explained(surface, inspection.steps(found, None)):
                 message = f"No role is due in issue {key}, which is in {found.phase}."
                 raise Refusal("not_ready", message, "Name a `role` to read its brief all the same.")
         inputs.check_role(chosen, inspection.rules, found)
@@ -93,7 +93,8 @@ def _job(role: Role, about_code: bool) -> list[str]:
     if role in roles.BUILT_IN:
         texts = [text_of(role)]
     else:
-        texts = [text_of("challenger").format(subject="this change" if about_code else "the plan")]
+        subject = "this change" if about_code else "the plan"
+        texts = [text_of("challenger").format(subject=subject)]
     if traits.confirms:
         texts.append(text_of("confirming").format(challenger=traits.confirms))
     if not traits.creates:

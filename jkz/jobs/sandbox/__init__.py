@@ -41,7 +41,7 @@ class Unsafe(CommandError):
         super().__init__(f"Nothing was run, since the sandbox does not hold. {cause}", code="disabled", hint=fix)
 
 
-def proven(repository: Repository) -> Kind:
+def require_working(repository: Repository) -> Kind:
     """The kind in use. A process proves it once: a program runs in it, and cannot open the store."""
     workspace = repository.workspace
     key = (repository.policy.sandbox, workspace.project.root, workspace.settings.database_url)
@@ -66,12 +66,12 @@ def describe(kind: Kind) -> str:
 def at_the_gate(workspace: Workspace) -> str | None:
     """The kind in use, for an approver. None if the policy runs nothing."""
     with workspace.store.read() as tx:
-        policy = read_trusted(tx)[1]
+        policy = read_trusted(tx).policy
     repository = Repository(workspace, policy)
     if not (repository.exists and (policy.checks or policy.cast)):
         return None
     try:
-        kind = proven(repository)
+        kind = require_working(repository)
     except Unsafe as error:
         return error.message
     if kind.name == "none":
@@ -85,11 +85,12 @@ def access(
     """What a program with these variables can reach. `named` has the files that its command line names."""
     policy = repository.policy.sandbox
     checkouts = [repository.top, repository.workspace.project.checkout]
-    private = real_paths([Path.home(), *checkouts, *([repository.common] if repository.exists else [])])
+    git_folders = [repository.common] if repository.exists else []
+    private = real_paths([Path.home(), *checkouts, *git_folders])
     installed = toolchains.readable(env, private)
     for path in named:
         installed += toolchains.program(path, private)
-    installed += [path for path in variables.files_named_in(env) if not toolchains.opens(path, private)]
+    installed += [path for path in variables.files_named_in(env) if not toolchains.exposes(path, private)]
     hidden = [*private, *_store_folders(repository), *toolchains.credentials(installed)]
     return Access(
         read=(*installed, *toolchains.jkz_itself(private), *_paths(repository, policy.read)),
@@ -129,7 +130,7 @@ def _why_it_does_not_start(repository: Repository, kind: Kind) -> str | None:
     env = variables.inherited(repository.policy.sandbox.env)
     command = kind.command(access(repository, env, ()), Path("/"), [sys.executable, "-I", str(PROBE)])
     outcome = processes.run(
-        command, cwd=Path("/"), env=env, timeout=PROOF_SECONDS, go_on=lambda: True, stdin=json.dumps(targets)
+        command, cwd=Path("/"), env=env, timeout=PROOF_SECONDS, should_continue=lambda: True, stdin=json.dumps(targets)
     )
     last_line = outcome.output.strip().rpartition("\n")[2]
     if last_line in LEAKS:

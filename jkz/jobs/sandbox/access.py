@@ -43,5 +43,5 @@ class Access(NamedTuple):
 
 
 def real_paths(paths: Iterable[Path]) -> list[Path]:
-    """Those that exist, with their links resolved, each once, and parents first."""
-    return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})  # noqa: PTH110 (Path's raises)
+    """The paths that exist, with their links resolved, each once, and parents first."""
+    return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})  # noqa: PTH110 (pathlib would raise PermissionError)

@@ -22,7 +22,7 @@ class Kind:
     """No sandbox, and the base of the others."""
 
     name = "none"
-    moves_folders = False  # whether each job can see its own folders at the same paths
+    remaps_paths = False  # whether each job can see its own folders at the same paths
     fix = ""  # if it cannot be used
 
     def why_missing(self) -> str | None:
@@ -44,7 +44,7 @@ class Bubblewrap(Kind):
     """Linux namespaces: what is out of reach does not exist."""
 
     name = "bubblewrap"
-    moves_folders = True
+    remaps_paths = True
     fix = GET_BUBBLEWRAP
 
     def why_missing(self) -> str | None:
@@ -137,10 +137,14 @@ def _mounts(access: Access) -> Iterator[str]:
     for path, right in sorted(rights.items()):
         if right == inherited(path):
             continue
-        if right == "hidden":
-            yield from ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
+        if right == "write":
+            yield from ("--bind-try", str(path), str(path))
+        elif right == "read":
+            yield from ("--ro-bind-try", str(path), str(path))
+        elif path.is_dir():
+            yield from ("--tmpfs", str(path))
         else:
-            yield from ("--bind-try" if right == "write" else "--ro-bind-try", str(path), str(path))
+            yield from ("--ro-bind", os.devnull, str(path))
     links = {link for path in (*access.read, *access.write) for link in _links_on_the_way(path)}
     for link in sorted(links):
         if inherited(link) == "hidden":
@@ -152,7 +156,7 @@ def _mounts(access: Access) -> Iterator[str]:
 def _links_on_the_way(path: Path, depth: int = 0) -> Iterator[Path]:
     """The links that the system follows to open a path."""
     for part in (*reversed(path.parents), path):
-        if os.path.islink(part) and depth < MOST_LINKS:  # noqa: PTH114 (Path's raises)
+        if os.path.islink(part) and depth < MOST_LINKS:  # noqa: PTH114 (pathlib would raise PermissionError)
             link = part.parent.resolve() / part.name
             yield link
             yield from _links_on_the_way(link.parent / link.readlink(), depth + 1)

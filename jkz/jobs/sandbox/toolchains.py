@@ -11,21 +11,22 @@ import jkz
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/snap"),
-    *("/nix/store", "/gnu/store", "/run/current-system", "/etc/resolv.conf", "/var/lib/ca-certificates"),
+    *("/nix/store", "/gnu/store", "/run/current-system", "/var/lib/ca-certificates"),
+    "/etc/resolv.conf",  # It is often a link that leads out of /etc.
     *("/System", "/Library", "/Applications", "/private/var/db", "/private/var/select"),
 )
-# A job that runs as root owns these.
+# These are hidden by name, since their modes do not stop a job that runs as root.
 SYSTEM_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/krb5.keytab"),
     *("/etc/ssh", "/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt", "/etc/NetworkManager"),
 )
-# The system's packages keep their files in the system, so the links in these need no following.
+# The links in these folders lead to SYSTEM, so they need not be followed.
 PACKAGED = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 # A folder that has one of these beside `bin` or `shims` is an installation, and not someone's own files.
 INSTALLATION_MARKS = ("pyvenv.cfg", "lib", "libexec", "versions", "installs", "tools/image")
 CREDENTIALS = (".env", ".git/config", ".netrc", ".npmrc", ".condarc", "credentials", "credentials.toml", "etc/npmrc")
 # A job has a home of its own, so these variables say where the person's toolchains are. Each has its usual place.
-HOMES = {
+TOOLCHAIN_ROOTS = {
     "RUSTUP_HOME": ".rustup",
     "PYENV_ROOT": ".pyenv",
     "RBENV_ROOT": ".rbenv",
@@ -42,12 +43,12 @@ HOMES = {
 VERSION_FILES = (".tool-versions", ".config/mise/config.toml")  # A job's home gets a copy of these.
 
 
-def homes() -> dict[str, str]:
+def toolchain_roots() -> dict[str, str]:
     """The variables that lead to the toolchains which are installed."""
     found = {}
-    for name, usual in HOMES.items():
+    for name, usual in TOOLCHAIN_ROOTS.items():
         folder = os.environ.get(name) or (usual and Path.home() / usual)
-        if folder and os.path.isdir(folder):  # noqa: PTH112 (Path's raises where the home cannot be read)
+        if folder and os.path.isdir(folder):  # noqa: PTH112 (pathlib would raise PermissionError)
             found[name] = str(folder)
     return found
 
@@ -63,7 +64,7 @@ def user_packages() -> Path | None:
 
 def readable(env: Mapping[str, str], private: Collection[Path]) -> list[Path]:
     """`private` has the folders that no installation may open, such as the home."""
-    found = [*map(Path, homes().values())]
+    found = [*map(Path, toolchain_roots().values())]
     if packages := user_packages():
         found.append(packages)
     for folder in dict.fromkeys(map(Path, os.get_exec_path(env))):
@@ -71,13 +72,13 @@ def readable(env: Mapping[str, str], private: Collection[Path]) -> list[Path]:
             found.append(installation(folder, private))
             for link in _links_in(folder):
                 found.extend(program(link, private))
-    return [*map(Path, SYSTEM), *(path for path in dict.fromkeys(found) if not opens(path, private))]
+    return [*map(Path, SYSTEM), *(path for path in dict.fromkeys(found) if not exposes(path, private))]
 
 
 def program(path: Path, private: Collection[Path]) -> list[Path]:
     """A program's file, and the installation that it is part of."""
     real = Path(os.path.realpath(path))
-    if not os.path.isfile(real):  # noqa: PTH113 (Path's raises)
+    if not os.path.isfile(real):  # noqa: PTH113 (pathlib would raise PermissionError)
         return []
     installations = (_installation_around(folder, private) for folder in (path.parent, real.parent))
     return [path, *filter(None, installations)]
@@ -100,14 +101,16 @@ def _installation_around(folder: Path, private: Collection[Path]) -> Path | None
         if above.name == "Cellar":  # Homebrew's programs use each other's libraries.
             return above.parent
     prefix = folder.parent
-    if folder.name not in ("bin", "sbin", "shims", "condabin") or prefix.name == ".local" or opens(prefix, private):
+    if folder.name not in ("bin", "sbin", "shims", "condabin"):
         return None
-    if any(os.path.exists(prefix / mark) for mark in INSTALLATION_MARKS):  # noqa: PTH110 (Path's raises)
+    if prefix.name == ".local" or exposes(prefix, private):  # ~/.local holds personal data too.
+        return None
+    if any(os.path.exists(prefix / mark) for mark in INSTALLATION_MARKS):  # noqa: PTH110 (pathlib would raise PermissionError)
         return prefix
     return None
 
 
-def opens(path: Path, private: Collection[Path]) -> bool:
+def exposes(path: Path, private: Collection[Path]) -> bool:
     """Whether the path is one of the private folders, or holds one."""
     real = Path(os.path.realpath(path))
     return any(folder.is_relative_to(real) for folder in private)
@@ -119,8 +122,8 @@ def _links_in(folder: Path) -> Iterator[Path]:
 
 
 def jkz_itself(private: Collection[Path]) -> list[Path]:
-    """An agent runs `jkz`. Python must list the folder that holds it, which an editable install leaves elsewhere."""
+    """The paths that running `jkz` in the sandbox takes. In an editable install, its folder is outside Python's."""
     packages = Path(jkz.__file__).parent.parent
     python = [Path(sys.prefix), Path(sys.base_prefix), *program(Path(sys.executable), private)]
     found = [*python, packages, packages / "jkz", packages / "runa"]
-    return [path for path in found if not opens(path, private)]
+    return [path for path in found if not exposes(path, private)]

@@ -39,7 +39,7 @@ def named(names: Iterable[str]) -> dict[str, str]:
 
 def inherited(names: Iterable[str]) -> dict[str, str]:
     """What every job takes from this process, and the variables that the policy names."""
-    env = matching(PASSED) | toolchains.homes()
+    env = matching(PASSED) | toolchains.toolchain_roots()
     if packages := toolchains.user_packages():
         env["PYTHONUSERBASE"] = str(packages.parent)
     if not shutil.which("jkz"):
@@ -78,7 +78,7 @@ class Secrets:
         return text
 
     def mask(self, output: str) -> str:
-        """Also the password in any URL."""
+        """Mask each secret, and the password in any URL."""
         return mask(self.hide(output))
 
 

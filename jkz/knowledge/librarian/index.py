@@ -36,12 +36,26 @@ def update_files(store: Store, project: Project, ctx: Context) -> list[str]:
 
     def read(name: str, stamp: str) -> Document:
         text, problem = files.read(project.checkout, name)
-        return _document(name, f"{stamp} {problem}".strip(), passages.split_file(text))
+        return _document(name, _with_problem(stamp, problem), passages.split_file(text))
 
     shelf = shelf_of(project.checkout)
-    _drop_unused_shelves(store, shelf)
+    _mark_used_and_drop_old_shelves(store, shelf)
     stamps = _update_by_stamp(store, shelf, files.stamps(project.checkout, project.worktree()), read, ctx)
-    return sorted(f"{name} {stamp.partition(' ')[2]}." for name, stamp in stamps.items() if stamp and " " in stamp)
+    problems = {name: _problem_in(stamp) for name, stamp in stamps.items() if stamp}
+    return sorted(f"{name} {problem}." for name, problem in problems.items() if problem)
+
+
+def _with_problem(stamp: str, problem: str) -> str:
+    """A problem in reading a file is stored after its stamp, so that later queries can name it too."""
+    return f"{stamp} {problem}".strip()
+
+
+def _problem_in(stored: str) -> str:
+    return stored.partition(" ")[2]
+
+
+def _stamp_in(stored: str) -> str:
+    return stored.partition(" ")[0]
 
 
 def update_vault(store: Store, ctx: Context) -> None:
@@ -69,7 +83,7 @@ def update_issues(store: Store, ctx: Context) -> None:
 
 
 def update_deliberations(store: Store, ctx: Context) -> None:
-    """A creator's new report has the name of its first, and so replaces it."""
+    """A creator's new report has the same document name as its earlier one, and so replaces it."""
 
     def read(tx: Transaction, listed: Record) -> Document:
         row = tx.by_id("deliberation", listed["id"])
@@ -90,13 +104,13 @@ def _update_by_id(
     """For rows whose ids only grow. The shelf's mark is the last id indexed."""
     while True:
         with store.read() as tx:
-            mark = search_index.mark_of(tx, shelf)
-            if not (rows := next_rows(tx, mark, BATCH_PASSAGES)):
+            last_indexed = search_index.mark_of(tx, shelf)
+            if not (rows := next_rows(tx, last_indexed, BATCH_PASSAGES)):
                 return
-            _report(ctx, mark, latest_id(tx))
-            batch = _batch(read(tx, row) for row in rows)
+            _report_progress_or_cancel(ctx, last_indexed, latest_id(tx))
+            batch = _first_batch(read(tx, row) for row in rows)
         with store.write() as tx:
-            if search_index.mark_of(tx, shelf) == mark:  # or another process was quicker
+            if search_index.mark_of(tx, shelf) == last_indexed:  # If not, another process was quicker.
                 _store_batch(tx, shelf, batch)
                 search_index.set_mark(tx, shelf, rows[len(batch) - 1]["id"])
 
@@ -114,30 +128,37 @@ def _update_by_stamp(
     """Index the documents whose stamps have changed. Returns the stamps that the index then holds."""
     with store.read() as tx:
         known: dict[str, Any] = search_index.stamps(tx, shelf)
-    changed = sorted(name for name in {*known, *stamps} if known.get(name, "").partition(" ")[0] != stamps.get(name))
-    documents = (read(name, stamps[name]) if name in stamps else Document(name, None, []) for name in changed)
+    changed = sorted(name for name in {*known, *stamps} if _stamp_in(known.get(name, "")) != stamps.get(name))
+
+    def document(name: str) -> Document:
+        if name in stamps:
+            return read(name, stamps[name])
+        return Document(name, None, [])  # It is gone.
+
     done = 0
     while done < len(changed):
-        _report(ctx, done, len(changed))
-        batch = _batch(documents)
+        _report_progress_or_cancel(ctx, done, len(changed))
+        batch = _first_batch(map(document, changed[done:]))
         with store.write() as tx:
             _store_batch(tx, shelf, batch)
-        known |= {document.name: document.stamp for document in batch}
+        known |= {each.name: each.stamp for each in batch}
         done += len(batch)
     return known
 
 
-def _report(ctx: Context, done: int, total: int) -> None:
+def _report_progress_or_cancel(ctx: Context, done: int, total: int) -> None:
     if ctx.cancelled:
         raise CommandError("The search was cancelled.", code="cancelled", hint="The next one goes on from here.")
     ctx.progress(done, total, "Indexing")
 
 
 def _document(name: str, stamp: str, parts: Iterable[tuple[int, str]]) -> Document:
-    return Document(name, stamp, [Passage(line, part, found) for line, part in parts if (found := words.indexed(part))])
+    indexed = [Passage(line, text, words.indexed(text)) for line, text in parts]
+    return Document(name, stamp, [passage for passage in indexed if passage.words])
 
 
-def _batch(documents: Iterable[Document]) -> list[Document]:
+def _first_batch(documents: Iterable[Document]) -> list[Document]:
+    """It takes no more documents than it returns. Each counts for at least one passage."""
     batch = []
     size = 0
     for document in documents:
@@ -152,7 +173,7 @@ def _store_batch(tx: Transaction, shelf: str, batch: list[Document]) -> None:
     search_index.replace(tx, shelf, {digest([shelf, document.name]): document for document in batch})
 
 
-def _drop_unused_shelves(store: Store, shelf: str) -> None:
+def _mark_used_and_drop_old_shelves(store: Store, shelf: str) -> None:
     """A checkout's mark is the day that it was last searched. Worktrees come and go, so old shelves are dropped."""
     with store.read() as tx:
         if 0 <= clock.now() - search_index.mark_of(tx, shelf) < DAY:

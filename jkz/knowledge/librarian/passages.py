@@ -55,7 +55,9 @@ def excerpt(passage: str, terms: Collection[str]) -> tuple[int, str]:
     start = next((at for at in range(0, len(line), 40) if _holds(line[at : at + 40 + words.LONGEST_WORD], terms)), 0)
     start = 0 if start < EXCERPT // 3 else start - 20
     text = " ".join(" ".join([line[start:], *lines[best + 1 :]]).split())
-    return best, ("…" if start else "") + paging.excerpt(text, EXCERPT if text.isascii() else 3 * EXCERPT)
+    lead = "…" if start else ""
+    room = EXCERPT if text.isascii() else 3 * EXCERPT  # Other scripts take more bytes of JSON.
+    return best, lead + paging.excerpt(text, room)
 
 
 def _holds(text: str, terms: Collection[str]) -> bool:

@@ -35,7 +35,7 @@ def search(
     workspace: Workspace, query: str, ctx: Context, *, limit: int | None = None, cursor: str | None = None
 ) -> Hits:
     """Any word may match. Files are those of the caller's own checkout."""
-    terms = words.terms(limits.required("query", limits.long("query", query)))
+    terms = words.query_terms(limits.required("query", limits.long("query", query)))
     start = paging.position(cursor, 0)
     most = paging.fetch(DEFAULT_HITS if limit is None else limit)
     result = Hits(hits=[], next_cursor=None)

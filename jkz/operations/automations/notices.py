@@ -76,10 +76,11 @@ def _deliver(workspace: Workspace, title: str, body: str, ctx: Context) -> tuple
         cwd=workspace.project.root,
         env=processes.environment(),
         timeout=SEND_SECONDS,
-        go_on=lambda: not ctx.cancelled,
+        should_continue=lambda: not ctx.cancelled,
         stdin=json.dumps({"urls": workspace.settings.notify, "title": title, "body": body}),
     )
     if outcome.status != "ok":  # Its output is not shown, since a traceback could hold an address.
-        return [], [f"Apprise {'did not end in time' if outcome.status == 'timeout' else 'failed'}."]
+        what = "did not end in time" if outcome.status == "timeout" else "failed"
+        return [], [f"Apprise {what}."]
     sent, failed = json.loads(outcome.output.splitlines()[-1])
     return sent, failed

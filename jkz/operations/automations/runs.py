@@ -106,7 +106,7 @@ def _outcome(workspace: Workspace, claim: Claim, actor: Actor, ctx: Context) -> 
     automation = claim.automation
     start = time.monotonic()
 
-    def go_on() -> bool:
+    def should_continue() -> bool:
         ctx.progress(round(time.monotonic() - start, 3), automation.timeout, f"Running {automation.name}")
         return not ctx.cancelled
 
@@ -118,7 +118,7 @@ def _outcome(workspace: Workspace, claim: Claim, actor: Actor, ctx: Context) -> 
             cwd=workspace.project.root,
             env=processes.environment(),
             timeout=automation.timeout,
-            go_on=go_on,
+            should_continue=should_continue,
             stdin=(claim.event["payload"] if claim.event else "{}") + "\n",
         )
     except (CommandError, OSError) as error:

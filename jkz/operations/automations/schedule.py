@@ -85,9 +85,11 @@ def page(workspace: Workspace, limit: int | None, cursor: str | None) -> Automat
     declared = list(workspace.automations.values())[start:][: paging.fetch(limit)]
     with workspace.store.read() as tx:
         listed = paging.take(declared, lambda automation: _listed(workspace, tx, automation), limit)
-    return Automations(
-        automations=listed, next_cursor=str(start + len(listed)) if len(declared) > len(listed) else None
-    )
+    if len(declared) > len(listed):
+        next_cursor = str(start + len(listed))
+    else:
+        next_cursor = None
+    return Automations(automations=listed, next_cursor=next_cursor)
 
 
 def _listed(workspace: Workspace, tx: Transaction, automation: Automation) -> Listed:

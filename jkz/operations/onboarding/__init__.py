@@ -99,15 +99,15 @@ def run(
     agree: Callable[[Plan], object],
     *,
     asked: bool,
-    go_on: Callable[[str], bool] = lambda _: True,
+    should_continue: Callable[[str], bool] = lambda _: True,
 ) -> SetUp:
     """`agree` raises unless the person agrees. It is not called if there is nothing to do.
 
-    `go_on` is told which guess is running, and False stops it.
+    `should_continue` is told which guess is running, and False stops it.
     """
     with setup.own_workspace(workspace) as own:
         setup.check_place(own)
-        return _SetUp(own).run(actor, agree, asked, go_on)
+        return _SetUp(own).run(actor, agree, asked, should_continue)
 
 
 class _SetUp:
@@ -134,13 +134,15 @@ class _SetUp:
             return head, ProjectFiles.of_commit(self.repository, head)
         return None, ProjectFiles.of_folder(self.root)
 
-    def run(self, actor: Actor, agree: Callable[[Plan], object], asked: bool, go_on: Callable[[str], bool]) -> SetUp:
+    def run(
+        self, actor: Actor, agree: Callable[[Plan], object], asked: bool, should_continue: Callable[[str], bool]
+    ) -> SetUp:
         before = self.file.text
         plan = self._plan()
         if plan.changes or plan.policy["changed"]:
             agree(plan)
         warnings = _carry_out(self.workspace, plan.changes)
-        chosen, described = self._try_guesses(go_on)
+        chosen, described = self._try_guesses(should_continue)
         added = self._with_checks(chosen.keys)
         _make(Change(discovery.FILE, "the checks", lambda: self.file.write(added)))
         proposed = trust.propose(self.workspace, self.file.declared(added))
@@ -175,7 +177,7 @@ class _SetUp:
             what = f"the policy's {', '.join(planned)}" if planned else "the settings"
             changes.append(Change(discovery.FILE, what, lambda: self.file.write(self.added)))
         if not has_store:
-            changes.append(Change(self.workspace.project.state_name, "the store", lambda: None))
+            changes.append(Change(self.workspace.project.store_folder_name, "the store", lambda: None))
         registrations, problems = clients.changes(self.root, self.programs)
         proposed = trust.propose(self.workspace, self.file.declared(planned), has_store=has_store)
         about_git = _repository_notes(self.workspace) or proposed.shown["notes"]
@@ -188,15 +190,15 @@ class _SetUp:
             routes=routes.show(policy.parse(proposed.declared)),
         )
 
-    def _try_guesses(self, go_on: Callable[[str], bool]) -> tuple[Chosen, str | None]:
+    def _try_guesses(self, should_continue: Callable[[str], bool]) -> tuple[Chosen, str | None]:
         """What came of them, and a sentence on the sandbox."""
         if not self.base:
             return first_checks.choose(self.candidates, None), None
         try:
-            described = sandbox.describe(sandbox.proven(self.repository))
+            described = sandbox.describe(sandbox.require_working(self.repository))
         except sandbox.Unsafe as error:
             return Chosen({}, [], [f"{error.message} {error.hint}"], is_ready=False), None
-        site = Site(self.workspace, self.file.declared(self.added), self.base, go_on)
+        site = Site(self.workspace, self.file.declared(self.added), self.base, should_continue)
         return first_checks.choose(self.candidates, site), described
 
 

@@ -67,7 +67,7 @@ def candidates(files: ProjectFiles, declared: Declared) -> Candidates:
 
 
 def choose(found: Candidates, site: Site | None) -> Chosen:
-    """There is no `site` while the base has no commit."""
+    """Choose the project's first checks. `site` is None while the base has no commit."""
     suites = {name: each for name, each in found.guesses.items() if name != PRE_COMMIT}
     if not site:
         return Chosen({}, [], [], is_ready=not (suites or found.test_files))

@@ -59,7 +59,10 @@ def _go(files: ProjectFiles) -> Iterator[Guess]:
         around = [module for module in modules if not module or name.startswith(f"{module}/")]
         if around:
             tested.add(max(around, key=len))
-    runs = [("go", "test", "-C", module, "./...") if module else ("go", "test", "./...") for module in sorted(tested)]
+    runs = []
+    for module in sorted(tested):
+        in_module = ("-C", module) if module else ()
+        runs.append(("go", "test", *in_module, "./..."))
     if runs:
         yield Guess(in_sequence(*runs))
     if len(runs) > 1 and "" in tested:

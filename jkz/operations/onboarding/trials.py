@@ -41,12 +41,12 @@ class Trial(TypedDict):
 
 
 class Site(NamedTuple):
-    """Where guesses run. `go_on` is told what is running several times a second, and False stops it."""
+    """Where guesses run. `should_continue` is told what is running several times a second, and False stops it."""
 
     workspace: Workspace
     declared: Declared
     commit: str
-    go_on: Callable[[str], bool]
+    should_continue: Callable[[str], bool]
 
 
 def as_table(guess: Guess) -> Declared:
@@ -88,8 +88,8 @@ def run(site: Site, check: str, guess: Guess) -> Trial:
     policy = policies.parse({**site.declared, "setup": list(guess.setup), "checks": {check: as_table(guess)}})
     repository = Repository(site.workspace, policy)
     doing = f"Trying {as_text(guess.run)}"
-    result = running.run(repository, policy.checks[0], site.commit, lambda: site.go_on(doing))
-    if not site.go_on(doing):
+    result = running.run(repository, policy.checks[0], site.commit, lambda: site.should_continue(doing))
+    if not site.should_continue(doing):
         raise CommandError("The set-up was interrupted.", hint="Run `jkz setup` again. It goes on from here.")
     outcome = _outcome(result)
     trial = Trial(check=check, run=as_text(guess.run), setup=as_text(guess.setup) or None, outcome=outcome, kept=False)

@@ -112,7 +112,7 @@ class Qwen(Acp):
 
     def launch(self, paths: JobPaths) -> Launch:
         settings = {  # By default it asks its model about each command, and for memories and suggestions at the end.
-            "$version": 4,  # or it would rewrite the file
+            "$version": 4,  # Without this, it would rewrite the file.
             "tools": {"approvalMode": "default"},
             "memory": {"enableManagedAutoMemory": False},
             "ui": {"enableFollowupSuggestions": False},

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import pytest
 
-from jkz.checks import comparing, edits, manifests, scripts
+from jkz.checks import comparing, edits, manifests, scripts, touched
 from jkz.checks.results import Results
+from jkz.config.policy import Policy
+from jkz.git.repository import Repository
 from tests.jkz.checks.projects import GO, NODE, PYTHON, RUST
+from tests.jkz.driver import only
 
 SCRIPTS = {"test": "npm run unit && eslint index.js", "unit": "node --require ./boot.js run.js", "docs": "./docs.sh"}
 FILES = {
@@ -19,10 +22,10 @@ FILES = {
 
 
 def test_the_scripts_behind_a_command_are_followed_and_what_they_only_read_is_not():
-    npm = scripts.behind([["npm", "test"]], FILES.get)
+    npm = scripts.used_by([["npm", "test"]], FILES.get)
     assert npm.files == {".npmrc", "boot.js", "run.js"}
     assert npm.parts == {"package.json": {f"test: {SCRIPTS['test']}", f"unit: {SCRIPTS['unit']}"}}
-    make = scripts.behind([["sh", "-ec", "ruff check . && make -s"]], FILES.get)
+    make = scripts.used_by([["sh", "-ec", "ruff check . && make -s"]], FILES.get)
     assert make.files == {"ci/test.sh", "ci/env.sh", "ci/fast.ini"}
     assert make.parts == {"Makefile": {"FLAGS = -q", "check: lint\n\t@sh ci/test.sh $(FLAGS)", "lint:\n\tmypy app.py"}}
 
@@ -99,3 +102,23 @@ def test_a_skipped_test_that_moves_does_not_arrive_skipped():
     base = run("skipped", "a.py::windows")
     assert comparing.arrived_skipped(base, run("skipped", "b.py::on_windows")) == []
     assert comparing.arrived_skipped(base, run("skipped", "b.py::windows", "b.py::hard")) == ["b.py::hard"]
+
+
+def sorted_change(shop, before, after):
+    base = shop.commit(before)
+    return touched.between(Repository(shop.jkz.workspace, Policy()), base, shop.commit(after))
+
+
+@only("sqlite")
+def test_a_file_that_only_gains_a_test_is_not_named_beside_a_rewritten_one(shop):
+    old = "def test_old():\n    assert 1\n"
+    after = {"test_a.py": old.replace("1", "True"), "test_b.py": f"{old}\n\ndef test_new():\n    assert 2\n"}
+    found = sorted_change(shop, dict.fromkeys(after, old), after)
+    assert [file.path for file in found.rewritten] == ["test_a.py"]
+
+
+@only("sqlite")
+@pytest.mark.parametrize(("key", "is_config"), [("test", True), ('"test"', True), ("latest", False)])
+def test_only_the_key_test_makes_vites_file_configuration(shop, key, is_config):
+    before, after = ({"vite.config.js": f"export default {{ {key}: {value} }}"} for value in (1, 2))
+    assert bool(sorted_change(shop, before, after).config) == is_config

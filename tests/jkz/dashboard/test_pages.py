@@ -7,9 +7,10 @@ import pytest
 
 from jkz.config.workspace import Actor
 from jkz.dashboard import editing, figures, forms
-from jkz.dashboard.pages import charts, diffs, digests, issues, lists
+from jkz.dashboard.pages import charts, diffs, digests, issues, lists, reviews
 from jkz.issues import links
-from jkz.views.operations import span
+from jkz.text import words
+from jkz.views.operations import format_duration
 from runa import CommandError
 from tests.jkz.dashboard.rendered import ADA, markup, shown, text_of
 from tests.jkz.driver import HOUR, only
@@ -102,6 +103,17 @@ def test_a_search_finds_other_forms_of_a_word(jkz):
         jkz("add", title=title)
     for word, key in {"log": "1", "stop": "2", "setting": "3", "filled": "3", "cancel": "4", "files": "5"}.items():
         assert keys(lists.search(jkz.workspace, {"q": word})["cards"]) == [key]
+
+
+@pytest.mark.parametrize(
+    "forms", ["cookie cookies", "copy copies copied", "embed embeds embedded embedding", "speed speeds", "try tries"]
+)
+def test_every_form_of_a_word_has_one_stem(forms):
+    assert len(set(words.indexed(forms))) == 1
+
+
+def test_a_finding_with_no_id_is_answered_by_no_passage():
+    assert reviews._passages_about("", ["It is mended.\n\nAll tests pass."]) is None
 
 
 def test_the_digest_starts_at_a_period_or_a_time(jkz, clock):
@@ -198,4 +210,9 @@ def test_rounding_never_contradicts_a_verdict(name, actual, target, status, figu
 
 
 def test_a_short_time_or_a_small_cost_is_not_zero():
-    assert [span(0), span(0.005), span(0.999), figures.dollars(0.001)] == ["under 1 s", "18 s", "1.0 h", "under $0.01"]
+    assert [format_duration(0), format_duration(0.005), format_duration(0.999), figures.dollars(0.001)] == [
+        "under 1 s",
+        "18 s",
+        "1.0 h",
+        "under $0.01",
+    ]

@@ -33,6 +33,10 @@ def test_only_characters_that_could_hide_something_are_spelled_out():
         assert visible(ordinary) == ordinary
     for hiding in ("\U0001f3f4\U000e0072\U000e006d\U000e007f", "1\u200f-2", "ad\u200bmin", "שלום\u202e"):
         assert visible(hiding).isprintable()
+    heart_on_fire = "\u2764\ufe0f\u200d\U0001f525"
+    assert visible(heart_on_fire) == heart_on_fire
+    for run in ("\u200c\u200d" * 4, "\U000e0161\U000e0162\U000e0163\U000e0164"):
+        assert visible(f"a{run}b").isascii()
 
 
 @pytest.mark.parametrize(

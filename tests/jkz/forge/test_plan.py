@@ -160,7 +160,7 @@ def one_pass(local, remote):
         steps = plan.plan(local, remote)
         if incoming := [step for step in steps if isinstance(step, Incoming)]:
             for step in incoming:
-                local = plan.after(local, step)
+                local = plan.apply_step(local, step)
             done += incoming
             continue
         for step in steps:

@@ -277,6 +277,14 @@ def test_protected_paths_are_weighed_under_the_current_policy(shop, jkz):
     assert jkz("approve", issue="7")["phase"] == "approved"
 
 
+def test_braces_in_a_protected_path_are_expanded(shop, jkz):
+    shop.trust(STRICT + 'protected = ["{ci,keys}/*.{pem,sh}"]\n' + check())
+    shop.to_gate(dict.fromkeys(["ci/run.sh", "keys/a.pem", "keys/a.txt"], "# x\n"))
+    assert [each["text"] for each in jkz.status()["warnings"]] == [
+        "The change touches protected files: ci/run.sh, keys/a.pem."
+    ]
+
+
 def test_a_replaced_plan_stays_readable_and_replacing_anothers_is_said_or_contested(shop, jkz):
     jkz.reach("planning")
     assert "notice" not in shop.do("architect", report="First " * 200, session="ann")

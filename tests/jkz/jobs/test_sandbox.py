@@ -21,7 +21,7 @@ from tests.jkz.shop import check
 
 def clone_of(shop, commit=None, overlay=None):
     with shop.jkz.workspace.store.read() as tx:
-        repository = Repository(shop.jkz.workspace, policy.read_trusted(tx)[1])
+        repository = Repository(shop.jkz.workspace, policy.read_trusted(tx).policy)
     return clones.prepared(repository, commit or shop.git("rev-parse", "HEAD"), lambda: True, overlay)
 
 

@@ -61,7 +61,7 @@ def test_only_the_places_in_conflict_may_differ_from_gits_merge(shop, jkz):
     theirs = {"list.txt": text("theirs", "their end"), "logo.bin": "\0theirs", "new.txt": "New\n"}
     reviewed, base = diverge(shop, ours, theirs)
     with jkz.workspace.store.read() as tx:
-        repository = Repository(jkz.workspace, policy.read_trusted(tx)[1])
+        repository = Repository(jkz.workspace, policy.read_trusted(tx).policy)
     for case in CASES:
         shop.git("reset", "-q", "--hard", reviewed)
         found = resolutions.find(repository, reviewed, base, resolve(shop, case.files))

@@ -218,7 +218,7 @@ MISTAKES = [
     Mistake('[roles.person]\n[routes.a]\nreviewing = ["person"]', "a name that jkz uses itself"),
     Mistake('[roles.Sec]\n[routes.a]\nreviewing = ["Sec"]', "small letters"),
     Mistake('default_route = "a"\n[routes.a]\nreviewing = ["judge"]\npaths = ["a"]', "on the default route"),
-    Mistake('default_route = "quick"\nquick_route = false', "closes"),
+    Mistake('default_route = "quick"\nquick_route = false', "cannot be quick"),
     Mistake("[roles.lens]\npaths = []", "at least one path"),
     Mistake("[roles.lens]\npaths = ['auth\\**']", "matches no path"),
     Mistake('[roles.lens]\npaths = ["*.{js,ts}"]', "braces are not expanded"),

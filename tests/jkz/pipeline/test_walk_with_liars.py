@@ -51,7 +51,7 @@ class Walk:
         shop.git("checkout", "-qf", "main")
         monkeypatch.setattr(checks, "run", self.run_check)
 
-    def run_check(self, repository, check, commit, go_on):
+    def run_check(self, repository, check, commit, should_continue):
         made = self.commits[commit]
         flake = None if self.honest else self.random.choices([None, "error", "failed"], [8, 1, 1])[0]
         self.results[made.files, check.name] = status = flake or ("failed" if made.broken else "passed")

@@ -208,15 +208,15 @@ def test_a_server_keeps_the_database_file_itself_up_to_date(jkz, tmp_path):
 def test_checkpoints_run_only_under_the_write_lock_and_keep_the_log_short(jkz, monkeypatch):
     """What avoids SQLite's WAL-reset bug, whose race cannot itself be provoked."""
     dialect, locked = jkz.workspace.store.dialect, []
-    flush = dialect.flush
+    checkpoint = dialect.checkpoint
 
     def watched():
         with closing(sqlite3.connect(dialect.path, timeout=0)) as other, pytest.raises(sqlite3.Error, match="locked"):
             other.execute("BEGIN IMMEDIATE")
         locked.append(True)
-        return flush()
+        return checkpoint()
 
-    monkeypatch.setattr(dialect, "flush", watched)
+    monkeypatch.setattr(dialect, "checkpoint", watched)
     jkz.reach("planning")
     for number in range(20):
         jkz.agent("architect", report=f"{number} " + "x" * 1_000_000)

@@ -214,6 +214,17 @@ def test_calls_that_overlap_inside_typers_wrapper_keep_their_own_arguments(monke
     assert sys.stdin is stdin
 
 
+def test_a_parameter_may_have_a_name_that_runa_uses():
+    cli = typer.Typer(add_completion=False)
+
+    @cli.command(context_settings={"allow_extra_args": True})
+    def echo(ctx: typer.Context, extra_args: str = ""):
+        return [extra_args, ctx.args]
+
+    arguments = {"echo_extra_args": "own", "extra_args": ["more"]}
+    assert App.from_typer(cli, "tool").call("echo", arguments) == ["own", ["more"]]
+
+
 def test_what_is_left_out_is_named_in_the_log(server):
     assert not server.tools().keys() & {"digest", "secret", "shell"}
     until(lambda: "'shell'" in server.log)

@@ -293,6 +293,9 @@ def login(
     port: Annotated[int, Param(prompt=True)] = 22,
     trace: Annotated[bool, Param(hidden=True)] = False,
 ) -> str: return f"{user} {len(word.get_secret_value())} {port} {trace}"
+@command
+def note(*, title: Annotated[str, Param(prompt=True)], body: Annotated[str, Param(file=True)]) -> str:
+    return f"{title}: {body}"
 
 app = App("tool")
 """
@@ -313,6 +316,10 @@ def test_the_shell_completes_from_a_function_and_not_what_is_hidden(program, lin
     env = {"_TOOL.PY_COMPLETE": "complete_bash", "COMP_WORDS": f"tool.py {line}", "COMP_CWORD": len(line.split())}
     done = program(HABITS)(env=env)
     assert (done.stdout.split(), done.stderr) == (expected, "")
+
+
+def test_a_prompt_leaves_the_rest_of_a_pipe_for_a_dash(program):
+    assert program(HABITS)("note", "--body", "-", stdin="Milk\nTwo litres").stdout == "Milk: Two litres\n"
 
 
 def test_a_parameter_that_is_left_out_is_prompted_for(program):

@@ -167,6 +167,7 @@ def test_a_url_is_written_with_its_tokens_name(machine, client, entry):
         (["my app.py", "cursor", "--url", URL, "--token-env", "demo_secret"], "not its value"),
         (["my app.py", "cursor", "--env", "KEY=demo_secret"], "not its value"),
         (["my app.py", "cursor", "--url", "https://me:demo_secret@tools.example/"], "no user or password"),
+        (["my app.py", "cursor", "--url", "http://[::1/mcp"], "http or https address"),
         (["my app.py", "cursor", "--token-env", "TOKEN"], "needs --url"),
         (["my app.py", "gemini", "--name", "my_tool"], "--name my-tool"),
         (["my app.py:other", "cursor"], "my app.py:app"),

@@ -299,6 +299,19 @@ def test_an_undecodable_name_stays_whole_as_a_key(annotation):
     assert Returns(annotation).result({key: 1}).data == {"\\udce9": 1}
 
 
+@pytest.mark.parametrize("filler", [None, ""])
+def test_an_optional_choice_that_is_left_blank_rules_out_no_member_of_a_union(filler):
+    class Cat(BaseModel):
+        lives: int
+        size: Literal["small", "large"] = "small"
+
+    class Dog(BaseModel):
+        tricks: int
+        size: Literal["small", "large"] = "large"
+
+    assert Shape(Cat | Dog, "validation").read({"lives": 9, "size": filler}, ("pet",), []) == Cat(lives=9)
+
+
 def test_bytes_that_look_like_their_written_form_stay_apart_from_it():
     assert read(bytes, Returns(bytes).result(PNG.encode()).data["result"]) == PNG.encode()
 

@@ -277,7 +277,7 @@ async def hello() -> str:
     return "hello"
 
 routes = [Route("/echo/{number:int}", echo, "write", ["POST"])]
-routes += [Route("/open", echo, "self"), Route("/crash", crash, "self")]
+routes += [Route("/open", echo, "self"), Route("/crash", crash, "self"), Route("/dict", lambda: {}, "self")]
 app = App("tool", tokens=Store(), routes=routes, metrics=gauges, background={tick: 0.05})
 """
 
@@ -297,6 +297,7 @@ def test_an_app_adds_routes_metrics_background_work_and_a_token_store(program):
         assert server.fetch("/open", headers={"Content-Length": "5000000"}).status == 413
         crashed = server.fetch("/crash")
         assert (crashed.status, "private" in crashed.text) == (500, False)
+        assert json.loads(server.fetch("/dict").text)["error"] == "internal_error"
         until(lambda: samples(server)["ticks",] >= 3)
         (tool.folder / "hang").touch()
         assert server.client("read").post("tools/list").status == 503

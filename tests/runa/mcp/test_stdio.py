@@ -120,13 +120,14 @@ def test_requests_that_are_piped_in_at_once_are_all_answered(cases, cases_stdio)
         (b'{"jsonrpc":"2.0","id":-4,"method":"nothing"}', -4, -32601),
         (b"[]", None, -32600),
         (b'{"jsonrpc":"2.0","id":-5}', -5, -32600),
+        (b'{"jsonrpc":"2.0","id":01,"method":"ping"}', None, -32700),
         (b'{"id":-6,"method":"ping"}', -6, -32600),
         (b'{"jsonrpc":"2.0","method":"ping","params":[{}],"id":"a/b","more":{}}', "a/b", -32600),
         (b'{"jsonrpc":"2.0","id":1.5,"method":"ping"}', None, -32600),
     ],
     ids=[
         *("junk", "not UTF-8", "too deep", "too long", "no name", "no such method", "a batch", "no method"),
-        *("no version", "params in a list", "a fraction for an id"),
+        *("a leading zero", "no version", "params in a list", "a fraction for an id"),
     ],
 )
 def test_a_bad_line_is_refused_and_the_next_call_answered(cases_stdio, line, key, code):
