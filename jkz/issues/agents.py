@@ -1,6 +1,5 @@
 """An agent's two writes. Each is one transaction: check, change, event."""
 
-import heapq
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
@@ -14,11 +13,11 @@ from jkz.issues import (
     deliberations,
     evidence,
     inputs,
-    listing,
     notes,
     records,
     requests,
     scope,
+    search,
     splits,
     status,
 )
@@ -33,7 +32,7 @@ from jkz.pipeline.issue import Event, Facts, Issue, Refusal
 from jkz.pipeline.table import Role
 from jkz.pipeline.warnings import Seen
 from jkz.pipeline.work import Contribution
-from jkz.store import Transaction, event_log, issue_rows, lists
+from jkz.store import Transaction, event_log, issue_rows
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -205,8 +204,7 @@ class _AgentWrite:
         _check_claim(self.write, given)
         with explained(self.actor.surface):
             guards.check_trusted(rules)
-        queues = [lists.walk(self.tx, name) for name in listing.due_for(role, rules)]
-        for row in heapq.merge(*queues, key=lambda row: row["place"]):
+        for row in search.candidates_for(self.tx, role, rules):
             issue = records.issue_in(row)
             checks.refresh(self.tx, self.inspection.policy, issue)
             if (happened := claims.take(issue, role, agent, given.model, rules, self.now)) is not None:

@@ -5,7 +5,7 @@ from itertools import count
 
 from jkz import limits
 from jkz.config.workspace import Actor, Workspace
-from jkz.issues import inputs, listing, records, requests, status
+from jkz.issues import inputs, records, requests, status
 from jkz.issues.inputs import Fields
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
@@ -15,7 +15,7 @@ from jkz.pipeline import casts, guards, holds, moves, steering
 from jkz.pipeline.issue import Event, Issue, Refusal
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.routes import Route
-from jkz.store import Record, Transaction, issue_rows, lists
+from jkz.store import Record, Transaction, issue_lists, issue_rows
 from jkz.text.digests import digest
 from jkz.text.names import choices
 from jkz.text.quoting import quoted
@@ -58,7 +58,7 @@ def add_idea(workspace: Workspace, slug: str, fields: Fields, actor: Actor) -> E
 
 def next_key(inspection: Inspection) -> str:
     prefix = LOCAL_PREFIX if inspection.policy.forge else ""
-    keys = (f"{prefix}{number}" for number in count(listing.highest_number(inspection.tx, prefix) + 1))
+    keys = (f"{prefix}{number}" for number in count(issue_lists.highest_number(inspection.tx, prefix) + 1))
     return next(key for key in keys if not issue_rows.find(inspection.tx, key))
 
 
@@ -216,7 +216,7 @@ def _cycle(tx: Transaction, key: str, wanted: list[str]) -> list[str] | None:
     queue = deque([key])
     while queue:
         needed = queue.popleft()
-        for dependent in lists.keys_on(tx, listing.of_dependency(needed)):
+        for dependent in issue_lists.keys(tx, issue_lists.dependents_of(needed)):
             if dependent not in next_toward_key:
                 next_toward_key[dependent] = needed
                 queue.append(dependent)

@@ -8,11 +8,11 @@ from dataclasses import fields
 from jkz import limits
 from jkz.config import events, schema
 from jkz.config.workspace import Actor, Workspace
-from jkz.issues import changes, listing
+from jkz.issues import changes, indexing
 from jkz.pipeline import guards, proofs
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import CLOSED, PHASES
-from jkz.store import Record, Transaction, automation_rows, issue_rows, lists, to_json
+from jkz.store import Record, Transaction, automation_rows, issue_lists, issue_rows, to_json
 from runa import CommandError
 
 _KEY = re.compile(r"\w[\w./#:-]{0,99}")
@@ -51,14 +51,22 @@ def save(
 ) -> None:
     """Store a change with its events. The last event's id becomes the issue's version."""
     versions = [events.record(tx, _with_commit(event, issue), actor, now, issue.key) for event in happened]
-    row = {**columns(issue), "version": versions[-1], "changed_at": now}
-    if _starts_to_wait(workspace, tx, issue, row["waits_for"]):
-        _queue_waiting(workspace, tx, issue, row)
-    if happened[0].kind == "registered":
-        tx.insert("issue", {"key": issue.key, "registered_at": issue.registered_at, **row})
+    version = versions[-1]
+    old_row = issue_rows.all_columns(tx, issue.key)
+    serial = old_row["serial"] if old_row else versions[0]
+    row = columns(issue) | indexing.changing_columns(issue, serial, version)
+    row.update(version=version, changed_at=now)
+    if old_row:
+        # SQLite rewrites each index whose column is set, even to the same value.
+        tx.update("issue", "key", issue.key, {name: value for name, value in row.items() if value != old_row[name]})
+        indexing.update_rows(tx, issue_in(old_row), issue, serial, version)
     else:
-        tx.update("issue", "key", issue.key, row)
-    listing.update(tx, issue, versions[-1])
+        fixed = {"key": issue.key, "registered_at": issue.registered_at, **indexing.fixed_columns(issue.key, serial)}
+        tx.insert("issue", fixed | row)
+        indexing.update_rows(tx, None, issue, serial, version)
+    has_waited = old_row and old_row["waits_for"] == row["waits_for"]
+    if _needs_a_notice(workspace, issue, row["waits_for"]) and not has_waited:
+        _queue_waiting(workspace, tx, issue, row)
     for event in happened:
         if "completed" in (event.source, event.target):
             _tell_dependents(workspace, tx, issue, actor, now)
@@ -71,7 +79,7 @@ def save(
 def _tell_dependents(workspace: Workspace, tx: Transaction, issue: Issue, actor: Actor, now: int) -> None:
     is_done = issue.phase == "completed"
     note = f"{issue.key} is completed" if is_done else f"{issue.key} is open again"
-    for dependent in map(issue_in, lists.walk(tx, listing.of_dependency(issue.key))):
+    for dependent in map(issue_in, issue_lists.walk(tx, issue_lists.dependents_of(issue.key))):
         unmet = {*dependent.unmet, issue.key}
         if is_done:
             unmet.remove(issue.key)
@@ -108,15 +116,13 @@ def counts(tx: Transaction) -> dict[str, int]:
     return {phase: found.get(phase, 0) for phase in PHASES}
 
 
-def _starts_to_wait(workspace: Workspace, tx: Transaction, issue: Issue, waits_for: str | None) -> bool:
+def _needs_a_notice(workspace: Workspace, issue: Issue, waits_for: str | None) -> bool:
     """A gate that agents may pass needs nobody, and whoever has just approved knows that the merge comes next."""
     if waits_for in (None, "hand-back"):
         return False
     if waits_for == "approve" and workspace.settings.auto_approve and not proofs.to_be_read(issue.test_warnings):
         return False
-    if waits_for == "complete" and issue.approved_round is not None:
-        return False
-    return waits_for != issue_rows.waits_for(tx, issue.key)
+    return waits_for != "complete" or issue.approved_round is None
 
 
 def _queue_waiting(workspace: Workspace, tx: Transaction, issue: Issue, row: Record) -> None:

@@ -13,11 +13,11 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.git import fast_forward, merges
 from jkz.git.merges import Target
 from jkz.git.repository import Repository
-from jkz.issues import commits, listing, merge_checks, records
+from jkz.issues import commits, merge_checks, records
 from jkz.issues.commits import Diff
 from jkz.pipeline import moves
 from jkz.pipeline.issue import PERSON, Change, Issue
-from jkz.store import Transaction, lists
+from jkz.store import Transaction, issue_lists
 from jkz.text.names import first_few
 from runa import CommandError, Context
 
@@ -147,7 +147,7 @@ def _by_hand(key: str, merge: str | None = None) -> str:
 
 def _dependents(workspace: Workspace, key: str) -> list[str]:
     with workspace.store.read() as tx:
-        dependents = map(records.issue_in, lists.walk(tx, listing.of_dependency(key)))
+        dependents = map(records.issue_in, issue_lists.walk(tx, issue_lists.dependents_of(key)))
         return [each.key for each in dependents if each.phase == "completed"]
 
 

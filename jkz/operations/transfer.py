@@ -14,7 +14,7 @@ from typing import Any, TextIO
 from typing_extensions import TypedDict
 
 from jkz import limits
-from jkz.issues import listing, records
+from jkz.issues import indexing, records
 from jkz.operations import drafts
 from jkz.store import Record, Store, Transaction, automation_rows, issue_rows, schema, to_json
 from jkz.store.tables import ADDED_IN_2, ADDED_IN_3, TABLES, Column
@@ -72,7 +72,7 @@ def load(store: Store, path: Path, progress: Progress) -> TransferSummary:
                 done += sum(length for _, length, _ in batch)
                 progress(done, max(size, done), "Importing")
             issue_rows.fill_phase_counts(tx)
-            listing.rebuild(tx)
+            indexing.rebuild(tx)
             automation_rows.end_running(tx)  # such as the backup that wrote the file
     except OSError as error:
         raise limits.invalid(

@@ -21,8 +21,12 @@ def set_route(issue: Issue, route: Route) -> None:
 
 
 def starting_route(issue: Issue, rules: Rules) -> Route:
-    """The route that an issue in ready would begin with. One that has been closed since needs a reviewed plan."""
-    route = rules.route(issue.route) or route_of(issue)
+    """The route that an issue in ready would begin with."""
+    return as_it_starts(rules.route(issue.route) or route_of(issue), rules)
+
+
+def as_it_starts(route: Route, rules: Rules) -> Route:
+    """A route that the policy has closed gets a reviewed plan."""
     if rules.closes(route):
         standard = rules.route(routes.STANDARD.name) or routes.STANDARD
         return route._replace(planning=standard.planning or routes.STANDARD.planning, plan_is_optional=False)

@@ -14,7 +14,7 @@ from jkz.config.git import GitError
 from jkz.config.schema import NOTIFY
 from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository
-from jkz.issues import listing, records
+from jkz.issues import records
 from jkz.jobs.signals import orderly_end
 from jkz.operations.automations import runs, schedule
 from jkz.runner import folders, readiness, turns
@@ -22,7 +22,7 @@ from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause
 from jkz.runner.playing import Shared
 from jkz.runner.report import RunReport, Standing
-from jkz.store import Transaction, event_log, issue_rows, lists
+from jkz.store import Transaction, event_log, issue_lists, issue_rows
 from runa import App, CommandError
 
 POLL_SECONDS = 0.5
@@ -205,7 +205,7 @@ class Run:
     def _candidates(self, tx: Transaction) -> Iterator[tuple[str, int]]:
         """Each issue with its version: the workable ones by priority and age, and then those that only need a look."""
         if not self.requested_keys and not self.allowance.is_spent:
-            for row in lists.walk(tx, listing.FREE):
+            for row in issue_lists.walk(tx, issue_lists.queue()):
                 self._keys_that_count.add(row["key"])
                 yield row["key"], row["version"]
         to_look_at = self.requested_keys or issue_rows.keys_waiting_for_a_person(tx)

@@ -16,9 +16,9 @@ def waiting(tx: Transaction, most: int) -> list[Record]:
     """The issues that wait for a person, longest first, and then those in ready that have dependencies."""
     for_people = "SELECT state, changed_at FROM issue WHERE waits_for IS NOT NULL ORDER BY version LIMIT ?"
     dependent = """SELECT state, changed_at FROM issue WHERE phase = 'ready' AND waits_for IS NULL
-        AND EXISTS (SELECT 1 FROM listing WHERE listing.issue = issue.key AND listing.name LIKE ?)
+        AND EXISTS (SELECT 1 FROM dependency WHERE dependency.key = issue.key)
         ORDER BY version LIMIT ?"""
-    return tx.rows(for_people, most) + tx.rows(dependent, "needs:%", most)
+    return tx.rows(for_people, most) + tx.rows(dependent, most)
 
 
 def failed_rounds(tx: Transaction, since: int, most: int) -> list[Record]:

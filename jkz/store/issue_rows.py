@@ -13,14 +13,13 @@ def find(tx: Transaction, key: str) -> Record | None:
     return tx.row("SELECT state, version, changed_at, waits_for, description FROM issue WHERE key = ?", key)
 
 
+def all_columns(tx: Transaction, key: str) -> Record | None:
+    return tx.row("SELECT * FROM issue WHERE key = ?", key)
+
+
 def phase_of(tx: Transaction, key: str) -> str | None:
     phase: str | None = tx.value("SELECT phase FROM issue WHERE key = ?", key)
     return phase
-
-
-def waits_for(tx: Transaction, key: str) -> str | None:
-    command: str | None = tx.value("SELECT waits_for FROM issue WHERE key = ?", key)
-    return command
 
 
 def keys_waiting_for_a_person(tx: Transaction) -> list[str]:

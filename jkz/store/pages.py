@@ -8,19 +8,6 @@ def count_waiting(tx: Transaction, most: int) -> int:
     return int(tx.value(sql, most))
 
 
-def count_listed(tx: Transaction, name: str, before: int, most: int) -> int:
-    """How many issues of a list have a place below `before`."""
-    sql = "SELECT COUNT(*) FROM (SELECT 1 FROM listing WHERE name = ? AND place < ? ORDER BY place LIMIT ?) found"
-    return int(tx.value(sql, name, before, most))
-
-
-def first_listed(tx: Transaction, name: str, most: int) -> list[Record]:
-    sql = """SELECT state, changed_at, waits_for
-        FROM (SELECT issue, place FROM listing WHERE name = ? ORDER BY place LIMIT ?) shown
-        JOIN issue ON key = shown.issue ORDER BY place"""
-    return tx.rows(sql, name, most)
-
-
 def said_in_round(tx: Transaction, key: str, round_number: int, most: int) -> list[Record]:
     """A round's latest reports and verdicts, oldest first. Those that were replaced are among them."""
     sql = "SELECT * FROM deliberation WHERE issue = ? AND round = ? ORDER BY id DESC LIMIT ?"

@@ -31,6 +31,8 @@ ADDED_IN_2 = {
 }
 # What version 3 added, likewise.
 ADDED_IN_3 = {"job": {"proof": Column((str, NoneType), dict)}}
+# The issue's columns that an import derives again.
+DERIVED = ("serial", "number_prefix", "number", "route", "due_roles", "queue_place", "board_place")
 # Each table's first column is its key.
 TABLES: dict[str, dict[str, Column]] = {
     "issue": _each(TEXT, "key phase")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.compatibility.versions import STORED_BY, TODAY, Session, Version, lost
+from tests.compatibility.versions import RELEASE, STORED_BY, TODAY, Session, Version, lost
 from tests.jkz.postgres import Postgres
 
 pytestmark = pytest.mark.outside
@@ -120,6 +120,40 @@ def test_the_store_and_its_settings_open_whole_and_the_work_goes_on(written):
         assert [each["issue"] for each in today.data(f"jkz get-status --query {word}")["issues"]] == ["ENG-9"]
     with today.serve("jkz") as server:
         assert not server.client(written.token).call("get_status")["isError"]
+
+
+BACKLOG = [
+    "add 'Store orders' --labels DB --priority 3",
+    "add 'Export orders' --labels api --labels db --depends-on 1",
+    "add 'Login fails' --labels api --priority 0 --route quick",
+    "add 'Import orders' --labels db",
+    "transition-phase 4 planning",
+    "add Dropped --labels db",
+    "cancel 5",
+]
+SEARCHES = ["--free", "--free --label db", "--label db", "--label db --phase cancelled", "--query order --label api"]
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_backlog_keeps_its_labels_order_and_dependencies(request, installed, tmp_path, store):
+    def found(session):
+        pages = session.jkz_lines([f"get-status {search}" for search in SEARCHES])
+        return [[each["issue"] for each in page["issues"]] for page in pages]
+
+    variables = {}
+    if store == "postgres":
+        variables["JKZ_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+    before = Version(installed(RELEASE) / "venv/bin").at(tmp_path / "shop", **variables)
+    before.text("jkz init-project")
+    before.jkz_lines(BACKLOG)
+    expected = found(before)
+    today = TODAY.at(before.folder, **variables)
+    assert found(today) == expected == [["3", "4", "1"], ["4", "1"], ["4", "2", "1"], ["5"], ["2"]]
+    assert today.data("jkz set-agent '*' builder --session ann")["issue"] == "3"
+    assert today.data("jkz set-agent '*' architect --session bob")["issue"] == "4"
+    assert today.data("jkz add Next")["issue"] == "6"
+    with pytest.raises(AssertionError, match="cycle of dependencies"):
+        today.text("jkz edit 1 --depends-on 2")
 
 
 def test_an_export_imports_whole(written, tmp_path):

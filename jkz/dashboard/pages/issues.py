@@ -7,14 +7,14 @@ from jkz.dashboard.fields import number
 from jkz.dashboard.pages import Query, Values, files, lists, reviews
 from jkz.dashboard.pages.files import Span
 from jkz.forge import reverts
-from jkz.issues import changes, deliberations, jobs, listing, notes, people, records, status
+from jkz.issues import changes, deliberations, jobs, notes, people, records, status
 from jkz.issues.inspection import Inspection
 from jkz.issues.people import Story
 from jkz.operations import cost
 from jkz.pipeline import guards, proofs
 from jkz.pipeline.issue import Issue, Warning
 from jkz.pipeline.table import CLOSED
-from jkz.store import pages
+from jkz.store import issue_lists, pages
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -51,7 +51,7 @@ def issue(workspace: Workspace, query: Query) -> Values:
             "texts": _text_digests(story),
             "unresolved": deliberations.unresolved(tx, shown_issue),
             "needs": lists.cards(tx, [records.fetch(tx, each) for each in shown_issue.depends_on]),
-            "needed_by": lists.cards(tx, pages.first_listed(tx, listing.of_dependency(key), lists.ROWS)),
+            "needed_by": lists.cards(tx, issue_lists.first(tx, issue_lists.dependents_of(key), lists.ROWS)),
             "log": events.page(tx, key, EVENTS, query.get("cursor")),
             "spent": cost.measure(tx, issue=key, most=1)["total"],
             "reviewed": reviewed,

@@ -8,19 +8,20 @@ from typing import NamedTuple
 from jkz import clock, limits, paging
 from jkz.config.workspace import Workspace
 from jkz.dashboard.pages import Query, Values
-from jkz.issues import listing, records
+from jkz.issues import indexing, records
 from jkz.issues import search as searching
 from jkz.jobs import leases
 from jkz.pipeline import guards, holds, rounds
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import OPEN, PHASES
-from jkz.store import Record, Transaction, agent_jobs, lists, pages
+from jkz.store import Record, Transaction, agent_jobs, issue_lists, pages
 from runa import CommandError
 
 CARDS = 10
 ROWS = 50
 MOST_COUNTED = 100
 SHOWN_LABELS = 12
+END_OF_WAITING = indexing.TIER  # In a column, the issues that wait for a person are the first tier.
 
 
 class Card(NamedTuple):
@@ -59,14 +60,14 @@ def phase(workspace: Workspace, query: Query) -> Values:
     if chosen not in PHASES:
         raise CommandError("There is no such phase.", code="not_found")
     with workspace.store.read() as tx:
-        page = _page(tx, lists.walk(tx, listing.of_column(chosen, label), after=_cursor(query)))
+        page = _page(tx, issue_lists.walk(tx, issue_lists.board_column(chosen, label), after=_cursor(query)))
         return {**page, "phase": chosen, "label": label, "column": _column(tx, chosen, label, records.counts(tx), 0)}
 
 
 def waiting(workspace: Workspace, query: Query) -> Values:
     label = _label(query)
     with workspace.store.read() as tx:
-        counts = {phase: _count(tx, phase, label, listing.NOT_WAITING) for phase in OPEN}
+        counts = {phase: _count(tx, phase, label, END_OF_WAITING) for phase in OPEN}
         groups = {
             phase: Column(_first(tx, phase, label, min(count, ROWS)), count, count)
             for phase, count in counts.items()
@@ -121,17 +122,17 @@ def _card(row: Record, leased: dict[tuple[str, str], bool]) -> Card:
 
 def _column(tx: Transaction, phase: str, label: str | None, counts: dict[str, int], most: int = CARDS) -> Column:
     count = _count(tx, phase, label, paging.END) if label else counts[phase]
-    return Column(_first(tx, phase, label, min(count, most)), count, _count(tx, phase, label, listing.NOT_WAITING))
+    return Column(_first(tx, phase, label, min(count, most)), count, _count(tx, phase, label, END_OF_WAITING))
 
 
 def _first(tx: Transaction, phase: str, label: str | None, most: int) -> list[Card]:
     if not most:
         return []
-    return cards(tx, pages.first_listed(tx, listing.of_column(phase, label), most))
+    return cards(tx, issue_lists.first(tx, issue_lists.board_column(phase, label), most))
 
 
 def _count(tx: Transaction, phase: str, label: str | None, before: int) -> int:
-    return pages.count_listed(tx, listing.of_column(phase, label), before, MOST_COUNTED)
+    return issue_lists.count(tx, issue_lists.board_column(phase, label), before=before, most=MOST_COUNTED)
 
 
 def _page(tx: Transaction, found: Iterable[Record]) -> Values:

@@ -6,9 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from jkz.issues import listing, records
+from jkz.issues import indexing, records
 from jkz.pipeline import claims
 from jkz.pipeline.table import CLOSED
+from jkz.store import issue_lists
+from jkz.store.tables import DERIVED
 from tests import processes
 from tests.jkz.driver import JKZ, MINUTE, PASSING, only
 from tests.jkz.shop import codes
@@ -154,7 +156,7 @@ def test_issues_are_found_by_label_key_and_words_a_page_at_a_time(jkz):
 
 
 def test_a_search_reads_past_long_stretches_that_do_not_match(jkz, monkeypatch):
-    monkeypatch.setattr("jkz.store.lists.FIRST_BATCH", 1)
+    monkeypatch.setattr("jkz.store.issue_lists.FIRST_BATCH", 1)
     for title in ["Export orders", *["Export", "Orders"] * 4, "Export orders"]:
         jkz("add", title=title)
     assert found(jkz, query="export orders", free=True) == found(jkz, query="export orders")[::-1] == ["1", "10"]
@@ -236,7 +238,9 @@ def test_the_lists_agree_with_the_issues_whatever_happens_to_them(jkz, clock):
         }
     assert {"qa", "completed", "cancelled"} <= phases
     with jkz.workspace.store.write() as tx:  # as an import does
-        kept = tx.rows(everything := "SELECT * FROM listing ORDER BY issue, name")
-        tx.run("DELETE FROM listing")
-        listing.rebuild(tx)
-        assert tx.rows(everything) == kept
+        kept = [tx.rows(f"SELECT * FROM {table} ORDER BY 1, 2") for table in ("issue", *issue_lists.TABLES)]
+        for table in issue_lists.TABLES:
+            tx.run(f"DELETE FROM {table}")
+        tx.run(f"UPDATE issue SET {' = NULL, '.join(DERIVED)} = NULL")
+        indexing.rebuild(tx)
+        assert [tx.rows(f"SELECT * FROM {table} ORDER BY 1, 2") for table in ("issue", *issue_lists.TABLES)] == kept

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from jkz.store import Store, schema
-from jkz.store.tables import TABLES
+from jkz.store.tables import DERIVED, TABLES
 from runa import CommandError
 from tests import processes
 from tests.jkz.driver import code_of, only, payload
@@ -20,7 +20,9 @@ from tests.jkz.postgres import PASSWORD
 
 FIXTURES = Path(__file__).with_name("fixtures")
 NOT_EXPORTED = {
-    "listing",
+    "issue_label",
+    "title_word",
+    "dependency",
     "schema_migration",
     "check_run",
     "phase_count",
@@ -44,6 +46,7 @@ def test_the_version_counts_the_migrations_and_an_export_covers_every_column(jkz
         db = tx.dialect.db
         tables = [name for name in db.get_tables() if name not in NOT_EXPORTED and not name.startswith("passage_words")]
         columns = {name: {column.name for column in db.get_columns(name)} for name in tables}
+    columns["issue"] -= set(DERIVED)
     assert columns == {name: set(table) for name, table in TABLES.items()}
 
 
@@ -203,6 +206,12 @@ def test_no_call_scans_a_table_that_grows_with_the_history(jkz):
     ):
         jkz(command)
     jkz("get_status", phase="qa")
+    jkz("add", title="Export orders", labels=["api"], depends_on=["7"])
+    for filters in ({"free": True}, {"query": "export orders"}, {"phase": "ready"}, {}):
+        jkz("get_status", **filters)
+        jkz("get_status", label="api", **filters)
+    jkz("complete", issue="7")
+    jkz.agent("architect", "*", session="bob")
     jkz("get_deliberation_state", issue="7")
     jkz("query_governed_patterns")
     jkz("trigger_automation", name="stale-scan")
@@ -213,7 +222,7 @@ def test_no_call_scans_a_table_that_grows_with_the_history(jkz):
             for sql, values in statements
             for row in connection.execute(f"EXPLAIN QUERY PLAN {sql}", values or ())
         ]
-    small = ("phase_count", "schema_migration", "automation", "shelf", "clock", "CONSTANT")
+    small = ("phase_count", "schema_migration", "automation", "shelf", "clock", "CONSTANT", "found")
     assert len(plans) > 100
     assert {(step, sql) for step, sql in plans if step.startswith("SCAN") and not {*step.split()} & {*small}} == set()
 
