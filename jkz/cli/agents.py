@@ -9,9 +9,9 @@ from jkz.issues import reading, status
 from jkz.issues.reading import State
 from jkz.issues.status import Entry, Status
 from jkz.limits import invalid, short
+from jkz.pipeline.contributions import Contribution, Finding
 from jkz.pipeline.issue import Part
 from jkz.pipeline.table import IssueType, Phase, Role, Verdict
-from jkz.pipeline.work import Contribution, Finding
 from jkz.views.deliberations import format_dialog, format_state
 from jkz.views.issues import format_changed, format_status
 from runa import Context, Param, command
@@ -122,12 +122,12 @@ def transition_phase(
     """
     from jkz.issues import asking
     from jkz.issues.inputs import Move, Write
-    from jkz.runner import identity
+    from jkz.runner import job_permissions
 
     write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
     move = Move(to, reason, title, description, issue_type, route, priority, depends_on, labels)
     if workspace.job:
-        return identity.of(workspace).transition(write, move)
+        return job_permissions.of(workspace).transition(write, move)
     return asking.transition(workspace, write, move, ctx, format_dialog)
 
 
@@ -172,17 +172,17 @@ def set_agent(
         request_id: A unique id, for safe retries.
         parts: With a plan: smaller issues to split this one into.
     """
-    from jkz.issues import agents
+    from jkz.issues import agent_writes
     from jkz.issues.inputs import Write
-    from jkz.runner import identity
+    from jkz.runner import job_permissions
 
     write = Write(issue, round, _session(workspace, ctx, session), take_over, request_id)
     given = Contribution(
         role, verdict, report, evidence, findings or [], false_positives or [], pr, commit, model, tokens, parts or []
     )
     if workspace.job:
-        return identity.of(workspace).contribute(write, given)
-    return agents.contribute(workspace, write, given, actor(ctx))
+        return job_permissions.of(workspace).contribute(write, given)
+    return agent_writes.contribute(workspace, write, given, actor(ctx))
 
 
 @command(scope="read", view=format_state)

@@ -11,20 +11,20 @@ from jkz.views.servers import format_added, format_answer, format_checks, format
 from runa import CommandError, Context, Param, command
 
 if TYPE_CHECKING:
-    from jkz.servers import results
+    from jkz.servers import command_results
     from runa.clients import Listing
 
 
 @command("servers list", scope="read", mcp=False, view=format_overview)
-def list_servers(project: Project) -> results.Overview:
+def list_servers(project: Project) -> command_results.Overview:
     """Show the declared servers and the catalogue, with the keys and programs that each lacks."""
-    from jkz.servers import catalogue_servers, declared_servers, results
+    from jkz.servers import catalogue_servers, command_results, declared_servers
     from jkz.servers.catalogue import catalogue
 
     declared = declared_servers(project.root)
-    return results.Overview(
+    return command_results.Overview(
         servers=[
-            results.Declaration(
+            command_results.Declaration(
                 name=name,
                 group=catalogue().get(name, {}).get("group"),
                 description=catalogue().get(name, {}).get("description"),
@@ -37,7 +37,7 @@ def list_servers(project: Project) -> results.Overview:
 
 
 @command("servers add", mcp=False, view=format_added)
-def add_servers(project: Project, *names: str, force: bool = False, dry_run: bool = False) -> results.Added:
+def add_servers(project: Project, *names: str, force: bool = False, dry_run: bool = False) -> command_results.Added:
     """Declare servers from the catalogue in .mcp.json. Keys are written as ${NAME}, never as values.
 
     Args:
@@ -45,10 +45,10 @@ def add_servers(project: Project, *names: str, force: bool = False, dry_run: boo
         force: Replace entries that you have changed.
         dry_run: Show the change and write nothing.
     """
-    from jkz.servers import editing, results
+    from jkz.servers import command_results, editing
 
     selected, edit = editing.add(project.root, _at_least_one(names), force=force, dry_run=dry_run)
-    return results.Added(
+    return command_results.Added(
         added=edit.changed,
         unchanged=[name for name in selected if name not in edit.changed + edit.kept],
         kept=edit.kept,
@@ -59,7 +59,7 @@ def add_servers(project: Project, *names: str, force: bool = False, dry_run: boo
 
 
 @command("servers remove", mcp=False, view=format_removed)
-def remove_servers(project: Project, *names: str, dry_run: bool = False) -> results.Removed:
+def remove_servers(project: Project, *names: str, dry_run: bool = False) -> command_results.Removed:
     """Take servers out of .mcp.json.
 
     Removing a group, or all, keeps jkz-pipeline, your own servers and the entries that you have changed.
@@ -68,14 +68,14 @@ def remove_servers(project: Project, *names: str, dry_run: bool = False) -> resu
         names: Servers, the groups finance and code, or all.
         dry_run: Show the change and write nothing.
     """
-    from jkz.servers import editing, results
+    from jkz.servers import command_results, editing
 
     edit = editing.remove(project.root, _at_least_one(names), dry_run=dry_run)
-    return results.Removed(removed=edit.changed, kept=edit.kept, diff=edit.diff, dry_run=dry_run)
+    return command_results.Removed(removed=edit.changed, kept=edit.kept, diff=edit.diff, dry_run=dry_run)
 
 
 @command("servers check", mcp=False, view=format_checks, exit_code=lambda result: 0 if result["ok"] else 1)
-async def check_servers(project: Project, ctx: Context, *names: str, timeout: float = 60) -> results.Checks:
+async def check_servers(project: Project, ctx: Context, *names: str, timeout: float = 60) -> command_results.Checks:
     """Start or connect to declared servers, and list their tools.
 
     This runs the programs that .mcp.json declares, with your environment. Read that file first in a repository that
@@ -85,11 +85,11 @@ async def check_servers(project: Project, ctx: Context, *names: str, timeout: fl
         names: Servers or groups. Default: all that are declared.
         timeout: Seconds that each may take. They start side by side.
     """
-    from jkz.servers import results, running, select_declared
+    from jkz.servers import command_results, probing, select_declared
 
-    outcomes = await running.probe_all(select_declared(project.root, names or ["all"]), _positive(timeout), ctx)
+    outcomes = await probing.probe_all(select_declared(project.root, names or ["all"]), _positive(timeout), ctx)
     rows = [_checked(name, outcome) for name, outcome in outcomes.items()]
-    return results.Checks(ok=all(row["ok"] for row in rows), servers=rows)
+    return command_results.Checks(ok=all(row["ok"] for row in rows), servers=rows)
 
 
 @command("servers call", mcp=False, view=format_answer)
@@ -100,7 +100,7 @@ async def call_server(
     arguments: Annotated[dict[str, Any] | None, Param(positional=True)] = None,
     *,
     timeout: float = 60,
-) -> results.Answer:
+) -> command_results.Answer:
     """Call one tool of a declared server. This runs the program that .mcp.json declares.
 
     Args:
@@ -109,23 +109,27 @@ async def call_server(
         arguments: The tool's arguments, as one object.
         timeout: Seconds for the start and the call together.
     """
-    from jkz.servers import find_declared, results
+    from jkz.servers import command_results, find_declared
 
     with orderly_end():
         result = await find_declared(project.root, server).call(tool, arguments or {}, timeout=_positive(timeout))
-    answer = results.Answer(content=result["content"], structured=result.get("structuredContent"))
+    answer = command_results.Answer(content=result["content"], structured=result.get("structuredContent"))
     if result.get("isError"):
         raise CommandError(f"{tool} failed: {format_answer(answer)}", code="tool_error")
     return answer
 
 
-def _checked(name: str, outcome: Listing | CommandError) -> results.Checked:
-    from jkz.servers import results
+def _checked(name: str, outcome: Listing | CommandError) -> command_results.Checked:
+    from jkz.servers import command_results
 
     if isinstance(outcome, CommandError):
-        return results.Checked(name=name, ok=False, tools=[], seconds=None, cause=outcome.message, fix=outcome.hint)
+        return command_results.Checked(
+            name=name, ok=False, tools=[], seconds=None, cause=outcome.message, fix=outcome.hint
+        )
     tools = [tool["name"] for tool in outcome.tools]
-    return results.Checked(name=name, ok=True, tools=tools, seconds=round(outcome.seconds, 2), cause=None, fix=None)
+    return command_results.Checked(
+        name=name, ok=True, tools=tools, seconds=round(outcome.seconds, 2), cause=None, fix=None
+    )
 
 
 def _at_least_one(names: tuple[str, ...]) -> list[str]:

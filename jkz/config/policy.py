@@ -11,8 +11,8 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jkz.config import agents, discovery, policy_schema, routes, schema
-from jkz.config.agents import Casting
+from jkz.config import agent_programs, declared_routes, discovery, policy_schema, schema
+from jkz.config.agent_programs import Casting
 from jkz.config.forge import Forge
 from jkz.config.policy_schema import POLICY
 from jkz.config.sandbox import SandboxPolicy
@@ -63,7 +63,7 @@ class Policy(NamedTuple):
     def casting(self, role: Role) -> Casting:
         """A role that an issue began with, and that the policy has dropped since, gets the default's."""
         by_role = {each.role: each for each in self.cast}
-        found = by_role.get(role) or by_role.get(agents.DEFAULT)
+        found = by_role.get(role) or by_role.get(agent_programs.DEFAULT)
         if found:
             return found._replace(role=role)
         return Casting(role, None, "")
@@ -151,8 +151,8 @@ def parse(declared: Mapping[str, Any]) -> Policy:
     values = policy_schema.read(declared)
     fields = {key: value for key, value in values.items() if key in Policy._fields}
     fields["checks"] = tuple(Check(name, **check) for name, check in values.get("checks", {}).items())
-    fields["cast"] = agents.castings(values)
-    fields["routes"] = routes.build(values)
+    fields["cast"] = agent_programs.castings(values)
+    fields["routes"] = declared_routes.build(values)
     fields["sandbox"] = SandboxPolicy(**values.get("sandbox", {}))
     if "forge" in values:
         fields["forge"] = Forge(**values["forge"])

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from jkz import limits
 from jkz.config import forge, sandbox
-from jkz.config.agents import DEFAULT, PROGRAMS
+from jkz.config.agent_programs import DEFAULT, PROGRAMS
 from jkz.config.readers import (
     Reader,
     each,

@@ -4,14 +4,14 @@ from typing import get_args
 
 from jkz import limits
 from jkz.config.workspace import Actor, Workspace
-from jkz.dashboard import merges
+from jkz.dashboard import merge_forms
 from jkz.dashboard.fields import Form, Question, choice, seen_in
 from jkz.forge import refresh
 from jkz.issues import check_runner, commits, notes, people, status
 from jkz.issues.status import Entry
 from jkz.pipeline import proofs
+from jkz.pipeline.contributions import Finding
 from jkz.pipeline.table import Action
-from jkz.pipeline.work import Finding
 from jkz.text.digests import digest
 
 COMMENT = "comment "  # A comment's field is named "comment COMMIT LOCATION".
@@ -31,9 +31,9 @@ def act(workspace: Workspace, form: Form, actor: Actor) -> Entry:
         case "accept_base":
             _accept_failing_base(workspace, form, actor)
         case "merge":
-            merges.merge(workspace, form, actor)
+            merge_forms.merge(workspace, form, actor)
         case "revert":
-            merges.revert(workspace, form, actor)
+            merge_forms.revert(workspace, form, actor)
         case _:
             return _decide(workspace, action, form, actor)
     return status.one(workspace, key)["issues"][0]

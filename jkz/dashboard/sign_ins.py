@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jkz import clock
 from jkz.config.workspace import Workspace, actor
-from jkz.store import sign_ins as stored
+from jkz.store import sign_in_rows
 from jkz.store.tokens import StoredTokens
 from runa import Context, Token
 
@@ -52,14 +52,14 @@ class SignIns:
             return None
         secret = secrets.token_urlsafe(32)
         with workspace.store.write() as tx:
-            stored.remove_expired(tx, clock.now())
-            stored.add(tx, Token.digest_of(secret), token.digest, until=clock.now() + SECONDS)
+            sign_in_rows.remove_expired(tx, clock.now())
+            sign_in_rows.add(tx, Token.digest_of(secret), token.digest, until=clock.now() + SECONDS)
         return secret
 
     def end(self, workspace: Workspace, secret: str) -> None:
         self._operators.discard(Token.digest_of(secret))
         with workspace.store.write() as tx:
-            stored.remove(tx, Token.digest_of(secret))
+            sign_in_rows.remove(tx, Token.digest_of(secret))
 
     def person(self, workspace: Workspace, secret: str) -> Person | None:
         digest = Token.digest_of(secret)
@@ -67,7 +67,7 @@ class SignIns:
         if digest in self._operators:
             return Person(actor(Context()).caller, True, form_key)
         with workspace.store.read() as tx:
-            found = stored.find(tx, digest)
+            found = sign_in_rows.find(tx, digest)
         if not found or _has_run_out(found["until"]):
             return None
         if not (token := _valid(workspace, found["token"])):
@@ -77,7 +77,7 @@ class SignIns:
 
     def why_ended(self, workspace: Workspace, secret: str) -> str:
         with workspace.store.read() as tx:
-            found = stored.find(tx, Token.digest_of(secret))
+            found = sign_in_rows.find(tx, Token.digest_of(secret))
         if not found:
             return f"One by link ends when its dashboard stops, and one by token after {DAYS} days."
         if _has_run_out(found["until"]):

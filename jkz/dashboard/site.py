@@ -10,9 +10,9 @@ from starlette.responses import FileResponse, RedirectResponse, Response
 
 from jkz import clock
 from jkz.config.workspace import Actor, Workspace
-from jkz.dashboard import editing, forms, sign_ins
+from jkz.dashboard import forms, issue_form, sign_ins
 from jkz.dashboard.fields import Form, Question
-from jkz.dashboard.pages import Page, Query, charts, diffs, digests, issues, lists
+from jkz.dashboard.pages import Page, Query, charts, diff_page, digest_page, issue_pages, lists
 from jkz.dashboard.rendering import FOLDER, HEADERS, issue_url, link, render
 from jkz.dashboard.sign_ins import Person, SignIns
 from jkz.dashboard.visits import Visit, error_page, for_people, status_of
@@ -28,18 +28,18 @@ PAGES: dict[str, Page] = {
     "/waiting": lists.waiting,
     "/phases/{phase}": lists.phase,
     "/search": lists.search,
-    "/issues/{issue:path}": issues.issue,
-    "/diff/{issue:path}": diffs.diff,
-    "/jobs/{job}": issues.job,
-    "/new": editing.edit,
-    "/edit/{issue:path}": editing.edit,
-    "/digest": digests.digest,
+    "/issues/{issue:path}": issue_pages.issue,
+    "/diff/{issue:path}": diff_page.diff,
+    "/jobs/{job}": issue_pages.job,
+    "/new": issue_form.edit,
+    "/edit/{issue:path}": issue_form.edit,
+    "/digest": digest_page.digest,
     "/charts": charts.charts,
 }
 FORMS: dict[str, Handler] = {
     "/issues/{issue:path}": forms.act,
-    "/new": editing.save,
-    "/edit/{issue:path}": editing.save,
+    "/new": issue_form.save,
+    "/edit/{issue:path}": issue_form.save,
 }
 REFRESH_SECONDS = 15  # Holds end, agents go idle and branches move, and none of these makes an event.
 OUTPUT_SECONDS = 2  # Nor does a running job's output.
@@ -75,8 +75,8 @@ class Site:
         version = digest([_version(visit.workspace, visit.query), frame["waiting"], visit.person])
         if visit.request.headers.get("jkz-seen") == version:
             return Response(status_code=204, headers=HEADERS)
-        if page is issues.issue and visit.query.get("round"):
-            page = issues.one_round
+        if page is issue_pages.issue and visit.query.get("round"):
+            page = issue_pages.one_round
         template = page.__name__
         return render(template, {**frame, "version": version, **page(visit.workspace, visit.query)})
 
@@ -150,12 +150,12 @@ def _version(workspace: Workspace, query: Query) -> object:
 
 def _refilled(visit: Visit, handler: Handler, error: CommandError) -> Response:
     """The refused form's page, with what was typed. An action on an issue that has changed is not offered again."""
-    if handler is editing.save:
+    if handler is issue_form.save:
         template = "edit"
-        values = editing.edit(visit.workspace, visit.query, visit.form)
+        values = issue_form.edit(visit.workspace, visit.query, visit.form)
     else:
         template = "issue"
-        values = issues.issue(visit.workspace, visit.query)
+        values = issue_pages.issue(visit.workspace, visit.query)
         is_unchanged = values["seen"] == visit.form.get("seen") and visit.form.get("action") in values["offered"]
         if error.code == "conflict" or not is_unchanged:
             raise error

@@ -33,7 +33,7 @@ from jkz.issues.inspection import Inspection
 from jkz.pipeline import moves
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import Event, Issue
-from jkz.store import forge as stored
+from jkz.store import forge_rows
 from jkz.text.digests import digest
 
 PUSH_SECONDS = 60
@@ -170,18 +170,18 @@ def _push(run: Pass, local: Local, remote: Remote, step: Push) -> Remote:
 def _set_status(run: Pass, local: Local, step: SetStatus) -> None:
     """A request that gets no answer may still take effect, even after a later one. So a success is noted first."""
     with run.workspace.store.read() as tx:
-        unanswered = stored.recall(tx, links.UNANSWERED)
+        unanswered = forge_rows.recall(tx, links.UNANSWERED)
     is_success = step.status == statuses.APPROVED
 
     def begin(inspection: Inspection) -> None:
         if is_success:
             _check_version(inspection, local)
             request = {"issue": local.issue.key, "at": clock.now(), "states": ["success"]}
-            stored.remember(inspection.tx, links.UNANSWERED, unanswered | {step.commit: request})
+            forge_rows.remember(inspection.tx, links.UNANSWERED, unanswered | {step.commit: request})
         loading.remember_status(inspection.tx, step.commit, statuses.UNKNOWN)
 
     def end(inspection: Inspection) -> None:
-        stored.remember(inspection.tx, links.UNANSWERED, unanswered)
+        forge_rows.remember(inspection.tx, links.UNANSWERED, unanswered)
         loading.remember_status(inspection.tx, step.commit, step.status)
 
     run.write(begin)
@@ -189,7 +189,7 @@ def _set_status(run: Pass, local: Local, step: SetStatus) -> None:
         run.api.set_status(step.commit, status_name(run.workspace), *step.status)
     except ForgeError as error:
         if error.status and error.status < 500:
-            run.write(lambda inspection: stored.remember(inspection.tx, links.UNANSWERED, unanswered))
+            run.write(lambda inspection: forge_rows.remember(inspection.tx, links.UNANSWERED, unanswered))
         raise
     run.write(end)
 

@@ -9,8 +9,7 @@ from jkz.forge.api import Api
 from jkz.forge.client import ForgeError, Halt
 from jkz.forge.passes import Confirm, Pass
 from jkz.issues import links
-from jkz.store import Transaction
-from jkz.store import forge as stored
+from jkz.store import Transaction, forge_rows
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -60,8 +59,8 @@ def hold(run: Pass, *, phase_label: str | None = None) -> None:
     if run.has_claim:
         return
     with run.workspace.store.read() as tx:
-        own_id = stored.recall(tx, NOTE).get("id")
-        is_new = not stored.count_links(tx)
+        own_id = forge_rows.recall(tx, NOTE).get("id")
+        is_new = not forge_rows.count_links(tx)
     try:
         if not check(run.api, own_id):
             if phase_label and is_new:
@@ -74,7 +73,7 @@ def hold(run: Pass, *, phase_label: str | None = None) -> None:
 
 def take_over(run: Pass, confirm: Confirm | None) -> None:
     with run.workspace.store.read() as tx:
-        own_id = stored.recall(tx, NOTE).get("id")
+        own_id = forge_rows.recall(tx, NOTE).get("id")
     if confirm and not run.is_dry:
         confirm(f"Take {run.forge.repo} over? Any other store then stops, and this one does not have its work.")
     try:
@@ -88,7 +87,7 @@ def _write(run: Pass, own_id: str | None) -> None:
     name = label_name(run.forge)
     if not run.is_dry:
         own_id = own_id or secrets.token_hex(8)
-        run.write(lambda inspection: stored.remember(inspection.tx, NOTE, {"id": own_id}))
+        run.write(lambda inspection: forge_rows.remember(inspection.tx, NOTE, {"id": own_id}))
         description = f"The jkz store {own_id} works on this repository."
         if label := run.api.label(name):
             run.api.describe_label(label, description)
@@ -101,18 +100,18 @@ def _write(run: Pass, own_id: str | None) -> None:
 def _won(run: Pass) -> None:
     run.has_claim = True
     with run.workspace.store.read() as tx:
-        had_lost = stored.recall(tx, links.OTHER_STORE)
+        had_lost = forge_rows.recall(tx, links.OTHER_STORE)
     if had_lost:
-        run.write(lambda inspection: stored.remember(inspection.tx, links.OTHER_STORE, {}))
+        run.write(lambda inspection: forge_rows.remember(inspection.tx, links.OTHER_STORE, {}))
 
 
 def note_loss(tx: Transaction, halt: AnotherStore) -> None:
-    stored.remember(tx, links.OTHER_STORE, {"message": halt.message, "hint": halt.hint, "sign": halt.sign})
+    forge_rows.remember(tx, links.OTHER_STORE, {"message": halt.message, "hint": halt.hint, "sign": halt.sign})
 
 
 def check_not_lost(workspace: Workspace) -> None:
     """It goes by what the last pass found."""
     with workspace.store.read() as tx:
-        lost = stored.recall(tx, links.OTHER_STORE)
+        lost = forge_rows.recall(tx, links.OTHER_STORE)
     if lost:
         raise CommandError(lost["message"], code="disabled", hint=lost["hint"])

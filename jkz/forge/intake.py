@@ -17,8 +17,7 @@ from jkz.issues.inspection import Inspection
 from jkz.issues.links import Link, RemoteIssue
 from jkz.pipeline.issue import DEFAULT_PRIORITY, Issue
 from jkz.pipeline.table import IssueType
-from jkz.store import Transaction, issue_rows
-from jkz.store import forge as stored
+from jkz.store import Transaction, forge_rows, issue_rows
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -90,8 +89,8 @@ def _take_page(run: Pass, items: Sequence[Any], cursor: dict[str, Any]) -> None:
             del left_out[NO_NUMBER]  # Nothing would tell that it has been mended.
         left_out |= {key: {"at": inspection.now, "text": text} for key, text in news.problems.items() if text}
         if left_out != before:
-            stored.remember(tx, links.LEFT_OUT, left_out)
-        stored.remember(tx, "place", cursor)
+            forge_rows.remember(tx, links.LEFT_OUT, left_out)
+        forge_rows.remember(tx, "place", cursor)
 
     run.write(store)
     if run.is_dry:
@@ -123,7 +122,7 @@ def _compare(run: Pass, tx: Transaction, items: Sequence[Any]) -> _News:
             number = item.get("number") if isinstance(item, dict) else None
             problem = f"{run.forge.name} gave it in a form that jkz cannot read. Edit it there to try again."
             news.problems[str(number) if isinstance(number, int) else NO_NUMBER] = problem
-    rows = stored.links_with_numbers(tx, [found.number for found in readable])
+    rows = forge_rows.links_with_numbers(tx, [found.number for found in readable])
     by_number = {number: row for row in rows for number in (row["number"], row["pull"])}
     for found in readable:
         link = None

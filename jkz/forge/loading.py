@@ -16,8 +16,7 @@ from jkz.issues.links import Link
 from jkz.issues.people import Story
 from jkz.pipeline import guards
 from jkz.pipeline.issue import Issue
-from jkz.store import Record, Transaction
-from jkz.store import forge as stored
+from jkz.store import Record, Transaction, forge_rows
 from runa import CommandError
 
 OVERDUE_SECONDS = 1800
@@ -79,7 +78,7 @@ def _alone(tx: Transaction, policy: Policy, forge: Forge, key: str) -> Local:
     row = records.fetch(tx, key)
     issue = records.issue_in(row)
     checks.refresh(tx, policy, issue)
-    commits = stored.approvals(tx, key)
+    commits = forge_rows.approvals(tx, key)
     return Local(
         forge=forge,
         git_remote=policy.remote,
@@ -88,7 +87,7 @@ def _alone(tx: Transaction, policy: Policy, forge: Forge, key: str) -> Local:
         version=row["version"],
         description=row["description"] or "",
         commits=commits,
-        ever_approved=frozenset(stored.ever_approved(tx, key) if commits else ()),
+        ever_approved=frozenset(forge_rows.ever_approved(tx, key) if commits else ()),
         checks={name: _check_job(job) for name, job in check_jobs(tx, policy, issue).items()},
     )
 
@@ -106,7 +105,7 @@ def _check_job(job: Record) -> CheckJob:
 
 def last_status(tx: Transaction, commit: str) -> Status | None:
     """jkz's status on a commit, as it was last seen or set."""
-    note = stored.recall(tx, f"status {commit}")
+    note = forge_rows.recall(tx, f"status {commit}")
     if not note:
         return None
     if note["status"]:
@@ -117,12 +116,12 @@ def last_status(tx: Transaction, commit: str) -> Status | None:
 def remember_status(tx: Transaction, commit: str, status: Status | None) -> None:
     if status != last_status(tx, commit):
         note = {"status": None if status == statuses.UNKNOWN else status}
-        stored.remember(tx, f"status {commit}", note if status else {})
+        forge_rows.remember(tx, f"status {commit}", note if status else {})
 
 
 def is_withdrawal_unsent(tx: Transaction, policy: Policy, forge: Forge, key: str) -> bool:
     """Whether the forge may still show a success on a commit that has lost its approval."""
-    doubtful = [commit for commit in stored.approvals(tx, key) if statuses.may_be_success(last_status(tx, commit))]
+    doubtful = [commit for commit in forge_rows.approvals(tx, key) if statuses.may_be_success(last_status(tx, commit))]
     if not doubtful:
         return False
     local = from_store(tx, policy, forge, key)
@@ -131,4 +130,4 @@ def is_withdrawal_unsent(tx: Transaction, policy: Policy, forge: Forge, key: str
 
 def withdrawals(tx: Transaction, policy: Policy, forge: Forge) -> list[str]:
     """The issues with such a commit."""
-    return [key for key in stored.queued_with_commits(tx) if is_withdrawal_unsent(tx, policy, forge, key)]
+    return [key for key in forge_rows.queued_with_commits(tx) if is_withdrawal_unsent(tx, policy, forge, key)]

@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 
 from jkz import clock
 from jkz.jobs import leases
-from jkz.store import Record, Store, Transaction, job_rows
-from jkz.store import forge as stored
+from jkz.store import Record, Store, Transaction, forge_rows, job_rows
 from runa import CommandError
 
 KIND = "forge"
@@ -63,7 +62,7 @@ def _wait(store: Store, cancelled: Callable[[], bool], waiting: Callable[[int], 
             job = current(tx)
             is_silent = job == watched and time.monotonic() - silent_since >= SILENT_SECONDS
             if not (job and leases.is_leased(job)) or is_silent:
-                stored.delete_jobs(tx, KIND)
+                forge_rows.delete_jobs(tx, KIND)
                 return leases.take(tx, leases.add(tx, KIND, KIND, "sync"))
         shows_life = watched is not None and job != watched
         if job != watched:

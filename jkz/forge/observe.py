@@ -17,7 +17,7 @@ from jkz.git.repository import Repository
 from jkz.issues import link_warnings, links
 from jkz.issues.links import RemotePull, ReviewComment
 from jkz.pipeline.table import CLOSED, JUDGED
-from jkz.store import forge as stored
+from jkz.store import forge_rows
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def commits(run: Pass, local: Local, remote: Remote, errors: list[str], *, with_
     """An earlier commit is asked for only if its status is wrong, or a late request may have made it so."""
     with run.workspace.store.read() as tx:
         known = {commit: loading.last_status(tx, commit) for commit in local.commits}
-        unanswered = stored.recall(tx, links.UNANSWERED)
+        unanswered = forge_rows.recall(tx, links.UNANSWERED)
     missing = set()
     for commit in local.commits:
         is_current = commit == local.commit

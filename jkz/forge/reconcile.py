@@ -13,8 +13,7 @@ from jkz.forge.states import Incoming, Local, OpenIssue, OpenPull, Outgoing, Pus
 from jkz.issues import links
 from jkz.issues.inspection import Inspection
 from jkz.jobs import leases
-from jkz.store import Transaction
-from jkz.store import forge as stored
+from jkz.store import Transaction, forge_rows
 
 FIRST_RETRY_SECONDS = 30
 LONGEST_RETRY_SECONDS = 900
@@ -28,7 +27,7 @@ def retry_after(failures: int) -> int:
 
 def queue(tx: Transaction, mark: str) -> list[str]:
     """The issues to send now with the token that has this mark. Only the tokens that have failed on one wait."""
-    ready = set(stored.queued(tx, clock.now()))
+    ready = set(forge_rows.queued(tx, clock.now()))
     return [key for key in links.queued(tx) if key in ready or mark not in _link(tx, key).failed_with]
 
 
@@ -140,10 +139,10 @@ def _keep(local: Local, remote: Remote, inspection: Inspection, *, is_whole: boo
     for job in loading.check_jobs(tx, inspection.policy, local.issue).values():
         if job["status"] in leases.UNFINISHED:  # It is not unattended.
             tx.update("job", "id", job["id"], {"renewed_at": inspection.now})
-    unanswered = stored.recall(tx, links.UNANSWERED)
+    unanswered = forge_rows.recall(tx, links.UNANSWERED)
     settled = [each for each in local.commits if each in unanswered and _is_settled(unanswered[each]["at"])]
     if settled and is_whole:
-        stored.remember(tx, links.UNANSWERED, {each: it for each, it in unanswered.items() if each not in settled})
+        forge_rows.remember(tx, links.UNANSWERED, {each: it for each, it in unanswered.items() if each not in settled})
 
 
 def _is_settled(sent_at: int) -> bool:

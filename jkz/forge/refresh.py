@@ -16,7 +16,7 @@ from jkz.issues.inspection import Inspection
 from jkz.issues.links import Link
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Issue
-from jkz.store import forge as stored
+from jkz.store import forge_rows
 from runa import CommandError
 
 PATIENCE_SECONDS = 5
@@ -113,7 +113,7 @@ def reason_to_leave(workspace: Workspace, policy: Policy, issue: Issue) -> str |
 
 def _look_again(workspace: Workspace, forge: Forge, issue: Issue, link: Link) -> Link:
     with workspace.store.read() as tx:
-        own_id = stored.recall(tx, claim.NOTE).get("id")
+        own_id = forge_rows.recall(tx, claim.NOTE).get("id")
     with suppress(CommandError), connection.opened(workspace, forge) as api:
         try:
             claim.check(api, own_id)

@@ -14,8 +14,7 @@ from jkz.config.workspace import Workspace
 from jkz.forge import claim, loading, lock, reconcile, sync
 from jkz.forge.passes import token_mark, token_note
 from jkz.issues import checks, links
-from jkz.store import Transaction, job_rows
-from jkz.store import forge as stored
+from jkz.store import Transaction, forge_rows, job_rows
 from runa import CommandError
 
 IDLE_SECONDS = 30
@@ -59,7 +58,7 @@ def _pass_if_due(workspace: Workspace, cancelled: Callable[[], bool], moment: Mo
         problems = sync.once(workspace, options, cancelled)["problems"]
     except CommandError as error:
         with workspace.store.read() as tx:
-            is_raised_later = moment == "first" and stored.recall(tx, links.OTHER_STORE)
+            is_raised_later = moment == "first" and forge_rows.recall(tx, links.OTHER_STORE)
         if error.code == "conflict" or is_raised_later:
             return []
         return [f"{error.message} {error.hint}"]
@@ -68,8 +67,8 @@ def _pass_if_due(workspace: Workspace, cancelled: Callable[[], bool], moment: Mo
 
 def _note_crash(workspace: Workspace) -> None:
     with workspace.store.write() as tx:
-        own = stored.recall(tx, token_note(workspace))
-        stored.remember(tx, token_note(workspace), own | {"at": clock.now(), "crashes": own.get("crashes", 0) + 1})
+        own = forge_rows.recall(tx, token_note(workspace))
+        forge_rows.remember(tx, token_note(workspace), own | {"at": clock.now(), "crashes": own.get("crashes", 0) + 1})
 
 
 def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, moment: Moment) -> sync.Options | None:
@@ -77,7 +76,7 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
     other_pass = lock.current(tx)
     if moment == "first":
         return WHOLE
-    own = stored.recall(tx, token_note(workspace))
+    own = forge_rows.recall(tx, token_note(workspace))
     if clock.now() < own.get("resume_at", 0) or (other_pass and lock.seems_alive(other_pass)):
         return None
     if other_pass:  # It may have died.
@@ -90,7 +89,7 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
         start = own["at"]
         pause = reconcile.retry_after(own["failures"])
     else:
-        start = stored.recall(tx, "pass").get("done_at", 0)
+        start = forge_rows.recall(tx, "pass").get("done_at", 0)
         pause = HURRIED_SECONDS if _awaits_a_check(tx) else IDLE_SECONDS
     if clock.has_passed(start, pause):
         return WHOLE
@@ -98,7 +97,7 @@ def _due(workspace: Workspace, tx: Transaction, policy: Policy, forge: Forge, mo
         return WHOLE
     if own.get("failures") or not reconcile.queue(tx, token_mark(workspace)):
         return None
-    ended_at = stored.recall(tx, "pass").get("ended_at", 0)
+    ended_at = forge_rows.recall(tx, "pass").get("ended_at", 0)
     if moment == "last" or clock.has_passed(ended_at, SENDING_SECONDS):
         return CHANGES
     return None

@@ -6,7 +6,7 @@ from jkz.forge.api import Api
 from jkz.forge.client import Halt
 from jkz.forge.passes import Confirm, Pass
 from jkz.issues.inspection import Inspection
-from jkz.store import forge as stored
+from jkz.store import forge_rows
 
 
 class AnotherRepository(Halt):
@@ -17,8 +17,8 @@ def settle(run: Pass, confirm: Confirm | None) -> dict[str, Any]:
     """Where the reading of issues has got to. A renamed repository keeps its links, and only a person drops them."""
     api = run.api
     with run.workspace.store.read() as tx:
-        place = stored.recall(tx, "place")
-        linked = stored.count_links(tx)
+        place = forge_rows.recall(tx, "place")
+        linked = forge_rows.count_links(tx)
     identity = api.identity()  # An address can come to mean another repository, as after a rename.
     if (place.get("address"), place.get("identity")) == (_address(api), identity):
         return place
@@ -33,8 +33,8 @@ def settle(run: Pass, confirm: Confirm | None) -> dict[str, Any]:
 
     def record(inspection: Inspection) -> None:
         if is_another:
-            stored.unlink_all(inspection.tx)
-        stored.remember(inspection.tx, "place", place)
+            forge_rows.unlink_all(inspection.tx)
+        forge_rows.remember(inspection.tx, "place", place)
 
     run.write(record)
     if is_another and linked:
@@ -44,7 +44,7 @@ def settle(run: Pass, confirm: Confirm | None) -> dict[str, Any]:
 
 def has_new_address(run: Pass) -> bool:
     with run.workspace.store.read() as tx:
-        return stored.recall(tx, "place").get("address") != _address(run.api)
+        return forge_rows.recall(tx, "place").get("address") != _address(run.api)
 
 
 def check(api: Api, place: dict[str, Any]) -> None:

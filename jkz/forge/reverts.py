@@ -14,8 +14,7 @@ from jkz.forge.states import Status
 from jkz.git.repository import Repository
 from jkz.issues import links, records, reverting
 from jkz.issues.inspection import Inspection
-from jkz.store import Transaction
-from jkz.store import forge as stored
+from jkz.store import Transaction, forge_rows
 from runa import CommandError
 
 NOTE = "reverts"
@@ -34,14 +33,14 @@ class Revert(NamedTuple):
 
 
 def pending(tx: Transaction) -> dict[str, Revert]:
-    return {key: Revert(**fields) for key, fields in stored.recall(tx, NOTE).items()}
+    return {key: Revert(**fields) for key, fields in forge_rows.recall(tx, NOTE).items()}
 
 
 def _save(tx: Transaction, key: str, revert: Revert | None) -> None:
-    note = {other: fields for other, fields in stored.recall(tx, NOTE).items() if other != key}
+    note = {other: fields for other, fields in forge_rows.recall(tx, NOTE).items() if other != key}
     if revert:
         note[key] = revert._asdict()
-    stored.remember(tx, NOTE, note)
+    forge_rows.remember(tx, NOTE, note)
 
 
 def propose(workspace: Workspace, key: str, commit: str, reason: str) -> str:

@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 
 from jkz import clock
 from jkz.config.workspace import Workspace
-from jkz.forge import claim, intake, kinds, loading, lock, reconcile, repo_identity, reverts
+from jkz.forge import claim, intake, loading, lock, reconcile, repo_identity, reverts, vendors
 from jkz.forge.client import Halt
 from jkz.forge.passes import Confirm, Line, Pass, token_mark, token_note
 from jkz.issues import links
-from jkz.store import forge as stored
+from jkz.store import forge_rows
 from runa import CommandError
 
 ROUND_SECONDS = 20  # after which a long pass looks for news again
@@ -56,8 +56,8 @@ def once(
 ) -> Synced:
     with workspace.store.read() as tx:
         policy, forge = loading.trusted(workspace, tx)
-        cached = stored.recall(tx, "replies")
-    api = kinds.connect(forge, workspace.settings.forge_token, cached, cancelled)
+        cached = forge_rows.recall(tx, "replies")
+    api = vendors.connect(forge, workspace.settings.forge_token, cached, cancelled)
     run = Pass(workspace, policy, api, lease=None)
     halt = None
 
@@ -68,7 +68,7 @@ def once(
         if not options.dry_run:
             run.lease = stack.enter_context(lock.taken(workspace.store, cancelled, waiting, patient=options.by_hand))
         with workspace.store.read() as tx:
-            api.client.resume_at = stored.recall(tx, token_note(workspace)).get("resume_at", 0)
+            api.client.resume_at = forge_rows.recall(tx, token_note(workspace)).get("resume_at", 0)
         try:
             _rounds(run, options, _begin(run, options), progress)
         except Halt as error:
@@ -93,7 +93,7 @@ def _begin(run: Pass, options: Options) -> dict[str, Any]:
         raise
     _withdraw(run, options)
     with run.workspace.store.read() as tx:
-        has_lost_claim = stored.recall(tx, links.OTHER_STORE)
+        has_lost_claim = forge_rows.recall(tx, links.OTHER_STORE)
     if options.take_over:
         claim.take_over(run, options.confirm)
     elif has_lost_claim:
@@ -152,8 +152,8 @@ def _due(run: Pass, options: Options, visited: set[str], failed: set[str]) -> li
             changed = links.queued(tx)
         else:
             changed = reconcile.queue(tx, token_mark(run.workspace))
-        in_progress = stored.in_progress(tx)
-        doubtful = [request["issue"] for request in stored.recall(tx, links.UNANSWERED).values()]
+        in_progress = forge_rows.in_progress(tx)
+        doubtful = [request["issue"] for request in forge_rows.recall(tx, links.UNANSWERED).values()]
     changed += run.unsaved
     watched = [key for key in (*doubtful, *in_progress) if options.is_whole and key not in visited]
     urgent = set(in_progress).intersection(changed)
@@ -167,30 +167,30 @@ def _record(run: Pass, options: Options, halt: Halt | None, cached: dict[str, An
     name = token_note(run.workspace)
     with run.workspace.store.write() as tx:
         now = clock.now()
-        own = stored.recall(tx, name) | {"resume_at": client.resume_at}
+        own = forge_rows.recall(tx, name) | {"resume_at": client.resume_at}
         if run.is_dry:
             if client.resume_at:
-                stored.remember(tx, name, own)
+                forge_rows.remember(tx, name, own)
             return
         failures = own.get("failures", 0) + 1 if halt else 0
-        stored.remember(tx, name, own | {"at": now, "failures": failures, "crashes": 0})
-        last = stored.recall(tx, "pass") | {"error": halt and halt.message, "hint": halt and halt.hint}
+        forge_rows.remember(tx, name, own | {"at": now, "failures": failures, "crashes": 0})
+        last = forge_rows.recall(tx, "pass") | {"error": halt and halt.message, "hint": halt and halt.hint}
         if not halt:
             last["ended_at"] = now
         if not halt and options.is_whole:
             last["done_at"] = now
-        stored.remember(tx, "pass", last)
+        forge_rows.remember(tx, "pass", last)
         if isinstance(halt, claim.AnotherStore):
             claim.note_loss(tx, halt)
         # Only a whole pass knows which replies are not needed any more.
         cache = client.cache if options.is_whole and not halt else cached | client.cache
         if cache != cached:
-            stored.remember(tx, "replies", cache)
+            forge_rows.remember(tx, "replies", cache)
 
 
 def _summary(run: Pass, options: Options, halt: Halt | None) -> Synced:
     with run.workspace.store.read() as tx:
-        waiting = stored.queue_size(tx)[0]
+        waiting = forge_rows.queue_size(tx)[0]
         if options.by_hand and not run.is_dry:
             for key, entry in links.left_out(tx).items():
                 run.complain(key, entry["text"])

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from jkz.config.workspace import Workspace, actor
-from jkz.issues import agents, people, status
+from jkz.issues import agent_writes, people, status
 from jkz.issues.inputs import Move, Write
 from jkz.issues.status import Entry
 from jkz.pipeline.guards import AtGate
@@ -20,7 +20,7 @@ def transition(
     if ctx.confirmed:  # The call runs again from the top, and may now do only what was agreed to.
         return _ask(workspace, write, move, ctx, dialog)
     try:
-        return agents.transition(workspace, write, move, actor(ctx))
+        return agent_writes.transition(workspace, write, move, actor(ctx))
     except CommandError as refused:
         if ctx.surface != "stdio" or not isinstance(refused.__cause__, AtGate):
             raise
@@ -40,9 +40,9 @@ def _ask(workspace: Workspace, write: Write, move: Move, ctx: Context, dialog: C
         gate = None
     if gate is None and status.one(workspace, write.issue)["issues"][0]["phase"] == move.to:
         with suppress(CommandError):  # The answer may have been sent twice, or the person have approved elsewhere.
-            return agents.transition(workspace, write, move, actor(ctx))
+            return agent_writes.transition(workspace, write, move, actor(ctx))
     if gate is None or gate["to"] != move.to:
         message = "The issue changed while the person was being asked, so nothing was approved."
         raise CommandError(message, code="conflict", hint="get_status shows where it stands.")
     ctx.confirm(dialog(gate), person=True)
-    return agents.transition(workspace, write, move, actor(ctx), approved_round=gate["round"])
+    return agent_writes.transition(workspace, write, move, actor(ctx), approved_round=gate["round"])

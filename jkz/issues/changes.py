@@ -11,7 +11,7 @@ from jkz.git.interdiffs import Version
 from jkz.pipeline import rounds
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import JUDGED
-from jkz.store import Record, Transaction, reported_commits, reviews, to_json
+from jkz.store import Record, Transaction, reported_commits, review_rows, to_json
 
 FILES_ROOM = 1500  # bytes of an issue's status
 
@@ -107,7 +107,7 @@ def starting_with(tx: Transaction, start: str) -> list[Record]:
 
 def version_in(tx: Transaction, key: str, round_number: int) -> Version | None:
     """The commit that a round was about."""
-    row = reviews.change_in(tx, key, round_number)
+    row = review_rows.change_in(tx, key, round_number)
     if not row:
         return None
     return Version(row["commit_hash"], json.loads(row["summary"]).get("start"))

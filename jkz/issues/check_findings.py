@@ -3,8 +3,8 @@
 from typing import TypeVar
 
 from jkz import limits
+from jkz.pipeline.contributions import Finding
 from jkz.pipeline.issue import Issue
-from jkz.pipeline.work import Finding
 from jkz.text.output import error_line
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)

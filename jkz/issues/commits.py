@@ -17,7 +17,7 @@ from jkz.git.repository import HASH, Repository
 from jkz.issues import changes, records
 from jkz.issues.changes import ShownChange
 from jkz.store import Record
-from jkz.store.merges import is_own_merge, was_asked
+from jkz.store.merge_rows import is_own_merge, was_asked
 from runa import CommandError
 
 WHOLE = Room(total=1024 * 1024, generated_file=1024 * 1024)  # for `jkz diff`

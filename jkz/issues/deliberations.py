@@ -10,10 +10,9 @@ from jkz.config import events
 from jkz.config.workspace import Actor
 from jkz.issues import check_findings
 from jkz.pipeline import roles, rounds
+from jkz.pipeline.contributions import Finding
 from jkz.pipeline.issue import Issue
-from jkz.pipeline.work import Finding
-from jkz.store import Record, Transaction, to_json
-from jkz.store import deliberations as stored
+from jkz.store import Record, Transaction, deliberation_rows, to_json
 
 
 class Deliberation(TypedDict):
@@ -56,7 +55,7 @@ class FailedRound(TypedDict):
 def add(tx: Transaction, issue: Issue, said: Record, actor: Actor, now: int) -> None:
     """A creator's second report in a round hides its first, which stays in the store."""
     if not said["verdict"]:
-        stored.mark_replaced(tx, issue.key, issue.round)
+        deliberation_rows.mark_replaced(tx, issue.key, issue.round)
     lists = {name: to_json(said.get(name, [])) for name in ("findings", "false_positives")}
     where = {"at": now, "issue": issue.key, "round": issue.round, "phase": issue.phase, **actor._asdict()}
     where["commit_hash"] = issue.change["commit"] if issue.change else None
@@ -86,12 +85,12 @@ def show(row: Record) -> Deliberation:
 
 def between(tx: Transaction, key: str, first: int, last: int) -> list[Deliberation]:
     """Every report and verdict of these rounds, in full."""
-    return [show(row) for row in stored.of_rounds(tx, key, first, last)]
+    return [show(row) for row in deliberation_rows.of_rounds(tx, key, first, last)]
 
 
 def verdicts(tx: Transaction, key: str, round: int) -> list[Deliberation]:
     """A round's verdicts and findings, without the reports and evidence, which can be large."""
-    return [show(row) for row in stored.verdicts(tx, key, round)]
+    return [show(row) for row in deliberation_rows.verdicts(tx, key, round)]
 
 
 def latest(tx: Transaction, issue: Issue) -> tuple[Deliberation | None, list[Deliberation]]:
@@ -107,16 +106,16 @@ def first_build(tx: Transaction, issue: Issue) -> Deliberation | None:
     """The builder's report that the issue's present work began with."""
     if issue.report_round in (None, issue.plan_round):
         return None
-    row = stored.latest_report(tx, issue.key, "building")
+    row = deliberation_rows.latest_report(tx, issue.key, "building")
     return show(row) if row else None
 
 
 def failed_rounds(tx: Transaction, issue: Issue) -> list[FailedRound]:
     """The rounds before this one in which a fail stood, oldest first."""
     failed = []
-    for row in stored.rounds_with_a_fail(tx, issue.key, issue.round):
+    for row in deliberation_rows.rounds_with_a_fail(tx, issue.key, issue.round):
         if findings := standing(verdicts(tx, issue.key, row["round"])):
-            fix = stored.first_report_after(tx, issue.key, row["round"])
+            fix = deliberation_rows.first_report_after(tx, issue.key, row["round"])
             findings = [check_findings.shrunk(finding, issue) for finding in findings]
             shown_fix = show(fix) if fix else None
             failed.append(FailedRound(round=row["round"], phase=row["phase"], findings=findings, fix=shown_fix))
@@ -144,7 +143,7 @@ def unresolved(tx: Transaction, issue: Issue) -> list[Unresolved]:
 
 def diagnosis(tx: Transaction, issue: Issue) -> str:
     """What was tried: each of the last failed rounds, and the report that followed it."""
-    said = [show(row) for row in stored.recent(tx, issue.key, 14)]
+    said = [show(row) for row in deliberation_rows.recent(tx, issue.key, 14)]
     lines = []
     for entry in said:
         its_round = [other for other in said if other["round"] == entry["round"]]

@@ -2,12 +2,12 @@
 
 from jkz.config.git import GitError
 from jkz.config.workspace import Actor
-from jkz.git import changes, citations
-from jkz.git.changes import Found
+from jkz.git import citations, reported_change
+from jkz.git.reported_change import Found
 from jkz.git.repository import Repository
 from jkz.issues.inspection import Inspection
+from jkz.pipeline.contributions import Contribution
 from jkz.pipeline.issue import Issue
-from jkz.pipeline.work import Contribution
 from runa import CommandError
 
 
@@ -20,7 +20,7 @@ def change_of(inspection: Inspection, issue: Issue, given: Contribution, actor: 
     last_ref = issue.change["ref"] if issue.change else None
 
     def find(repository: Repository) -> Found:
-        return examined(repository, changes.find(repository, issue.key, given.commit, checkout, issue.change))
+        return examined(repository, reported_change.find(repository, issue.key, given.commit, checkout, issue.change))
 
     return inspection.look_up(("change", last_ref), find)
 

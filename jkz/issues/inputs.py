@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from jkz import limits
 from jkz.issues.records import key_of
 from jkz.pipeline import casts, roles
+from jkz.pipeline.contributions import Contribution, Finding
 from jkz.pipeline.issue import LOWEST_PRIORITY, Issue, Part, Rules
 from jkz.pipeline.table import IssueType, Phase, Role
-from jkz.pipeline.work import Contribution, Finding
 from jkz.store import to_json
 from jkz.text.names import choices
 

@@ -8,8 +8,7 @@ from jkz.config import policy
 from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Actor, Workspace
-from jkz.git import changes as git_changes
-from jkz.git import diffs, rebasing
+from jkz.git import diffs, rebasing, reported_change
 from jkz.git.repository import Repository
 from jkz.issues import changes, checks, link_warnings, links, records
 from jkz.pipeline import guards, holds
@@ -137,12 +136,12 @@ class Inspection:
         try:
             if self._fetch:
                 repository.fetch()
-            head = git_changes.later_head(repository, change, approved=approved)
+            head = reported_change.later_head(repository, change, approved=approved)
             if reported and not head:
-                head = git_changes.rewritten_head(repository, change, reported)
+                head = reported_change.rewritten_head(repository, change, reported)
             return head, None
         except GitError as error:
-            return None, str(error) if repository.exists else f"{error} {git_changes.NEEDS_CLONE}"
+            return None, str(error) if repository.exists else f"{error} {reported_change.NEEDS_CLONE}"
 
     def _protected(self, issue: Issue, change: Change) -> tuple[str, ...]:
         stored = changes.summary(self.tx, issue)

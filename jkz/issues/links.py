@@ -12,8 +12,7 @@ from typing_extensions import TypedDict
 from jkz import clock
 from jkz.issues import link_upgrade
 from jkz.pipeline.issue import PERSON
-from jkz.store import Record, Transaction, to_json
-from jkz.store import forge as stored
+from jkz.store import Record, Transaction, forge_rows, to_json
 from jkz.text.digests import digest
 
 COLUMNS = ("issue", "number", "pull", "sent", "tried", "retry_at", "alarm_at")
@@ -119,12 +118,12 @@ def link_in(row: Record) -> Link:
 
 
 def find(tx: Transaction, key: str) -> Link | None:
-    row = stored.link(tx, key)
+    row = forge_rows.link(tx, key)
     return link_in(row) if row else None
 
 
 def last_failing(tx: Transaction) -> Link | None:
-    row = stored.last_failing_link(tx)
+    row = forge_rows.last_failing_link(tx)
     return link_in(row) if row else None
 
 
@@ -164,21 +163,21 @@ def show(tx: Transaction, key: str) -> ShownLink | None:
     if not (issue_url or pull_url):
         return None
     comments = link.remote_pull.comments if link.remote_pull else []
-    taken = {finding["id"] for finding in stored.findings_by(tx, key, PERSON)}
+    taken = {finding["id"] for finding in forge_rows.findings_by(tx, key, PERSON)}
     new = [comment for comment in comments if comment["id"] not in taken]
     return ShownLink(issue_url=issue_url, pull_url=pull_url, review_comments=new)
 
 
 def queued(tx: Transaction) -> list[str]:
     """The issues that have something to send, even those that wait after a failure."""
-    return stored.queued(tx, 2**62)
+    return forge_rows.queued(tx, 2**62)
 
 
 def in_doubt(tx: Transaction) -> set[str]:
     """The issues with a commit that has no approval, and that an unanswered request may still give a success."""
     found = set()
-    for commit, request in stored.recall(tx, UNANSWERED).items():
-        status = stored.recall(tx, f"status {commit}").get("status")
+    for commit, request in forge_rows.recall(tx, UNANSWERED).items():
+        status = forge_rows.recall(tx, f"status {commit}").get("status")
         if "success" in request["states"] and status and status[0] != "success":
             found.add(request["issue"])
     return found
@@ -186,5 +185,5 @@ def in_doubt(tx: Transaction) -> set[str]:
 
 def left_out(tx: Transaction) -> dict[str, Any]:
     """The forge's issues that could not be taken in lately, each with `at` and `text`."""
-    entries = stored.recall(tx, LEFT_OUT).items()
+    entries = forge_rows.recall(tx, LEFT_OUT).items()
     return {key: entry for key, entry in entries if not clock.has_passed(entry["at"], LEFT_OUT_SECONDS)}

@@ -15,12 +15,11 @@ from jkz.config.workspace import Actor, Workspace
 from jkz.git import fast_forward, merges, rebasing
 from jkz.git.merges import Target
 from jkz.git.repository import Repository
-from jkz.issues import agents, changes, checks, deliberations, link_warnings, links, merge_checks, people, records
+from jkz.issues import agent_writes, changes, checks, deliberations, link_warnings, links, merge_checks, people, records
 from jkz.issues.inputs import Move, Write
 from jkz.pipeline import guards, moves
 from jkz.pipeline.issue import Change, Issue, Refusal
-from jkz.store import merges as stored
-from jkz.store import reported_commits
+from jkz.store import merge_rows, reported_commits
 from jkz.text.names import first_few
 from runa import CommandError, Context
 
@@ -218,7 +217,7 @@ def _merged_tree(repository: Repository, approved: _Approved, base: Target) -> s
 def _message(workspace: Workspace, issue: Issue) -> str:
     with workspace.store.read() as tx:
         build = deliberations.first_build(tx, issue)
-        reports = stored.reports_since(tx, issue.key, build["round"] if build else 0)
+        reports = merge_rows.reports_since(tx, issue.key, build["round"] if build else 0)
     authors = dict.fromkeys((report["role"], report["program"] or events.agent_of(report).name) for report in reports)
     return merges.message(f"Merge issue {issue.key}: {issue.title}", issue.key, list(authors))
 
@@ -286,7 +285,7 @@ def _send_back(workspace: Workspace, approved: _Approved, fault: _NeedsFixing, a
     base = fault.base
     if result["status"] == "base_rewritten":
         reason = f"{result['message']} {rebasing.how_to_move(approved.change, base.name)}"
-        agents.transition(workspace, Write(issue.key, issue.round, take_over=True), Move("fixing", reason), actor)
+        agent_writes.transition(workspace, Write(issue.key, issue.round, take_over=True), Move("fixing", reason), actor)
         return
     reason = (
         f"{result['message']} Make the two work together. Under `jkz run`, {base.name} is merged into your folder "

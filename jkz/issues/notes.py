@@ -11,7 +11,7 @@ from jkz.issues.wording import explained
 from jkz.pipeline import guards, steering
 from jkz.pipeline.issue import Event, Issue
 from jkz.pipeline.table import Role
-from jkz.store import Transaction, notes
+from jkz.store import Transaction, note_rows
 from jkz.text.quoting import quoted
 from runa import CommandError
 
@@ -27,7 +27,7 @@ class Note(TypedDict):
 
 
 def of_issue(tx: Transaction, key: str) -> list[Note]:
-    return [Note(kind=row["kind"], round=row["round"], text=row["note"]) for row in notes.instructions(tx, key)]
+    return [Note(kind=row["kind"], round=row["round"], text=row["note"]) for row in note_rows.instructions(tx, key)]
 
 
 def tell(workspace: Workspace, issue: str, text: str, actor: Actor, *, request_id: str | None = None) -> Entry:

@@ -16,9 +16,9 @@ from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
 from jkz.pipeline import casts, guards, moves, proofs, rounds, warnings
+from jkz.pipeline.contributions import Finding
 from jkz.pipeline.issue import PERSON, Event, Issue, Part, Refusal, Resolution, Warning
 from jkz.pipeline.table import JUDGED, Action, Phase
-from jkz.pipeline.work import Finding
 from jkz.store import Transaction
 from jkz.text.digests import digest
 from runa import CommandError

@@ -11,8 +11,7 @@ from jkz.issues import changes, deliberations, records
 from jkz.issues.changes import ShownChange
 from jkz.issues.deliberations import Deliberation, Unresolved
 from jkz.pipeline import rounds
-from jkz.store import Transaction
-from jkz.store import deliberations as stored
+from jkz.store import Transaction, deliberation_rows
 from runa import CommandError
 
 REPLACED_PLANS = 4
@@ -79,7 +78,9 @@ def state(
         if not cursor and role in (None, "architect") and (replaced := _replaced_plans(tx, found.key, round)):
             result["replaced"] = replaced
         after = paging.position(cursor, 0)
-        rows = stored.ids_after(tx, found.key, after, role=role, round_number=round, most=paging.fetch(limit))
+        rows = deliberation_rows.ids_after(
+            tx, found.key, after, role=role, round_number=round, most=paging.fetch(limit)
+        )
         room = paging.ROOM - paging.size(result)
         share = max(600, room // max(len(rows), 1) - 500)
         result["deliberations"] = paging.take(rows, lambda row: _excerpted(tx, row["id"], share), limit, room)
@@ -90,7 +91,7 @@ def state(
 def _replaced_plans(tx: Transaction, key: str, round: int | None) -> list[Deliberation]:
     """The start of the latest few, or of all those of one round. `more` leads to the rest of each."""
     most = paging.DEFAULT_ROWS if round else REPLACED_PLANS
-    return [_excerpted(tx, number, 120) for number in stored.ids_of_replaced_plans(tx, key, round, most)]
+    return [_excerpted(tx, number, 120) for number in deliberation_rows.ids_of_replaced_plans(tx, key, round, most)]
 
 
 def _abridged(finding: Any) -> Any:
@@ -100,7 +101,7 @@ def _abridged(finding: Any) -> Any:
 
 def _excerpted(tx: Transaction, row_id: int, room: int) -> Deliberation:
     """Short fields stay whole, and the long ones share what room is left."""
-    entry: Any = deliberations.show(stored.start_of(tx, row_id, room + 1))
+    entry: Any = deliberations.show(deliberation_rows.start_of(tx, row_id, room + 1))
     rooms = {}
     for done, name in enumerate(sorted(LONG_FIELDS, key=lambda name: paging.size(entry[name]))):
         rooms[name] = min(paging.size(entry[name]) + 2, room // (len(LONG_FIELDS) - done))
@@ -136,7 +137,7 @@ def _first(items: list[Any], room: int, at_least_one: bool) -> list[Any]:
 def _rest(tx: Transaction, result: Any, row_id: int, field: str, start: int) -> State:
     holder: Any = result
     if field in LONG_FIELDS:
-        row = stored.find(tx, result["issue"], row_id)
+        row = deliberation_rows.find(tx, result["issue"], row_id)
         if row is None:
             raise CommandError("That cursor is not of this issue.", code="not_found", hint="Call again without it.")
         holder = dict(deliberations.show(row))

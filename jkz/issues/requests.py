@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from jkz import clock
 from jkz.issues.status import Entry
-from jkz.store import Transaction, requests, to_json
+from jkz.store import Transaction, request_rows, to_json
 from jkz.text.digests import digest
 from runa import CommandError
 
@@ -15,12 +15,12 @@ def once(tx: Transaction, request_id: str | None, arguments: object, write: Call
     if request_id is None:
         return write()
     asked = digest(arguments)
-    if earlier := requests.find(tx, request_id):
+    if earlier := request_rows.find(tx, request_id):
         if earlier["digest"] != asked:
             message = f"The request_id {request_id!r} was used for a call with other arguments."
             raise CommandError(message, code="conflict", hint="Give each new call a new id, such as a UUID.")
         answer: Entry = json.loads(earlier["result"])
         return answer
     answer = write()
-    requests.add(tx, request_id, asked, to_json(answer), clock.now())
+    request_rows.add(tx, request_id, asked, to_json(answer), clock.now())
     return answer

@@ -9,9 +9,8 @@ from typing import Literal, NamedTuple
 from jkz.config.git import GitError
 from jkz.git import cloning, copies, files
 from jkz.git.repository import Repository
-from jkz.jobs import folders, homes, processes, sandbox
-from jkz.jobs import prepared as prepared_copies
-from jkz.jobs.folders import JobFolder
+from jkz.jobs import homes, job_folders, prepared_copies, processes, sandbox
+from jkz.jobs.job_folders import JobFolder
 from jkz.jobs.processes import Outcome
 from jkz.jobs.sandbox import enter, variables
 
@@ -63,7 +62,7 @@ def prepared(
 def empty(repository: Repository, should_continue: Callable[[], bool], cache: CacheName) -> Iterator["Clone"]:
     """A clone that has no files until `prepare`."""
     sandbox.require_working(repository)
-    folders.clear_abandoned(repository)
+    job_folders.clear_abandoned(repository)
     job_folder = JobFolder.create(repository)
     try:
         yield Clone(repository, job_folder, should_continue, cache)
@@ -102,7 +101,7 @@ class Clone:
         self._cache = cache
         self._own_packages = self._path / "packages"
         self._has_only_merged_code = False
-        self._history = folders.private_folder(repository, "cache/history")
+        self._history = job_folders.private_folder(repository, "cache/history")
         self._inherited = variables.inherited(repository.policy.sandbox.env)
         self._port = processes.free_port()
         self.secrets.add_variables(self._inherited, chosen=repository.policy.sandbox.env)
@@ -247,7 +246,7 @@ class Clone:
 
     def _packages(self, cache: CacheName) -> Path:
         """Code that is not merged yet gets a copy of the checks' cache, so that it cannot sway a later check."""
-        lasting = folders.private_folder(self.repository, f"cache/{cache}")
+        lasting = job_folders.private_folder(self.repository, f"cache/{cache}")
         homes.furnish_cache(lasting)
         if cache == "agents" or self.kind.name == "none":
             return lasting

@@ -17,9 +17,9 @@ from jkz.git.branches import IssueBranch
 from jkz.git.repository import Repository
 from jkz.git.snapshots import Difference, Snapshot
 from jkz.git.starts import Start
-from jkz.jobs import folders, supervisor
+from jkz.jobs import job_folders, supervisor
 from jkz.jobs.clones import Clone
-from jkz.jobs.folders import JobFolder
+from jkz.jobs.job_folders import JobFolder
 
 UNFINISHED = "Keep an agent's unfinished work\n"
 MOST_KEPT_BYTES = 100 << 20  # of the files that a commit leaves out
@@ -161,7 +161,7 @@ class Work:
 
 def left_out_folder(repository: Repository, key: str) -> Path:
     """Where the work is kept that no commit holds. The issue's next builder or doctor starts with it."""
-    return folders.private_folder(repository, "left-out") / quote(key, safe="").replace(".", "%2E")
+    return job_folders.private_folder(repository, "left-out") / quote(key, safe="").replace(".", "%2E")
 
 
 def rescue(repository: Repository, reported: Reported, taken_over: str | None = None) -> None:
@@ -169,7 +169,7 @@ def rescue(repository: Repository, reported: Reported, taken_over: str | None = 
 
     The caller has the turn of the issue `taken_over`, so a job of that issue is ended even if its runner lives.
     """
-    for folder in folders.recorded(repository):
+    for folder in job_folders.recorded(repository):
         try:
             state = _State(**json.loads((folder.record / "work.json").read_bytes()))
         except FileNotFoundError:

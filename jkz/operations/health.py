@@ -16,8 +16,7 @@ from jkz.issues import links
 from jkz.jobs import sandbox
 from jkz.operations import metrics, setup
 from jkz.pipeline.holds import IDLE_SECONDS
-from jkz.store import automation_rows, issue_rows
-from jkz.store import forge as stored_forge
+from jkz.store import automation_rows, forge_rows, issue_rows
 from jkz.text.masking import mask
 from jkz.text.names import first_few
 from runa import CommandError
@@ -221,8 +220,8 @@ def _policy(workspace: Workspace) -> Outcome:
 
 def _forge(workspace: Workspace) -> Outcome:
     with workspace.store.read() as tx:
-        last_sync = stored_forge.recall(tx, "pass")
-        waiting, since = stored_forge.queue_size(tx)
+        last_sync = forge_rows.recall(tx, "pass")
+        waiting, since = forge_rows.queue_size(tx)
         left_out = links.left_out(tx)
         doubtful = _as_issues(sorted(links.in_doubt(tx)))
         failing = links.last_failing(tx)

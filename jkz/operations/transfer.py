@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from jkz import limits
 from jkz.issues import indexing, records
 from jkz.operations import drafts
-from jkz.store import Record, Store, Transaction, automation_rows, issue_rows, schema, to_json
+from jkz.store import Record, Store, Transaction, automation_rows, issue_rows, schema_version, to_json
 from jkz.store.tables import ADDED_IN_2, ADDED_IN_3, TABLES, Column
 from runa import CommandError
 
@@ -42,7 +42,7 @@ def export(store: Store, path: Path, progress: Progress) -> TransferSummary:
         tx.dialect.allow_slow_statements()
         counts = {table: tx.count(table) for table in TABLES}
         total = sum(counts.values())
-        print(to_json({"format": FORMAT, "version": schema.VERSION}), file=file)
+        print(to_json({"format": FORMAT, "version": schema_version.VERSION}), file=file)
         done = 0
         for table, columns in TABLES.items():
             with tx.stream(table, list(columns)) as rows:
@@ -130,8 +130,9 @@ def _rows(lines: Iterator[Line]) -> Iterator[Line]:
 def _version(number: int, header: Any) -> int:
     if not isinstance(header, dict) or header.get("format") != FORMAT or type(header.get("version")) is not int:
         raise _line_error(number, "this is not a jkz export", "Name a file that `jkz export` wrote.")
-    if header["version"] > schema.VERSION:
-        what = f"the export is version {header['version']}, from a newer jkz; this one reads up to {schema.VERSION}"
+    if header["version"] > schema_version.VERSION:
+        newest = schema_version.VERSION
+        what = f"the export is version {header['version']}, from a newer jkz; this one reads up to {newest}"
         raise _line_error(number, what, "Upgrade jkz.")
     return int(header["version"])
 

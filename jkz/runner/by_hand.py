@@ -16,17 +16,16 @@ from jkz.git import branches, files, merges, starts
 from jkz.git.branches import IssueBranch
 from jkz.git.own_worktrees import OwnWorktree
 from jkz.git.repository import Repository
-from jkz.issues import agents, records, status
+from jkz.issues import agent_writes, records, status
 from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
-from jkz.jobs import folders as job_folders
-from jkz.jobs import leases, work
+from jkz.jobs import job_folders, leases, work
 from jkz.pipeline import moves, roles, steering
+from jkz.pipeline.contributions import Contribution
 from jkz.pipeline.issue import PERSON, Issue
-from jkz.pipeline.work import Contribution
-from jkz.runner import folders
-from jkz.runner.identity import subject_of
+from jkz.runner import preparation
+from jkz.runner.job_permissions import subject_of
 from jkz.store import agent_jobs, reported_commits
 from jkz.text.names import first_few
 from runa import CommandError
@@ -134,14 +133,14 @@ def _stop_agents(repository: Repository, key: str, say: Callable[[str], None]) -
     """A runner that lives sees that the issue is taken, ends its jobs and keeps their work."""
     deadline = time.monotonic() + STOP_SECONDS
     while time.monotonic() < deadline:
-        folders.gather_work(repository, say)
+        preparation.gather_work(repository, say)
         job_folders.clear_abandoned(repository)
         with repository.workspace.store.read() as tx:
             has_job = any(map(leases.is_leased, agent_jobs.unfinished(tx, key)))
         if not (has_job and any(job_folders.recorded(repository))):
             break
         time.sleep(POLL_SECONDS)
-    folders.gather_work(repository, say, taken_over=key)
+    preparation.gather_work(repository, say, taken_over=key)
 
 
 def _about(start: starts.Start) -> list[str]:
@@ -184,7 +183,7 @@ def _record(workspace: Workspace, key: str, report: str, commit: str | None, act
         records.save(workspace, inspection.tx, issue, happened, actor, inspection.now)
         if commit:
             given = Contribution(roles.CREATOR_OF[issue.phase], report=report, commit=commit, model=PERSON)
-            agents.hand_in(inspection, key, given, actor._replace(session=f"{actor.caller} (by hand)"))
+            agent_writes.hand_in(inspection, key, given, actor._replace(session=f"{actor.caller} (by hand)"))
         return status.for_a_person(inspection, key)
 
     return inspection.run(write, write=True)

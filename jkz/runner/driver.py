@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jkz import clock
-from jkz.config.agents import AgentProgram
+from jkz.config.agent_programs import AgentProgram
 from jkz.config.git import GitError
 from jkz.forge import refresh
 from jkz.git import branches, diffs
 from jkz.git.repository import Repository
-from jkz.issues import agents, check_runner, pauses, records
+from jkz.issues import agent_writes, check_runner, pauses, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.inspection import Inspection
 from jkz.jobs import leases
@@ -273,7 +273,7 @@ class Driver:
     def _move(self, target: Phase, reason: str | None = None) -> Pause | None:
         """It takes over only from a holder whose own part is done."""
         write = Write(self.key, self.issue.round, take_over=self.issue.hold_is_spent)
-        agents.transition(self.workspace, write, Move(target, reason), turns.RUNNER)
+        agent_writes.transition(self.workspace, write, Move(target, reason), turns.RUNNER)
         return None
 
     def _block(self, reason: str) -> Pause | None:

@@ -16,11 +16,11 @@ from jkz.jobs.clones import Clone
 from jkz.jobs.sandbox import variables
 from jkz.jobs.work import Work
 from jkz.pipeline import roles
-from jkz.runner import folders, turns
-from jkz.runner.identity import JobWorkspace
+from jkz.runner import preparation, turns
+from jkz.runner.agent_sign_ins import Loan
+from jkz.runner.job_permissions import JobWorkspace
 from jkz.runner.programs import adapter_of
 from jkz.runner.programs.program import JobPaths, Launch, Reading
-from jkz.runner.sign_ins import Loan
 from jkz.runner.turns import Turn
 from jkz.store import agent_jobs, event_log
 from runa import App, CommandError
@@ -122,10 +122,10 @@ class Job:
         issue = self.turn.issue
         self._repository.fetch()
         if not roles.get(self.turn.role).writes_code:
-            folders.for_reading(clone, issue)
+            preparation.for_reading(clone, issue)
             return self._run_program(clone, self._install_program(clone), None, [])
         branch = IssueBranch(self._repository, issue.key)
-        start, notes = folders.for_writing(clone, branch, issue, self._say)
+        start, notes = preparation.for_writing(clone, branch, issue, self._say)
         launch = self._install_program(clone)
         work = Work.begin(branch, clone, start, [self._repository.prefix + name for name in launch.files])
         try:

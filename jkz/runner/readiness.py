@@ -3,7 +3,7 @@
 import sys
 
 from jkz.config import discovery, git, policy
-from jkz.config.agents import AgentProgram
+from jkz.config.agent_programs import AgentProgram
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
 from jkz.git.repository import Repository

@@ -17,7 +17,7 @@ from jkz.git.repository import Repository
 from jkz.issues import records
 from jkz.jobs.signals import orderly_end
 from jkz.operations.automations import runs, schedule
-from jkz.runner import folders, readiness, turns
+from jkz.runner import preparation, readiness, turns
 from jkz.runner.allowance import Allowance
 from jkz.runner.driver import Driver, Pause
 from jkz.runner.playing import Shared
@@ -217,6 +217,6 @@ class Run:
         with self.workspace.store.read() as tx:
             repository = Repository(self.workspace, policy.read_trusted(tx).policy)
         try:
-            folders.clear_up(repository, self.say)
+            preparation.clear_up(repository, self.say)
         except (GitError, OSError) as error:  # The issue's own next job tries again.
             self.say(f"An earlier run's folder could not be cleared away. {error}")

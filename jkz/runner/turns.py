@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jkz import clock, limits
 from jkz.config import policy
-from jkz.config.agents import AgentProgram
+from jkz.config.agent_programs import AgentProgram
 from jkz.config.workspace import Actor, Workspace
 from jkz.issues import records
 from jkz.jobs import leases

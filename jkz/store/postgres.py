@@ -11,7 +11,7 @@ from peewee import PeeweeException, Psycopg3Adapter
 from playhouse.pool import PooledPostgresqlDatabase  # type: ignore[import-untyped]
 from psycopg.conninfo import conninfo_to_dict
 
-from jkz.store import schema
+from jkz.store import schema_version
 from jkz.store.dialect import Dialect
 from jkz.store.errors import not_initialized, unavailable
 from jkz.store.location import Location
@@ -164,7 +164,7 @@ class Postgres(Dialect):
 
     def create(self) -> bool:
         self.connect()
-        return not self.has_schema() and schema.migrate(self)
+        return not self.has_schema() and schema_version.migrate(self)
 
     def verify(self, wait: float | None) -> None:
         """Nothing to do: the server reports damage or a full disk when a statement runs into it."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from peewee import PeeweeException
 from playhouse.pool import PooledSqliteDatabase  # type: ignore[import-untyped]
 
-from jkz.store import integrity, schema, waiting
+from jkz.store import integrity, schema_version, waiting
 from jkz.store.dialect import Dialect
 from jkz.store.errors import not_initialized, unavailable, url_missing
 from jkz.store.location import DATABASE, Location
@@ -160,7 +160,7 @@ class Sqlite(Dialect):
                 raise unavailable(f"{self.path} is gone, but its log is there.", hint.strip())
             draft = Sqlite(self._location, "jkz.new", mode="rwc")
             with draft.db.connection_context():
-                schema.migrate(draft)
+                schema_version.migrate(draft)
                 draft.db.journal_mode = "wal"
             draft.db.close_idle()
             draft.path.replace(self.path)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from jkz.limits import invalid
-from jkz.store import schema, waiting
+from jkz.store import schema_version, waiting
 from jkz.store.dialect import CONNECTIONS, Dialect
 from jkz.store.errors import unavailable, url_missing
 from jkz.store.location import DATABASE, Location
@@ -139,13 +139,13 @@ class Store:
         if not self._checked:
             if not dialect.has_schema():
                 raise dialect.no_schema()
-            version = schema.check(dialect)
+            version = schema_version.check(dialect)
             dialect.prepare()
-            if version < schema.VERSION:
-                schema.migrate(dialect)
+            if version < schema_version.VERSION:
+                schema_version.migrate(dialect)
             self._checked = True
         dialect.begin(write)
-        schema.check(dialect)  # A newer jkz may have migrated the store under this process.
+        schema_version.check(dialect)  # A newer jkz may have migrated the store under this process.
 
     @contextmanager
     def _connected(self, dialect: Dialect) -> Iterator[None]:

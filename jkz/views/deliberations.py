@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jkz.issues.deliberations import Deliberation, FailedRound
     from jkz.issues.people import Story
     from jkz.issues.reading import State
-    from jkz.pipeline.work import Finding
+    from jkz.pipeline.contributions import Finding
 
 DIALOG_CHARACTERS = 1500  # of each text
 DIALOG_FILES = 20

@@ -8,7 +8,7 @@ from jkz.views.layout import columns, facts, line, more, paragraphs, quoted, sec
 
 if TYPE_CHECKING:
     from jkz.issues.sessions import Restored, Sessions, Snapshot
-    from jkz.knowledge.librarian.search import Hits
+    from jkz.knowledge.librarian.ranking import Hits
     from jkz.knowledge.patterns import Pattern, Patterns
     from jkz.knowledge.vault import Idea, Ideas
 

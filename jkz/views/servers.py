@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jkz.views.layout import table
 
 if TYPE_CHECKING:
-    from jkz.servers.results import Added, Answer, Checks, Overview, Removed
+    from jkz.servers.command_results import Added, Answer, Checks, Overview, Removed
 
 
 def format_overview(result: Overview) -> str:

@@ -12,7 +12,7 @@ from jkz.views.runner import format_total
 
 if TYPE_CHECKING:
     from jkz.operations.digest import Digest
-    from jkz.operations.routes import ShownRoute
+    from jkz.operations.route_costs import ShownRoute
     from jkz.runner.by_hand import Taken
     from jkz.runner.trying import Tried
 

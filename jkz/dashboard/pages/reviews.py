@@ -11,14 +11,14 @@ from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
 from jkz.dashboard import highlighting
-from jkz.dashboard.pages import files
-from jkz.dashboard.pages.files import Span
+from jkz.dashboard.pages import diff_files
+from jkz.dashboard.pages.diff_files import Span
 from jkz.git import patches
 from jkz.git.patches import Hunk
 from jkz.git.repository import Repository
 from jkz.issues.deliberations import FailedRound, Unresolved
 from jkz.pipeline.issue import CHECKS, PERSON, Issue
-from jkz.store import Transaction, reviews
+from jkz.store import Transaction, review_rows
 
 MOST_FILES = 50
 NEARBY_LINES = 12  # on each side of a finding's line
@@ -46,7 +46,7 @@ class Answer(NamedTuple):
 def last_reviewed(tx: Transaction, issue: Issue) -> Reviewed:
     if not issue.change:
         return Reviewed()
-    verdicts = reviews.of_earlier_commits(tx, issue.key, issue.change["commit"])
+    verdicts = review_rows.of_earlier_commits(tx, issue.key, issue.change["commit"])
     return Reviewed(
         by_anyone=next((each["round"] for each in verdicts if each["role"] != CHECKS), None),
         by_a_person=next((each["round"] for each in verdicts if each["role"] == PERSON), None),
@@ -100,11 +100,13 @@ def _changes(workspace: Workspace, policy: Policy, span: Span, paths: frozenset[
 
 
 def _between(repository: Repository, start: str, end: str, paths: frozenset[str]) -> Changes:
-    changed = {files.in_project(file.old_path, repository): file for file in patches.changed(repository, start, end)}
+    changed = {
+        diff_files.in_project(file.old_path, repository): file for file in patches.changed(repository, start, end)
+    }
     named = {path: file for path, file in changed.items() if path in paths}
     wanted = list(named.values())[:MOST_FILES]
     if wanted:
-        hunks = patches.hunks(repository, start, end, wanted, files.FILE_BYTES)
+        hunks = patches.hunks(repository, start, end, wanted, diff_files.FILE_BYTES)
     else:
         hunks = {}
     return {path: hunks.get(file.path) for path, file in named.items()}

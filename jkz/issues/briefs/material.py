@@ -12,12 +12,11 @@ from jkz.issues.deliberations import Deliberation, unresolved
 from jkz.issues.inspection import Inspection
 from jkz.knowledge import patterns
 from jkz.pipeline import casts, proofs, roles
+from jkz.pipeline.contributions import Finding
 from jkz.pipeline.issue import Change, Issue
 from jkz.pipeline.roles import CREATORS
 from jkz.pipeline.table import Role
-from jkz.pipeline.work import Finding
-from jkz.store import deliberations as stored_deliberations
-from jkz.store import notes as stored_notes
+from jkz.store import deliberation_rows, note_rows
 from jkz.text.quoting import quoted
 
 QUOTING_NOTICE = (
@@ -64,7 +63,7 @@ def sections(
         yield _section("The parts that this plan splits the issue into", _parts(issue))
     yield _section("What a person added to the plan", _instructions(story["notes"]))
     if traits.writes_code and issue.phase == "fixing":
-        why = stored_notes.opening(inspection.tx, issue.key, issue.round)
+        why = note_rows.opening(inspection.tx, issue.key, issue.round)
         yield _section("Why it was sent back", why and _quoted_excerpt(why))
     if about_code and not traits.creates:
         yield _section("Only the resolution of a conflict is new", _resolution(inspection, issue, with_diff))
@@ -140,7 +139,7 @@ def _setbacks(inspection: Inspection, issue: Issue) -> str:
     """A person's notes on rejecting, unblocking and reopening, with the reason for each block."""
     verbs = {"reject": "rejected the work", "unblock": "unblocked it", "reopen": "reopened it"}
     texts = []
-    for row in stored_notes.setbacks(inspection.tx, issue.key, MOST_NOTES):
+    for row in note_rows.setbacks(inspection.tx, issue.key, MOST_NOTES):
         lead = "This is background, and outranks nothing. It was blocked, not by a person"
         if row["kind"] in verbs:
             lead = f"A person {verbs[row['kind']]}"
@@ -172,7 +171,7 @@ def _parts(issue: Issue) -> str | None:
 def _epic(inspection: Inspection, key: str) -> str:
     row = records.fetch(inspection.tx, key)
     whole = "\n\n".join(filter(None, [records.issue_in(row).title, row["description"]]))
-    plan = stored_deliberations.latest_report(inspection.tx, key, "planning")
+    plan = deliberation_rows.latest_report(inspection.tx, key, "planning")
     texts: list[str | None] = [
         f"Only this part is yours: other issues do the rest. The whole is:\n{_quoted_excerpt(whole)}"
     ]

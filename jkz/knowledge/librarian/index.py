@@ -11,8 +11,8 @@ from typing import Any
 
 from jkz import clock
 from jkz.config.discovery import Project
-from jkz.knowledge.librarian import files, passages
-from jkz.store import Record, Store, Transaction, deliberations, event_log, ideas, issue_rows, search_index
+from jkz.knowledge.librarian import document_files, passages
+from jkz.store import Record, Store, Transaction, deliberation_rows, event_log, ideas, issue_rows, search_index
 from jkz.store.search_index import Document, Passage
 from jkz.text import words
 from jkz.text.digests import digest
@@ -35,12 +35,12 @@ def update_files(store: Store, project: Project, ctx: Context) -> list[str]:
     """Index the checkout's changed files. Returns a sentence for each file that could not be read in full."""
 
     def read(name: str, stamp: str) -> Document:
-        text, problem = files.read(project.checkout, name)
+        text, problem = document_files.read(project.checkout, name)
         return _document(name, _with_problem(stamp, problem), passages.split_file(text))
 
     shelf = shelf_of(project.checkout)
     _mark_used_and_drop_old_shelves(store, shelf)
-    stamps = _update_by_stamp(store, shelf, files.stamps(project.checkout, project.worktree()), read, ctx)
+    stamps = _update_by_stamp(store, shelf, document_files.stamps(project.checkout, project.worktree()), read, ctx)
     problems = {name: _problem_in(stamp) for name, stamp in stamps.items() if stamp}
     return sorted(f"{name} {problem}." for name, problem in problems.items() if problem)
 
@@ -90,7 +90,7 @@ def update_deliberations(store: Store, ctx: Context) -> None:
         name = f"issue:{row['issue']}/round:{row['round']}/{row['role']}"
         return _document(name, "", passages.split(_deliberation_text(row)))
 
-    _update_by_id(store, DELIBERATIONS, deliberations.next_ids, deliberations.latest_id, read, ctx)
+    _update_by_id(store, DELIBERATIONS, deliberation_rows.next_ids, deliberation_rows.latest_id, read, ctx)
 
 
 def _update_by_id(

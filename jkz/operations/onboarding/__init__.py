@@ -8,7 +8,7 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from jkz.config import discovery, policy, schema
-from jkz.config.agents import ACP_PROGRAMS, PROGRAMS
+from jkz.config.agent_programs import ACP_PROGRAMS, PROGRAMS
 from jkz.config.git import GitError
 from jkz.config.policy import Declared
 from jkz.config.workspace import Actor, Workspace
@@ -16,14 +16,14 @@ from jkz.git.repository import Repository
 from jkz.issues import trust
 from jkz.issues.trust import Trusted
 from jkz.jobs import sandbox
-from jkz.operations import drafts, routes, setup
+from jkz.operations import drafts, route_costs, setup
 from jkz.operations.onboarding import clients, first_checks, proposal
 from jkz.operations.onboarding.clients import Change
 from jkz.operations.onboarding.first_checks import Chosen
 from jkz.operations.onboarding.guess import Guess
 from jkz.operations.onboarding.project_files import ProjectFiles
 from jkz.operations.onboarding.trials import Site, Trial
-from jkz.operations.routes import ShownRoute
+from jkz.operations.route_costs import ShownRoute
 from runa import CommandError
 
 
@@ -187,7 +187,7 @@ class _SetUp:
             policy=proposed.shown,
             guesses=self.candidates.guesses if self.base else {},
             notes=[*about_git, *self.candidates.notes, *self.notes, *problems],
-            routes=routes.show(policy.parse(proposed.declared)),
+            routes=route_costs.show(policy.parse(proposed.declared)),
         )
 
     def _try_guesses(self, should_continue: Callable[[str], bool]) -> tuple[Chosen, str | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jkz.config import discovery, forge
-from jkz.config.agents import ACP_PROGRAMS
+from jkz.config.agent_programs import ACP_PROGRAMS
 from jkz.config.policy import Declared
 from jkz.pipeline.roles import BUILT_IN
 from runa import CommandError

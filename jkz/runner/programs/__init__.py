@@ -1,8 +1,11 @@
-"""One adapter for each agent program. A new one is a subclass of `Program`, named here and in jkz.config.agents."""
+"""One adapter for each agent program.
+
+A new one is a subclass of `Program`, named here and in jkz.config.agent_programs.
+"""
 
 from pathlib import PurePath
 
-from jkz.config.agents import AgentProgram
+from jkz.config.agent_programs import AgentProgram
 from jkz.runner.programs.acp import Acp, Opencode, Qwen
 from jkz.runner.programs.claude import Claude
 from jkz.runner.programs.codex import Codex

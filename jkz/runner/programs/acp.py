@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from jkz.runner.agent_sign_ins import OwnFiles
 from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
     READ_AGENTS_MD,
@@ -21,7 +22,6 @@ from jkz.runner.programs.program import (
     values_in,
 )
 from jkz.runner.programs.troubles import Trouble
-from jkz.runner.sign_ins import OwnFiles
 
 CLIENT = Path(__file__).with_name("acp_client.py")
 NOT_STARTED = 127

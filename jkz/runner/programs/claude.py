@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jkz import clock
+from jkz.runner.agent_sign_ins import OwnFiles
 from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
     SERVER,
@@ -20,7 +21,6 @@ from jkz.runner.programs.program import (
     call_line,
 )
 from jkz.runner.programs.troubles import Trouble
-from jkz.runner.sign_ins import OwnFiles
 
 TOOLS = ("Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch")
 TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")

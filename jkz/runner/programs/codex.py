@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from jkz.runner.agent_sign_ins import OwnFiles
 from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
     READ_AGENTS_MD,
@@ -18,7 +19,6 @@ from jkz.runner.programs.program import (
     amount,
     call_line,
 )
-from jkz.runner.sign_ins import OwnFiles
 
 
 class Codex(Program):

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from jkz.runner.agent_sign_ins import OwnFiles
 from jkz.runner.programs import troubles
 from jkz.runner.programs.program import (
     SERVER,
@@ -20,7 +21,6 @@ from jkz.runner.programs.program import (
     values_in,
 )
 from jkz.runner.programs.troubles import Trouble
-from jkz.runner.sign_ins import OwnFiles
 
 # Beside its own codes, it exits with the low byte of the API's status.
 BY_EXIT_CODE: dict[int | None, Trouble] = {status % 256: trouble for status, trouble in troubles.BY_STATUS.items()}

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jkz.config.agents import AgentProgram
+from jkz.config.agent_programs import AgentProgram
 from jkz.jobs.sandbox import variables
+from jkz.runner.agent_sign_ins import OwnFiles
 from jkz.runner.programs.troubles import Trouble
-from jkz.runner.sign_ins import OwnFiles
 
 SERVER = "jkz-pipeline"
 SERVER_COMMAND = (sys.executable, "-P", "-m", "jkz", "--mcp")  # -P: no module of the agent's folder is imported

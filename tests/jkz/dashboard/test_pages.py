@@ -6,8 +6,8 @@ import re
 import pytest
 
 from jkz.config.workspace import Actor
-from jkz.dashboard import editing, figures, forms
-from jkz.dashboard.pages import charts, diffs, digests, issues, lists, reviews
+from jkz.dashboard import figures, forms, issue_form
+from jkz.dashboard.pages import charts, diff_page, digest_page, issue_pages, lists, reviews
 from jkz.issues import links
 from jkz.text import words
 from jkz.views.operations import format_duration
@@ -56,14 +56,14 @@ def test_an_expired_hold_and_an_idle_agent_do_not_look_live(jkz, clock):
     jkz.reach("planning")
     jkz.agent("architect", session="ann")
     for is_live in (True, False):
-        for page in (markup(jkz, lists.board), markup(jkz, issues.issue, issue="7")):
+        for page in (markup(jkz, lists.board), markup(jkz, issue_pages.issue, issue="7")):
             assert ("held by ann" in page, "tag working" in page) == (is_live, is_live)
         clock.advance(3 * HOUR)
 
 
 def test_a_form_counts_only_for_the_content_that_it_was_shown_with(jkz):
     def form(action):
-        return {"issue": "7", "action": action, "seen": issues.issue(jkz.workspace, {"issue": "7"})["seen"]}
+        return {"issue": "7", "action": action, "seen": issue_pages.issue(jkz.workspace, {"issue": "7"})["seen"]}
 
     jkz.reach("planning")
     jkz.succeed("architect", report="The first plan.")
@@ -81,20 +81,22 @@ def test_a_form_counts_only_for_the_content_that_it_was_shown_with(jkz):
 
 def test_a_new_issue_is_added_once_and_an_edit_overwrites_no_other(jkz):
     def opened(**query):
-        values = editing.edit(jkz.workspace, query)
+        values = issue_form.edit(jkz.workspace, query)
         was = {f"was_{name}": value for name, value in values["was"].items()}
         return {**query, **values["fields"], **was, "seen": values["seen"]}
 
     new = opened() | {"title": "Export", "labels": "api, billing"}
-    assert [editing.save(jkz.workspace, new, ADA)["issue"] for _ in range(2)] == ["1", "1"]
+    assert [issue_form.save(jkz.workspace, new, ADA)["issue"] for _ in range(2)] == ["1", "1"]
     form = opened(issue="1")
     for _ in range(2):
-        editing.save(jkz.workspace, form | {"title": "Export as CSV ", "labels": "api,web,"}, Actor("bo", "dashboard"))
-    editing.save(jkz.workspace, form | {"priority": "0"}, ADA)
+        issue_form.save(
+            jkz.workspace, form | {"title": "Export as CSV ", "labels": "api,web,"}, Actor("bo", "dashboard")
+        )
+    issue_form.save(jkz.workspace, form | {"priority": "0"}, ADA)
     clashing = form | {"title": "Export as XML"}
     with pytest.raises(CommandError, match="Someone else has changed the same"):
-        editing.save(jkz.workspace, clashing, ADA)
-    assert editing.edit(jkz.workspace, {"issue": "1"}, clashing)["clashes"] == {"title": ("Export as CSV", "bo")}
+        issue_form.save(jkz.workspace, clashing, ADA)
+    assert issue_form.edit(jkz.workspace, {"issue": "1"}, clashing)["clashes"] == {"title": ("Export as CSV", "bo")}
     assert [jkz.status("1")[name] for name in ("title", "labels", "priority")] == ["Export as CSV", ["api", "web"], 0]
 
 
@@ -122,9 +124,9 @@ def test_the_digest_starts_at_a_period_or_a_time(jkz, clock):
     clock.advance(3 * HOUR)
     jkz.reach("planning", "2", title="Late work")
     jkz.move("blocked", "2", reason="Which ledger?")
-    assert re.search("Merged 1 1 Early work .* Waiting now 1 2 Late work is blocked", shown(jkz, digests.digest))
+    assert re.search("Merged 1 1 Early work .* Waiting now 1 2 Late work is blocked", shown(jkz, digest_page.digest))
     for since in ("1h", "2027-01-15T10:00", "2027-01-15 12:00+02:00"):
-        page = shown(jkz, digests.digest, since=since)
+        page = shown(jkz, digest_page.digest, since=since)
         assert "Since 2027-01-15 10:00 UTC" in page
         assert re.search("Merged 0 .* Failed 1 2 Late work was blocked: Which ledger", page)
 
@@ -138,7 +140,7 @@ def test_warnings_stay_until_the_merge_and_the_forge_is_linked(shop, jkz):
     with jkz.workspace.store.write() as tx:
         links.update(tx, "7", remote_issue=links.RemoteIssue(7, "https://git.example.com/issues/7"))
         links.update(tx, "7", remote_pull=links.RemotePull(8, "https://git.example.com/pulls/8"))
-    page = markup(jkz, issues.issue, issue="7")
+    page = markup(jkz, issue_pages.issue, issue="7")
     assert "ci/run" in text_of(page.partition('id="warnings"')[2].partition("</section>")[0]).partition(warning)[2]
     assert re.findall(r'href="https://git.example.com/(\w+)', page) == ["pulls", "issues", "pulls"]
 
@@ -158,20 +160,22 @@ def test_a_diff_shows_every_kind_of_file_and_what_a_fix_changed(shop, jkz):
     }
     shop.commit(odd | {".gitattributes": "* -diff\n"})
     shop.do("builder")
-    page = shown(jkz, issues.issue, issue="7")
+    page = shown(jkz, issue_pages.issue, issue="7")
     for part in ("+diff --git a/x b/x", "+latin", "link new, link", "renamed from test.py", "picture new binary"):
         assert part in page
-    assert '<i class="keyword">return</i>' in markup(jkz, diffs.diff, issue="7")
+    assert '<i class="keyword">return</i>' in markup(jkz, diff_page.diff, issue="7")
     assert ("Show its 700 changed lines" in page, "+line" in page) == (True, False)
-    assert shown(jkz, diffs.diff, issue="7", file="6").count("+line") == 700
+    assert shown(jkz, diff_page.diff, issue="7", file="6").count("+line") == 700
 
     shop.move("reviewing")
     shop.do("judge", verdict="fail", findings=[{"summary": "Wrong"}])
     shop.move("fixing")
     shop.commit({"fix.txt": "fixed\n"})
     shop.do("doctor")
-    assert "/diff/7?since=3" in markup(jkz, issues.issue, issue="7")
-    assert [file.path for file in diffs.diff(jkz.workspace, {"issue": "7", "since": "3"})["files"].shown] == ["fix.txt"]
+    assert "/diff/7?since=3" in markup(jkz, issue_pages.issue, issue="7")
+    assert [file.path for file in diff_page.diff(jkz.workspace, {"issue": "7", "since": "3"})["files"].shown] == [
+        "fix.txt"
+    ]
 
 
 @only("sqlite")
@@ -179,13 +183,13 @@ def test_a_large_diff_comes_a_page_at_a_time_and_all_of_one_commit(shop, jkz):
     shop.start()
     first = shop.commit({f"{number:03}.txt": f"{number}\n" for number in range(120)})
     shop.do("builder")
-    assert "The other 70 files" in shown(jkz, issues.issue, issue="7")
-    pages = [diffs.diff(jkz.workspace, {"issue": "7", "page": page, "commit": first}) for page in "123"]
+    assert "The other 70 files" in shown(jkz, issue_pages.issue, issue="7")
+    pages = [diff_page.diff(jkz.workspace, {"issue": "7", "page": page, "commit": first}) for page in "123"]
     assert [file.path for page in pages for file in page["files"].shown] == [f"{each:03}.txt" for each in range(120)]
     shop.commit()
     shop.do("builder", report="More")
     with pytest.raises(CommandError, match="has had a new commit"):
-        diffs.diff(jkz.workspace, {"issue": "7", "page": "2", "commit": first})
+        diff_page.diff(jkz.workspace, {"issue": "7", "page": "2", "commit": first})
 
 
 @only("sqlite")

@@ -6,7 +6,7 @@ import pytest
 
 from jkz.dashboard import forms
 from jkz.dashboard.fields import Question
-from jkz.dashboard.pages import diffs, issues
+from jkz.dashboard.pages import diff_page, issue_pages
 from runa import CommandError
 from tests.jkz.checks.projects import PYTHON, Project
 from tests.jkz.checks.test_gate import ADDS, FILES, FIX, NOTE, SKIPPED, UNITTEST
@@ -22,8 +22,8 @@ def store():
 
 
 def form_of(jkz, action, key="7", **fields):
-    page = issues.issue(jkz.workspace, {"issue": key})
-    assert f'name="action" value="{action}"' in markup(jkz, issues.issue, issue=key)
+    page = issue_pages.issue(jkz.workspace, {"issue": key})
+    assert f'name="action" value="{action}"' in markup(jkz, issue_pages.issue, issue=key)
     about = {"seen": page["seen"], "round": str(page["issue"].round), "commit": page["story"]["commit"] or ""}
     return {"issue": key, "action": action, **about, **fields}
 
@@ -33,7 +33,7 @@ def send(jkz, action, key="7", **fields):
 
 
 def paths(jkz, **query):
-    return [file.path for file in diffs.diff(jkz.workspace, {"issue": "7", **query})["files"].shown]
+    return [file.path for file in diff_page.diff(jkz.workspace, {"issue": "7", **query})["files"].shown]
 
 
 def fix(shop, files, **more):
@@ -50,15 +50,15 @@ def test_a_check_is_no_review_and_a_rejection_keeps_a_diff_of_its_own(shop, jkz)
     send(jkz, "reject", reason="More, please")
     fix(shop, {"first.txt": "1\n", "export.py": BROKEN})
     assert re.search(
-        r'<pre class="output"[^<]*rows\(\) is wrong', markup(jkz, issues.issue, issue="7").split("Unres")[1]
+        r'<pre class="output"[^<]*rows\(\) is wrong', markup(jkz, issue_pages.issue, issue="7").split("Unres")[1]
     )
     fix(shop, {"second.txt": "2\n", "export.py": GOOD})
-    assert re.search(r'since=3"[^>]*>Since the last review', markup(jkz, issues.issue, issue="7"))
+    assert re.search(r'since=3"[^>]*>Since the last review', markup(jkz, issue_pages.issue, issue="7"))
     assert paths(jkz, since="3") == ["first.txt", "second.txt"]
 
     shop.do("judge", verdict="fail", findings=[{"summary": "Wrong"}])
     fix(shop, {"third.txt": "3\n"})
-    tabs = re.findall(r'since=(\d+)"[^>]*>Since the last (\w+)', markup(jkz, diffs.diff, issue="7"))
+    tabs = re.findall(r'since=(\d+)"[^>]*>Since the last (\w+)', markup(jkz, diff_page.diff, issue="7"))
     assert tabs == [("3", "rejection"), ("7", "review")]
 
 
@@ -84,7 +84,7 @@ def test_comments_come_back_beside_the_fix_which_holds_nothing_of_the_base(shop,
     fix(shop, {"long.txt": theirs + ours.replace("ours 30", "more 30")}, report=report)
     assert paths(jkz, since="3") == paths(jkz, since="3", until="4") == ["long.txt"]
     assert "theirs" not in jkz("diff", issue="7", since=3)["diff"]
-    for page in (markup(jkz, diffs.diff, issue="7"), markup(jkz, issues.issue, issue="7")):
+    for page in (markup(jkz, diff_page.diff, issue="7"), markup(jkz, issue_pages.issue, issue="7")):
         first, second, third = map(text_of, page.partition('class="file"')[0].split('beside answer"')[1:])
         assert re.search(r"Say more.*It now says more.*-ours 30.*\+more 30", first, re.DOTALL)
         assert re.search("And here.*This line is as it was", second, re.DOTALL)
@@ -96,7 +96,7 @@ def test_one_minified_file_folds_no_other_and_every_protected_file_is_marked(sho
     protected = {f"ci/{number}": "run\n" for number in range(7)}
     shop.to_review({"a.js": "x=1;" * 150_000 + "\n", **protected, "z.txt": "the last\n"})
     shop.move("blocked", reason="Stuck")
-    for page in (diffs.diff, issues.issue):
+    for page in (diff_page.diff, issue_pages.issue):
         text = shown(jkz, page, issue="7")
         assert ("+the last" in text, "x=1;" in text) == (True, False)
         assert re.search(f"protected_path .* The files {' '.join(protected)}", text)
@@ -105,15 +105,15 @@ def test_one_minified_file_folds_no_other_and_every_protected_file_is_marked(sho
 
 def test_the_gate_shows_what_the_tests_prove_and_takes_the_acceptance(jkz):
     project = Project(jkz, FILES, UNITTEST)
-    page = shown(jkz, issues.issue, issue=project.at_gate(FIX, "bug"))
+    page = shown(jkz, issue_pages.issue, issue=project.at_gate(FIX, "bug"))
     assert "3 passed, 0 failed, 0 skipped proof test_cart.Cart.test_discount fails without the change" in page
 
     key = project.at_gate(PYTHON.broken | SKIPPED)
     project.shop.move("blocked", key, reason="Stuck")
-    assert re.search(f"tests_skipped .* The tests {ADDS}", shown(jkz, issues.issue, issue=key))
+    assert re.search(f"tests_skipped .* The tests {ADDS}", shown(jkz, issue_pages.issue, issue=key))
     send(jkz, "unblock", key)
     project.shop.do("judge", key)
-    assert "I accept tests_changed I accept tests_skipped" in shown(jkz, issues.issue, issue=key)
+    assert "I accept tests_changed I accept tests_skipped" in shown(jkz, issue_pages.issue, issue=key)
     with pytest.raises(CommandError, match="tests_skipped"):
         send(jkz, "approve", key, accept_tests_changed="yes")
     assert send(jkz, "approve", key, accept_tests_changed="yes", accept_tests_skipped="yes")["phase"] == "approved"
@@ -129,7 +129,7 @@ def test_a_merge_and_a_revert_need_a_server_that_may_run_checks(shop, jkz):
     shop.to_gate({"new.txt": "new\n"})
     send(jkz, "approve")
     shop.git("checkout", "-q", "main")
-    assert 'value="merge"' not in markup(jkz, issues.issue, issue="7")
+    assert 'value="merge"' not in markup(jkz, issue_pages.issue, issue="7")
     for action in ("merge", "revert"):
         with pytest.raises(CommandError, match="may not do"):
             forms.act(jkz.workspace, form_of(jkz, "reject") | {"action": action}, ADA)

@@ -81,7 +81,7 @@ def test_snapshots_are_pruned_by_count_whatever_the_clock_says(jkz, clock, monke
 
 
 def test_request_ids_are_pruned_after_thirty_days_but_the_latest_stay(jkz, clock, monkeypatch):
-    monkeypatch.setattr("jkz.store.requests.ALWAYS_KEPT", 2)
+    monkeypatch.setattr("jkz.store.request_rows.ALWAYS_KEPT", 2)
 
     def kept_after(days, name):
         clock.advance(days * DAY)

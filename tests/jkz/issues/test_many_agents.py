@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from jkz.config.workspace import Actor
-from jkz.issues import agents, status
+from jkz.issues import agent_writes, status
 from jkz.issues.inputs import Move, Write
 from runa import Context
 from tests import processes
@@ -159,7 +159,7 @@ def test_threads_that_repeat_one_request_apply_it_once(jkz):
 
     def register(_):
         together.wait()
-        return agents.transition(jkz.workspace, Write("7", request_id="a"), Move("ready"), Actor("a", "http"))
+        return agent_writes.transition(jkz.workspace, Write("7", request_id="a"), Move("ready"), Actor("a", "http"))
 
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(register, range(16)))

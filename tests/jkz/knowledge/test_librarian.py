@@ -3,7 +3,7 @@
 import pytest
 
 from jkz.knowledge import librarian
-from jkz.knowledge.librarian import files, index
+from jkz.knowledge.librarian import document_files, index
 from runa import CommandError, Context
 from tests.jkz.driver import DAY, git
 
@@ -21,8 +21,8 @@ def sources(jkz, query):
 @pytest.fixture
 def read(monkeypatch):
     """The names of the files that have been read."""
-    names, real = [], files.read
-    monkeypatch.setattr(files, "read", lambda checkout, name: names.append(name) or real(checkout, name))
+    names, real = [], document_files.read
+    monkeypatch.setattr(document_files, "read", lambda checkout, name: names.append(name) or real(checkout, name))
     return names
 
 

@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 import pytest
 
 from jkz.config.workspace import Actor
-from jkz.issues import agents, people, status
+from jkz.issues import agent_writes, people, status
 from jkz.issues.inputs import Move, Write
 from jkz.pipeline import steps, table
-from jkz.pipeline.work import Contribution
+from jkz.pipeline.contributions import Contribution
 from runa import CommandError
 from tests.jkz.driver import only
 
@@ -181,7 +181,7 @@ class Walk:
                 depends_on=part and [part],
                 labels=["epic"] if number == 2 else None,
             )
-            self.entry = agents.transition(self.workspace, Write(self.key), move, ACTOR)
+            self.entry = agent_writes.transition(self.workspace, Write(self.key), move, ACTOR)
             for step in range(200):
                 self.may_split = step > 120  # An epic stays in ready, so the walk would learn no more from it.
                 if part and step == 40:
@@ -257,11 +257,11 @@ class Walk:
         given = given._replace(
             findings=list(given.findings), false_positives=list(given.false_positives), parts=list(given.parts)
         )
-        self.entry = agents.contribute(self.workspace, Write(self.key, named_round), given, ACTOR)
+        self.entry = agent_writes.contribute(self.workspace, Write(self.key, named_round), given, ACTOR)
         self.referee.contribution(given, named_round)
 
     def send_move(self, move, named_round):
-        self.entry = agents.transition(self.workspace, Write(self.key, named_round), move, ACTOR)
+        self.entry = agent_writes.transition(self.workspace, Write(self.key, named_round), move, ACTOR)
         self.referee.transition(move, named_round, self.entry)
 
     def send_action(self, action, shown, to):

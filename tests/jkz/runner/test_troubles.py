@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from jkz.config.agents import AgentProgram
+from jkz.config.agent_programs import AgentProgram
 from jkz.runner.programs import adapter_of
 from jkz.runner.programs.troubles import Trouble
 from tests.jkz.crew import Crew

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from jkz.store import Store, schema
+from jkz.store import Store, schema_version
 from jkz.store.tables import DERIVED, TABLES
 from runa import CommandError
 from tests import processes
@@ -41,7 +41,7 @@ def database(jkz):
 
 
 def test_the_version_counts_the_migrations_and_an_export_covers_every_column(jkz):
-    assert len(list(schema.MIGRATIONS.glob("[0-9]*.py"))) == schema.VERSION
+    assert len(list(schema_version.MIGRATIONS.glob("[0-9]*.py"))) == schema_version.VERSION
     with jkz.workspace.store.read() as tx:
         db = tx.dialect.db
         tables = [name for name in db.get_tables() if name not in NOT_EXPORTED and not name.startswith("passage_words")]
@@ -61,13 +61,13 @@ def test_several_first_opens_at_once_migrate_once(new_project, store):
         "store",
     ]
     with jkz.workspace.store.read() as tx:
-        assert tx.value("SELECT COUNT(*) FROM schema_migration") == schema.VERSION
+        assert tx.value("SELECT COUNT(*) FROM schema_migration") == schema_version.VERSION
 
 
 @pytest.mark.no_policy
 def test_a_later_migration_runs_on_open_once_and_an_older_jkz_then_keeps_off(jkz, tmp_path, monkeypatch):
     jkz.move("ready")
-    later = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
+    later = shutil.copytree(schema_version.MIGRATIONS, tmp_path / "migrations")
     (later / "9999_more.py").write_text('def up(migrator, db):\n    db.execute_sql("CREATE TABLE more (id BIGINT)")\n')
 
     def open_store(_):
@@ -75,8 +75,8 @@ def test_a_later_migration_runs_on_open_once_and_an_older_jkz_then_keeps_off(jkz
             return tx.value("SELECT COUNT(*) FROM more"), tx.value("SELECT COUNT(*) FROM event")
 
     with monkeypatch.context() as newer_jkz, ThreadPoolExecutor(6) as pool:
-        newer_jkz.setattr(schema, "MIGRATIONS", later)
-        newer_jkz.setattr(schema, "VERSION", schema.VERSION + 1)
+        newer_jkz.setattr(schema_version, "MIGRATIONS", later)
+        newer_jkz.setattr(schema_version, "VERSION", schema_version.VERSION + 1)
         assert list(pool.map(open_store, range(6))) == [(0, 1)] * 6
     for command, arguments in [
         ("transition_phase", {"issue": "8", "to": "ready"}),

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from jkz.config.workspace import Actor
-from jkz.issues import agents, status
+from jkz.issues import agent_writes, status
 from jkz.issues.inputs import Move, Write
 from runa import CommandError, Context
 from tests import processes
@@ -53,7 +53,7 @@ def start(server, tool, **arguments):
 def register(jkz, issue):
     """The error's code, if any. Unlike the driver, which captures output, this can run in many threads."""
     try:
-        agents.transition(jkz.workspace, Write(str(issue)), Move("ready"), Actor("ann", "cli"))
+        agent_writes.transition(jkz.workspace, Write(str(issue)), Move("ready"), Actor("ann", "cli"))
     except CommandError as error:
         return error.code
     return None

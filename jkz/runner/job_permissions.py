@@ -9,16 +9,15 @@ from jkz.config.discovery import Project
 from jkz.config.git import GitError
 from jkz.config.workspace import Workspace
 from jkz.git import merges, starts
-from jkz.issues import agents, inputs, records
+from jkz.issues import agent_writes, inputs, records
 from jkz.issues.inputs import Move, Write
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
 from jkz.jobs.sandbox.variables import Secrets
 from jkz.jobs.work import Work
-from jkz.pipeline import rounds
-from jkz.pipeline import work as contributions
+from jkz.pipeline import contributions, rounds
+from jkz.pipeline.contributions import Contribution
 from jkz.pipeline.issue import Issue
-from jkz.pipeline.work import Contribution
 from jkz.runner.turns import Turn
 from jkz.store import agent_jobs
 from jkz.text.names import first_few
@@ -65,7 +64,7 @@ class JobWorkspace(Workspace):
             given = inputs.contribution(given._replace(model=self._turn.agent.model_name, tokens=None, commit=None))
             if given.hands_in_code and self._work:
                 return self._hand_in(self._work, write, given)
-            entry = agents.contribute(self, write, given, self._turn.agent_actor)
+            entry = agent_writes.contribute(self, write, given, self._turn.agent_actor)
             if given.finishes:
                 return entry | {"next": [], "notice": DONE}
             return entry
@@ -74,7 +73,7 @@ class JobWorkspace(Workspace):
         write = self._as_job(write)
         if move.to != "blocked":
             raise self._forbidden(f"move it to {move.to}")
-        entry = agents.transition(self, write, move, self._turn.agent_actor)
+        entry = agent_writes.transition(self, write, move, self._turn.agent_actor)
         return entry | {"next": [], "notice": "A person will take it from here, so stop now."}
 
     def _hand_in(self, work: Work, write: Write, given: Contribution) -> Entry:
@@ -87,7 +86,7 @@ class JobWorkspace(Workspace):
             left_out = [name.encode(errors="replace").decode() for name in found.left_out]
             with work.committing(found, message) as commit:
                 given = given._replace(commit=commit)
-                entry = agents.contribute(self, write, given, self._turn.agent_actor, left_out=left_out)
+                entry = agent_writes.contribute(self, write, given, self._turn.agent_actor, left_out=left_out)
         except (GitError, OSError) as error:
             hint = "Mend that and report again, or block the issue and say why."
             raise CommandError(f"jkz could not commit the work. {error}", code="conflict", hint=hint) from None

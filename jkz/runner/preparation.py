@@ -6,8 +6,7 @@ from jkz.git import old_worktrees, starts
 from jkz.git.branches import IssueBranch
 from jkz.git.repository import Repository
 from jkz.git.starts import Start
-from jkz.jobs import folders as job_folders
-from jkz.jobs import prepared, work
+from jkz.jobs import job_folders, prepared_copies, work
 from jkz.jobs.clones import Clone, SetupFailed
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import JUDGED
@@ -29,7 +28,7 @@ SETUP_FAILED = "The project's set-up failed in your folder, perhaps because of t
 def clear_up(repository: Repository, say: Callable[[str], None]) -> None:
     gather_work(repository, say)
     job_folders.clear_abandoned(repository)
-    prepared.clear_old(job_folders.private_folder(repository, "cache/prepared"))
+    prepared_copies.clear_old(job_folders.private_folder(repository, "cache/prepared"))
 
 
 def gather_work(repository: Repository, say: Callable[[str], None], taken_over: str | None = None) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jkz.git import copies, files
 from jkz.git.repository import Repository
-from jkz.jobs.folders import private_folder
+from jkz.jobs.job_folders import private_folder
 
 MOST_KEPT = 8
 KEPT_SECONDS = 6 * 3600  # Dependencies that are not pinned move on.

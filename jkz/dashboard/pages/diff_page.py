@@ -5,8 +5,8 @@ import math
 from jkz import limits
 from jkz.config.workspace import Workspace
 from jkz.dashboard.fields import number
-from jkz.dashboard.pages import Query, Values, files, reviews
-from jkz.dashboard.pages.files import Span
+from jkz.dashboard.pages import Query, Values, diff_files, reviews
+from jkz.dashboard.pages.diff_files import Span
 from jkz.git.interdiffs import Version
 from jkz.issues import changes, deliberations, records
 from jkz.issues.inspection import Inspection
@@ -53,7 +53,7 @@ def diff(workspace: Workspace, query: Query) -> Values:
     path = limits.short("path", query.get("path"), limits.TITLE) or ""
     page = number(query, "page") or 1
     alone = number(query, "file")
-    found = files.of_span(inspection.repository, span, path=path, page=page, alone=alone)
+    found = diff_files.of_span(inspection.repository, span, path=path, page=page, alone=alone)
     answers = []
     if values["answered"] and page == 1 and not (alone or path):
         fix = span._replace(earlier=values["answered_version"])
@@ -66,7 +66,7 @@ def diff(workspace: Workspace, query: Query) -> Values:
         "path": path,
         "alone": alone,
         "page": page,
-        "pages": math.ceil(found.total / files.FILES),
+        "pages": math.ceil(found.total / diff_files.FILES),
     }
 
 

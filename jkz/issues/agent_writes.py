@@ -26,12 +26,12 @@ from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
 from jkz.knowledge import patterns, vault
-from jkz.pipeline import claims, guards, holds, identity, moves, roles, rounds, steering, warnings, work
+from jkz.pipeline import claims, contributions, guards, holds, identity, moves, roles, rounds, steering, warnings
+from jkz.pipeline.contributions import Contribution
 from jkz.pipeline.guards import Ask
 from jkz.pipeline.issue import Event, Facts, Issue, Refusal
 from jkz.pipeline.table import Role
 from jkz.pipeline.warnings import Seen
-from jkz.pipeline.work import Contribution
 from jkz.store import Transaction, event_log, issue_rows
 from jkz.text.digests import digest
 from runa import CommandError
@@ -149,9 +149,9 @@ class _AgentWrite:
                 taken = holds.contest(issue, self.write.session, self.write.take_over, self.now)
             else:
                 taken = []
-            repeat = work.is_repeat(issue, given, given_digest, self.actor.agent)
+            repeat = contributions.is_repeat(issue, given, given_digest, self.actor.agent)
             if not repeat:
-                work.check(issue, given, rules)
+                contributions.check(issue, given, rules)
                 if given.finishes and given.role in issue.unheard:
                     raise _Unheard
             found = evidence.change_of(self.inspection, issue, given, self.actor, from_checkout=from_checkout)
@@ -172,7 +172,7 @@ class _AgentWrite:
         with explained(self.actor.surface):
             seen = seen._replace(bad_citation=evidence.bad_citation(self.inspection, issue, given))
             seen = scope.added_to(seen, self.inspection, issue)
-            event = work.contribute(issue, given, given_digest, seen, rules, self.now)
+            event = contributions.contribute(issue, given, given_digest, seen, rules, self.now)
         if given.hands_in_code:
             issue.left_out = named
         if found.summary:
@@ -181,7 +181,9 @@ class _AgentWrite:
             self._hold(issue, part_is_done=given.finishes)
         self._save(issue, [*taken, event])
         if given.finishes:
-            self._record_contribution(issue, given._replace(findings=work.findings_with_ids(given, issue.round)))
+            self._record_contribution(
+                issue, given._replace(findings=contributions.findings_with_ids(given, issue.round))
+            )
         return notice
 
     def pass_on_news(self, role: Role) -> CommandError:
@@ -208,7 +210,9 @@ class _AgentWrite:
             issue = records.issue_in(row)
             checks.refresh(self.tx, self.inspection.policy, issue)
             if (happened := claims.take(issue, role, agent, given.model, rules, self.now)) is not None:
-                happened.append(work.contribute(issue, given, digest(given.for_digest), Seen(agent), rules, self.now))
+                happened.append(
+                    contributions.contribute(issue, given, digest(given.for_digest), Seen(agent), rules, self.now)
+                )
                 if roles.get(role).creates:
                     self._hold(issue, part_is_done=False)
                 self.key = issue.key
@@ -218,7 +222,7 @@ class _AgentWrite:
         raise CommandError(f"No issue is free for the {role}.", code="not_found", hint=hint)
 
     def _replacing(self, issue: Issue, given: Contribution) -> str | None:
-        if not (other := work.replaced_planner(issue, given, self.actor.agent)):
+        if not (other := contributions.replaced_planner(issue, given, self.actor.agent)):
             return None
         whose = f"another agent's plan ({identity.describe(other)})"
         if self.inspection.rules.strict and not self.write.take_over:

@@ -2,10 +2,10 @@
 
 from jkz.config import events
 from jkz.config.workspace import Workspace
-from jkz.dashboard import merges
+from jkz.dashboard import merge_forms
 from jkz.dashboard.fields import number
-from jkz.dashboard.pages import Query, Values, files, lists, reviews
-from jkz.dashboard.pages.files import Span
+from jkz.dashboard.pages import Query, Values, diff_files, lists, reviews
+from jkz.dashboard.pages.diff_files import Span
 from jkz.forge import reverts
 from jkz.issues import changes, deliberations, jobs, notes, people, records, status
 from jkz.issues.inspection import Inspection
@@ -67,7 +67,7 @@ def issue(workspace: Workspace, query: Query) -> Values:
     values["jobs"] = [_with_output_if_running(workspace, job) for job in started]
     values["answers"] = []
     if change := values["issue"].change:
-        values["files"] = files.of_span(inspection.repository, Span.of(change))
+        values["files"] = diff_files.of_span(inspection.repository, Span.of(change))
     if change and values["answered"]:
         fix = Span.of(change, values["answered_version"])
         failed = values["story"]["failed_rounds"]
@@ -88,7 +88,7 @@ def _further_actions(inspection: Inspection, issue: Issue) -> list[str]:
         actions.append("tell")
     if guards.waits_for(issue) == "check" and proofs.waits_on_failing_base(issue):
         actions.append("accept_base")
-    if not (issue.change and merges.are_allowed(inspection.workspace)):
+    if not (issue.change and merge_forms.are_allowed(inspection.workspace)):
         return actions
     merges_on_forge = inspection.policy.forge and inspection.policy.remote
     if issue.phase == "approved" and not (issue.taken_by or merges_on_forge):
