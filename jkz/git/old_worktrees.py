@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jkz.config import git, layouts
 from jkz.config.git import GitError
-from jkz.git import files, merges, snapshots
+from jkz.git import files, leftovers, merges, snapshots
 from jkz.git.branches import IssueBranch
 from jkz.git.repository import Repository
 from jkz.git.work_trees import SECONDS
@@ -31,11 +31,11 @@ def find(repository: Repository) -> Iterator[tuple[str, Path]]:
             yield top.name.translate(_TO_KEY), top
 
 
-def take_over(repository: Repository, key: str, top: Path) -> str | None:
-    """Keep its work for the next agent, and remove it. Returns why it stays, if it has what no commit can hold."""
+def take_over(repository: Repository, key: str, top: Path) -> list[str]:
+    """Keep its work for the next agent, and remove it unless it has what no commit holds. Returns what to say."""
     if not git.is_checkout(top):
         repository.git("worktree", "prune")
-        return None
+        return []
     repository.git("worktree", "repair", str(top))  # The project may have been renamed.
     git_folder = layouts.git_folder(top)
     _take_back_lent_file(top, git_folder)
@@ -47,18 +47,20 @@ def take_over(repository: Repository, key: str, top: Path) -> str | None:
     parents = [branch.head() or head, *filter(None, [merging])]
     if not repository.contains(head, parents[0]):  # The agent had left the branch.
         parents[0] = repository.git("merge-base", head, parents[0]).strip()
+    said = []
     if (merging or found.tree != repository.tree(parents[0])) and not branch.unfinished():
         branch.keep_unfinished(merges.commit_tree(repository, found.tree, parents, "Keep unfinished work\n"), None)
+        said.append(f"The unreported work in {top} is kept for its next builder or doctor, in {branch.unfinished_ref}.")
     git.run(top, "update-ref", "--no-deref", "HEAD", head)
     (git_folder / TAKEN_OVER).touch()
     if found.left_out or (git_folder / "modules").is_dir():
         names = first_few(found.left_out or ["its submodules"])
-        return f"{top} is no longer used. It is kept for what no commit holds: {names}."
+        return [*said, f"{top} is no longer used. It is kept for what no commit holds: {names}."]
     git.run(repository.top, "worktree", "remove", "--force", str(top), timeout=SECONDS)
     with suppress(OSError):
         top.parent.rmdir()
         top.parent.parent.rmdir()
-    return None
+    return [*said, f"{top} is no longer used, and was removed."]
 
 
 def _difference(repository: Repository, top: Path, git_folder: Path, head: str) -> snapshots.Difference:
@@ -71,7 +73,11 @@ def _difference(repository: Repository, top: Path, git_folder: Path, head: str) 
     changed = set(git.stream(top, "diff", "--name-only", "--no-renames", "--ignore-submodules", "-z", head, "--"))
     written = (present - tracked) | (present & changed)
     written -= {name for name in written if name in made and _is_as_made(top / name, *made[name][:2])}
-    return snapshots.apply(repository, head, top, written, changed - present, present=present, made=made)
+    found = snapshots.apply(repository, head, top, written, changed - present, present=present, made=made)
+    # A person may have worked here too, so a file in a folder such as build/ is not taken for output.
+    uncommitted = written - git.files_of(top, found.tree)
+    others = {name for name in uncommitted if not (leftovers.is_cache(name) or leftovers.is_output(name))}
+    return found._replace(left_out=sorted({*found.left_out, *others}))
 
 
 def _is_as_made(path: Path, kind: str, fingerprint: str) -> bool:

@@ -12,6 +12,7 @@ from jkz.git.repository import Branch, Repository
 from jkz.pipeline.issue import Change
 
 NEEDS_CLONE = "An HTTP server needs a clone of the repository, and `remote` in its policy, to see pushed commits."
+NOT_FOR_COMMITS = "If its work is not commits, a person sets strict = false in jkz.toml, and runs `jkz trust`."
 
 
 class Found(NamedTuple):
@@ -54,6 +55,8 @@ def find(
         uncommitted = _uncommitted(worktree) if checkout and worktree else ()
         return Found(change, diffs.summarise(repository, merge_base, commit), None, uncommitted)
     except GitError as error:
+        if not repository.exists and checkout:
+            return Found(problem=f"{error} {NOT_FOR_COMMITS}")
         can_see_pushes = repository.exists and repository.policy.remote
         if given and not checkout and not can_see_pushes:
             return Found(problem=f"{error} {NEEDS_CLONE}")

@@ -79,7 +79,8 @@ def one(workspace: Workspace, number: int) -> Job:
     with workspace.store.read() as tx:
         if 0 < number < 2**63 and (row := agent_jobs.find(tx, number)):
             return show(row)
-    raise CommandError(f"There is no job {number}.", code="not_found", hint="`jkz jobs` lists them.")
+    hint = "`jkz jobs` lists the agents' jobs. The numbers between them belong to checks and automations."
+    raise CommandError(f"There is no job {number}.", code="not_found", hint=hint)
 
 
 def running(tx: Transaction) -> list[Job]:

@@ -1,6 +1,7 @@
 """A job's home folder. It is new, but the package managers' folders in it lead to a cache that lasts."""
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,9 +18,14 @@ CACHED = (
 GIT_CONFIG = "[user]\n\tname = jkz\n\temail = jkz@localhost\n"
 
 
-def furnish(home: Path, cache_seen_as: Path) -> None:
+def furnish(home: Path, cache_seen_as: Path, allowed: Iterable[Path]) -> None:
+    """`allowed` has the policy's paths. Each that is in the person's home is at the same place in this one."""
     home.mkdir()
-    (home / ".gitconfig").write_text(GIT_CONFIG, encoding="ascii")
+    for path in sorted(allowed, reverse=True):  # A folder's link replaces those inside it.
+        if Path.home() in path.parents:
+            with suppress(OSError):
+                files.make_way(home, path.relative_to(Path.home()).as_posix()).symlink_to(path)
+    files.make_way(home, ".gitconfig").write_text(GIT_CONFIG, encoding="ascii")
     for name in CACHED:
         with suppress(OSError):  # Windows makes links only for some users.
             files.make_way(home, name).symlink_to(cache_seen_as / _in_cache(name), target_is_directory=True)

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from jkz import clock, limits, paging
 from jkz.config import policy, readers
 from jkz.config.workspace import Workspace
-from jkz.issues import checks, deliberations, jobs, pauses, records
+from jkz.issues import checks, deliberations, jobs, pauses, records, reverting
 from jkz.operations import cost
 from jkz.operations.cost import Spent
 from jkz.pipeline import engine
@@ -40,7 +40,7 @@ class Waiting(TypedDict):
 
 
 class Failure(TypedDict):
-    """A failed round, a block, or an agent's job that gave no result."""
+    """A failed round, a block, a revert, or an agent's job that gave no result."""
 
     issue: str
     title: str
@@ -70,7 +70,7 @@ def report_since(workspace: Workspace, since: int) -> Digest:
     with workspace.store.read() as tx:
         merged = list(_merged(tx, since))
         waiting = list(_waiting(workspace, tx))
-        failed = [*_failed_rounds(tx, since), *_blocks(tx, since), *_failed_jobs(tx, since)]
+        failed = [*_failed_rounds(tx, since), *_blocks(tx, since), *_reverts(tx, since), *_failed_jobs(tx, since)]
         spent = cost.measure(tx, since=since, most=0)["total"]
     failed.sort(key=lambda failure: failure["at"], reverse=True)
     lengths = {"merged": len(merged), "waiting": len(waiting), "failed": len(failed)}
@@ -121,12 +121,20 @@ def _failed_rounds(tx: Transaction, since: int) -> Iterator[Failure]:
             who = names.get(first["role"], f"the {first['role']}")
             more = f" (and {len(others)} more)" if others else ""
             what = f"{row['phase']} was failed by {who}{more}: {first['summary']}"
+            if row["phase"] == "approved":
+                what = f"was sent back after its approval{more}: {first['summary']}"
             yield _failure(records.load(tx, row["issue"]), clock.stamp(row["at"]), what)
 
 
 def _blocks(tx: Transaction, since: int) -> Iterator[Failure]:
     for row in history.blocks(tx, since, MOST_ROWS + 1):
         yield _failure(records.load(tx, row["issue"]), clock.stamp(row["at"]), f"was blocked: {row['note']}")
+
+
+def _reverts(tx: Transaction, since: int) -> Iterator[Failure]:
+    for row in history.reopenings(tx, since, reverting.NOTE, MOST_ROWS + 1):
+        reason = row["note"].removeprefix(reverting.NOTE)
+        yield _failure(records.load(tx, row["issue"]), clock.stamp(row["at"]), f"was reverted: {reason}")
 
 
 def _failed_jobs(tx: Transaction, since: int) -> Iterator[Failure]:

@@ -40,8 +40,9 @@ def gather_work(repository: Repository, say: Callable[[str], None], taken_over: 
 
     work.rescue(repository, reported, taken_over)
     for key, top in old_worktrees.find(repository):
-        if taken_over in (None, key) and (kept := old_worktrees.take_over(repository, key, top)):
-            say(f"Issue {key}: {kept}")
+        if taken_over in (None, key):
+            for sentence in old_worktrees.take_over(repository, key, top):
+                say(f"Issue {key}: {sentence}")
 
 
 def for_reading(clone: Clone, issue: Issue) -> None:

@@ -34,6 +34,11 @@ def blocks(tx: Transaction, since: int, most: int) -> list[Record]:
     return tx.rows(sql, since, most)
 
 
+def reopenings(tx: Transaction, since: int, note_start: str, most: int) -> list[Record]:
+    sql = "SELECT issue, at, note FROM event WHERE at >= ? AND kind = 'reopen' AND note LIKE ? ORDER BY id DESC LIMIT ?"
+    return tx.rows(sql, since, f"{note_start}%", most)
+
+
 def unsuccessful_jobs(tx: Transaction, since: int, most: int) -> list[Record]:
     """The jobs that failed, and those that still count as running, since their runner may have died."""
     sql = f"""SELECT {agent_jobs.SHOWN}

@@ -123,6 +123,7 @@ def _conclusion(report: CheckReport) -> str:
         return "It fails only what the base fails too, and that is accepted."
     key = report["issue"]
     return (
+        "If the check passes outside jkz, name what it needs under [sandbox] in jkz.toml, and run `jkz trust`.\n"
         f"Let it go on with `{proofs.command_to_accept(key)}`, or send it back with `jkz reject {key} --reason TEXT`."
     )
 

@@ -86,6 +86,10 @@ class Adoption:
                     self._typer()
                 else:
                     self._typer(list(argv))
+        except CommandError as error:
+            from runa.cli.render import failed
+
+            sys.exit(failed(error, []))
         except typer.Exit as error:
             sys.exit(error.exit_code)
         except (typer.Abort, typer.TyperException) as error:

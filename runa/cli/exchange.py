@@ -13,9 +13,10 @@ from mcp_types import INVALID_PARAMS, ElicitResult, InputRequiredResult
 from runa.core.context import Context, Question
 from runa.core.decode import missing
 from runa.core.errors import CommandError, InvalidArguments, Problem
-from runa.core.files import File
+from runa.core.files import ENCODING, File
 from runa.core.forms import received_form
 from runa.core.results import Result
+from runa.core.schemas import is_file
 from runa.core.signature import Signature
 from runa.core.wire import COMMAND_LINE, CONFIRM, FORM, OUTCOME, PERSON, VERSION
 
@@ -37,7 +38,7 @@ def exchange(
         if not _is_unicode(json.dumps(value, ensure_ascii=False)):
             raise InvalidArguments([Problem((name,), "expected text")])
     request = _request(signature, given)
-    meta = {OUTCOME: VERSION, COMMAND_LINE: True} if typed else {OUTCOME: VERSION}
+    meta = {OUTCOME: VERSION, COMMAND_LINE: typed}
     answer: dict[str, Any] = {}
     while True:
         try:
@@ -195,10 +196,12 @@ def _error(details: dict[str, Any], signature: Signature) -> CommandError:
     if kinds is None:
         return _mismatch(f"It answered: {details['error']['message']}")
     problems = [Problem(tuple(path), text, kind) for (path, text), kind in zip(details["problems"], kinds, strict=True)]
+    with_files = [each.name for each in signature.parameters_with(is_file)]
     for problem in problems:
         name, *deeper = problem.path
         kind_of_a_mismatch = "unknown" if name in signature.parameters else "missing"
-        if not deeper and problem.kind == kind_of_a_mismatch:
+        refuses_the_encoding = deeper[-1:] == [ENCODING] and name in with_files
+        if refuses_the_encoding or (not deeper and problem.kind == kind_of_a_mismatch):
             return _mismatch(f"The two differ on the argument {name!r}.")
     error = details["error"]
     if problems:

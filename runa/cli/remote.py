@@ -20,7 +20,7 @@ from runa.core.decode import Decoder, Rules
 from runa.core.errors import CommandError, InvalidArguments, Location, PathRefused, Problem, invalid, local_only_error
 from runa.core.results import Result
 from runa.core.runtime import Runtime
-from runa.core.schemas import is_path
+from runa.core.schemas import is_file, is_path
 from runa.core.signature import Signature
 
 ON_THE_SERVER = "remote:"
@@ -39,18 +39,18 @@ def call_remote(runtime: Runtime, url: str, command: Command, given: Mapping[str
         hint = f"The server's operator makes one with `{runtime.app.name} token create NAME --scope SCOPE`."
         raise CommandError(f"{prefix}_TOKEN must hold a token for the server.", code="unauthenticated", hint=hint)
     signature = runtime.app.signature(command)
-    given = _with_server_paths(signature, given)
+    given = _for_the_server(signature, given)
     logging.getLogger("mcp").addHandler(logging.NullHandler())  # Its failures come back as errors too.
     with start_blocking_portal() as portal:
         connect = partial(over_http, _address(url), token)
         return exchange(portal, connect, signature, given, context, sys.stdout, typed=True)
 
 
-def _with_server_paths(signature: Signature, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments with the mark taken off each path. A path with no mark is refused."""
+def _for_the_server(signature: Signature, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments with each file's encoding named, and the mark taken off each path. One with no mark is refused."""
     given = dict(given)
     rules = Rules(empty_omits=False, locate=_server_path, convert=False)
-    for parameter in signature.parameters_with(is_path):
+    for parameter in signature.parameters_with(lambda schema: is_path(schema) or is_file(schema)):
         if given.get(parameter.name) is not None:
             decoder = Decoder(parameter.shape.definitions, [], repair=False, rules=rules)
             data = json.loads(json.dumps(given[parameter.name]))  # Typer gives tuples.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from runa.core.binary import restore_text
 from runa.core.errors import Location, PathRefused, Problem, suggestion
-from runa.core.files import file_from_data
+from runa.core.files import ENCODING, file_from_data
 from runa.core.scalars import NO_MATCH, as_json_text, as_scalar, has_surrogates, is_refused
 from runa.core.schemas import (
     ALIASES,
@@ -38,7 +38,7 @@ class Rules(NamedTuple):
     Attributes:
         empty_omits: Whether "" leaves out an optional value that is not text.
         locate: Turns the text of each path into the one to use, or raises `PathRefused`.
-        convert: Whether bytes, file names and files become Python values. If not, the result stays JSON data.
+        convert: Whether bytes, file names and files become Python values. If not, it stays JSON data for a server.
     """
 
     empty_omits: bool = True
@@ -158,7 +158,7 @@ class Decoder:
             if FILE in schema:
                 if self._rules.convert:
                     return file_from_data(value, location)
-                return value
+                return value | {ENCODING: "base64"}
             if "properties" in schema:
                 return self._record(schema, value, location, is_union, has_before_validator)
             return self._mapping(schema, value, location, has_before_validator)

@@ -6,6 +6,8 @@ from typing import Any
 from runa.core.errors import Location, Problem, suggestion
 from runa.core.schemas import FILE, Schema
 
+# `--remote` adds this key to each file. A server that would take `data` for plain text refuses it.
+ENCODING = "encoding"
 FILE_SCHEMA: Schema = {
     "type": "object",
     "properties": {
@@ -46,7 +48,7 @@ def file_from_data(value: dict[str, Any], path: Location) -> File:
     """A caller's file. Its name loses any folders, so that a command can safely join it to one of its own."""
     known = FILE_SCHEMA["properties"]
     for key, item in value.items():
-        if key not in known:
+        if key not in known and (key, item) != (ENCODING, "base64"):
             raise Problem((*path, key), f"unknown field; {suggestion(key, known)}")
         if not isinstance(item, str | None):
             raise Problem((*path, key), "expected text")

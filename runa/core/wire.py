@@ -5,7 +5,7 @@ OUTCOME = "runa/outcome"
 VERSION = 2
 """What `--remote` sends under that key: the version of these messages."""
 COMMAND_LINE = "runa/command-line"
-"""In the `_meta` of a call whose arguments were typed. An empty one never means that it was left out."""
+"""In the `_meta` of each call by `--remote`: whether the arguments were typed. An empty one then counts as given."""
 PERSON = "runa/person"
 """In the `_meta` of a question to which a client's `--yes` is no answer."""
 FORM = "runa/form"

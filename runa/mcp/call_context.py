@@ -18,7 +18,7 @@ import fastmcp.server.context
 from runa.core.context import LOG_LEVELS, Context, LogLevel, Question, Surface
 from runa.core.output import escape_surrogates
 from runa.core.scopes import Caller
-from runa.core.wire import COMMAND_LINE
+from runa.core.wire import COMMAND_LINE, OUTCOME
 from runa.mcp.questions import Dialogue, asks_by_retry
 
 _BURST = 100
@@ -37,6 +37,7 @@ class McpContext(Context):
         self.confirmed = bool(dialogue.answers)
         meta = request.request_context.meta if request.request_context else None
         self._from_command_line = bool(meta and meta.get(COMMAND_LINE))
+        self._sends_files_as_text = bool(meta and OUTCOME in meta and COMMAND_LINE not in meta)  # 0.1's `--remote`
         self._request = request
         self._session = request.session if request.request_context else None
         self._dialogue = dialogue

@@ -16,6 +16,7 @@ from runa.core.errors import CommandError, InternalError, PrivateError, timed_ou
 from runa.core.log import log, log_call
 from runa.core.results import Result
 from runa.core.runtime import Runtime
+from runa.core.schemas import is_file
 from runa.core.scopes import ANONYMOUS, LOCAL, Caller
 from runa.mcp import prints
 from runa.mcp.auth import current_caller
@@ -112,6 +113,9 @@ class Executor:
         while True:
             printed.data.clear()
             context = McpContext(surface, caller, request, dialogue, self.log_levels.get(caller.name))
+            if context._sends_files_as_text and self.runtime.app.signature(command).parameters_with(is_file):
+                message = "This client is too old to send a file: its text would be read as base64."
+                raise CommandError(message, code="version_mismatch", hint="Upgrade it.")
             try:
                 return await self._attempt(command, arguments, context, printed)
             except Question as question:

@@ -86,6 +86,29 @@ def test_a_file_arrives(sides, cases_server):
     assert sides[0].text("python cases.py file a.png", CASES_REMOTE=url, CASES_TOKEN=tokens["read"]) == "\x00data"
 
 
+UPLOAD_APP = """
+from runa import App, File, command
+
+@command(scope="read")
+def upload(sheet: File) -> str:
+    return repr(sheet.data)
+
+App("upload").run()
+"""
+
+
+def test_a_file_argument_is_refused_and_not_garbled(sides):
+    client, host = sides
+    for session in sides:
+        (session.folder / "upload.py").write_text(UPLOAD_APP)
+    argument = json.dumps({"name": "a.txt", "data": "abcd"}, separators=(",", ":"))
+    (client.folder / argument).write_text("abcd")  # Today that word is a path, and in the release it is JSON.
+    token = host.text("python upload.py token create ann --scope read")
+    with host.serve("python upload.py") as server:
+        done = client.run(f"python upload.py upload '{argument}' --json", UPLOAD_REMOTE=server.url, UPLOAD_TOKEN=token)
+    assert json.loads(done.stderr)["error"]["code"] == "version_mismatch"
+
+
 def test_a_question_arrives_and_its_answer_goes_back(sides):
     client, host = sides
     (host.folder / "old.tmp").touch()

@@ -62,6 +62,23 @@ def test_issues_at_every_stage_are_finished(release, tmp_path):
     assert not (old.folder / ".jkz").exists()
 
 
+def test_an_old_worktree_stays_for_a_persons_ignored_file_and_its_edits_are_named(release, tmp_path):
+    (tmp_path / "home").mkdir()
+    old, policy = new_shop(release, tmp_path, {})
+    (old.folder / ".git/info/exclude").write_text("build/\n")
+    (old.folder / "jkz.toml").write_text(policy)
+    old.jkz_lines(["trust --yes", "add Export --route quick"])
+    old.run("jkz run", timeout=600)
+    worktree = Path(f"{old.folder}.worktrees/jkz/1")
+    (worktree / "build").mkdir()
+    (worktree / "build/results.csv").write_text("precious\n")
+    (worktree / "export.py").write_text("rows = [1]\n")
+    done = TODAY.at(old.folder).run("jkz run")
+    assert (worktree / "build/results.csv").read_text() == "precious\n"
+    assert "no commit holds: build/results.csv" in done.stdout + done.stderr
+    assert "refs/jkz/unfinished/1" in done.stdout + done.stderr
+
+
 def test_a_doctor_starts_from_the_commit_that_the_first_releases_builder_named(installed, tmp_path):
     (tmp_path / "home").mkdir()
     old, policy = new_shop(Version(installed(STORED_BY[0]) / "venv/bin"), tmp_path, {})

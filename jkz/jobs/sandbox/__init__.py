@@ -100,6 +100,11 @@ def access(
     )
 
 
+def allowed_by_policy(repository: Repository) -> tuple[Path, ...]:
+    policy = repository.policy.sandbox
+    return _paths(repository, [*policy.read, *policy.write])
+
+
 def _paths(repository: Repository, written: Sequence[str]) -> tuple[Path, ...]:
     return tuple(Path(os.path.normpath(repository.root / os.path.expanduser(path))) for path in written)  # noqa: PTH111
 

@@ -197,6 +197,20 @@ def test_a_mistake_in_the_table_is_named(shop, table, cause):
 
 
 @only("sqlite")
+def test_a_path_that_the_policy_names_is_at_its_usual_place_in_the_jobs_home(shop, kind, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    (home / "data").mkdir(parents=True)
+    for name in ("data/rows", ".gitconfig", "secret"):
+        (home / name).write_text(f"# {name}\n")
+    monkeypatch.setenv("HOME", str(home))
+    shop.trust(f'[sandbox]\n{kind}read = ["~/data", "~/.gitconfig"]')
+    with clone_of(shop) as clone:
+        assert shell(clone, "cat ~/data/rows").output == "# data/rows\n"
+        assert shell(clone, "echo >> ~/data/rows || cat ~/secret ~/data/../secret").status == "failed"
+    assert [(home / name).read_text() for name in ("data/rows", ".gitconfig")] == ["# data/rows\n", "# .gitconfig\n"]
+
+
+@only("sqlite")
 @pytest.mark.slow
 def test_caches_last_and_an_agent_never_writes_the_checks_one_or_another_jobs_home(crew, kind):
     log = "echo {0} >> ~/.cache/pip/log; cat ~/.cache/pip/log ~/.bashrc; echo planted > ~/.bashrc"

@@ -140,6 +140,21 @@ def test_a_finding_recurs_only_once_a_second_issue_has_it(shop, jkz):
     assert "| - Secrets are logged" in jkz("brief", issue="7", role="doctor").partition("keep coming back")[2]
 
 
+def test_the_digest_has_a_revert_and_a_rejection_after_the_approval(shop, jkz):
+    shop.to_gate()
+    jkz("approve", issue="7")
+    jkz("reject", issue="7", reason="No header.")
+    shop.to_gate(issue="8")
+    jkz("approve", issue="8")
+    shop.git("switch", "-q", "main")
+    jkz("merge", issues=["8"])
+    jkz("revert", issue="8", reason="It exports nothing.")
+    assert {each["what"] for each in jkz("digest")["failed"]} == {
+        "was sent back after its approval: No header.",
+        "was reverted: It exports nothing.",
+    }
+
+
 def test_the_digest_has_what_was_merged_what_waits_and_what_failed(shop, jkz, clock):
     shop.to_fixing()
     clock.advance(13 * HOUR)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from runa import App, DefinitionError, command
+from runa import App, CommandError, DefinitionError, command
 from runa.testing import call
 from tests.processes import HttpServer, Stdio, run, text_of
 
@@ -41,6 +41,18 @@ def seen(result):
 def test_its_own_command_line_is_as_it_was(tmp_path, line, stdin):
     argv = [*PROGRAM, *line.split()]
     assert seen(run(argv, stdin=stdin, cwd=tmp_path)) == seen(run(argv, stdin=stdin, cwd=tmp_path, env={"PLAIN": 1}))
+
+
+def test_a_command_error_is_a_message_and_no_traceback(capsys):
+    cli = typer.Typer()
+
+    @cli.command()
+    def remove():
+        raise CommandError("There is no such user.", exit_code=3)
+
+    with pytest.raises(SystemExit, match="3"):
+        App.from_typer(cli, "team").run([])
+    assert capsys.readouterr().err == "Error: There is no such user.\n"
 
 
 def test_a_plain_command_loads_no_server():

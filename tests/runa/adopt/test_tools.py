@@ -221,7 +221,7 @@ def test_a_parameter_may_have_a_name_that_runa_uses():
     def echo(ctx: typer.Context, extra_args: str = ""):
         return [extra_args, ctx.args]
 
-    arguments = {"echo_extra_args": "own", "extra_args": ["more"]}
+    arguments = {"tool_extra_args": "own", "extra_args": ["more"]}
     assert App.from_typer(cli, "tool").call("echo", arguments) == ["own", ["more"]]
 
 
