@@ -23,7 +23,7 @@ class Start:
         parents: The parents of the commit that the agent's report becomes.
         conflicts: The files in which the merges conflict.
         has_earlier_work: The branch has commits that nobody has reported since the issue was last begun.
-        has_unfinished_work: An agent that was cut off has left work in it.
+        unfinished: The commit with the work that a cut-off agent has left, if it goes on from one.
         has_merged_base: The base has just been merged in.
     """
 
@@ -31,7 +31,7 @@ class Start:
     parents: list[str]
     conflicts: set[str] = field(default_factory=set)
     has_earlier_work: bool = False
-    has_unfinished_work: bool = False
+    unfinished: str | None = None
     has_merged_base: bool = False
 
 
@@ -104,7 +104,7 @@ def _resume(repository: Repository, start: Start, unfinished: str) -> None:
         _go_on_from(repository, start, merged, [*start.parents, *others], start.commit)
     for commit in others:
         start.conflicts |= set(merges.conflicts(repository, first, commit))
-    start.has_unfinished_work = True
+    start.unfinished = unfinished
 
 
 def _meet_base(repository: Repository, start: Start, issue: Issue) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from jkz.config.git import GitError
@@ -35,6 +36,7 @@ class _State:
         start: The commit that the folder was made from.
         parents: The parents of the job's next commit.
         pending: A commit that is on the branch, and whose report the store may not have taken.
+        job: The job's number.
         withheld: The files that jkz put there for the agent's program. No edit of one gets into a commit or a job.
     """
 
@@ -44,6 +46,7 @@ class _State:
     parents: list[str]
     head: str | None
     unfinished: str | None
+    job: int = 0
     pending: str | None = None
     withheld: list[str] = field(default_factory=list)
 
@@ -59,9 +62,9 @@ class Work:
         self._top = Path(state.top)
 
     @classmethod
-    def begin(cls, branch: IssueBranch, clone: Clone, start: Start, withheld: list[str]) -> "Work":
+    def begin(cls, branch: IssueBranch, clone: Clone, start: Start, job: int, withheld: list[str]) -> "Work":
         """Call it when the folder is ready, just before the agent starts."""
-        state = _State(branch.key, str(clone.top), start.commit, start.parents, branch.head(), branch.unfinished())
+        state = _State(branch.key, str(clone.top), start.commit, start.parents, branch.head(), start.unfinished, job)
         state.withheld = withheld
         work = cls(branch.repository, clone.job_folder, state)
         if start.commit not in start.parents:  # A ref keeps it from `git gc`.
@@ -110,12 +113,18 @@ class Work:
             except PermissionError:  # The agent has closed a file of its own.
                 files.open_up(self._top)
                 found = self.difference()
-            commit = self._commit(found.tree, UNFINISHED)
-            self._keep_left_out(found.left_out)
             if self.branch.unfinished() == state.unfinished:  # If not, another process has kept it already.
-                unfinished = None if commit in state.parents else commit
-                self.branch.keep_unfinished(unfinished, state.unfinished)
+                self._keep_left_out(found.left_out)
+                self._keep_tree(found.tree)
         (self._folder.record / "work.json").unlink(missing_ok=True)
+
+    def _keep_tree(self, tree: str) -> None:
+        state = self._state
+        if state.unfinished == state.start and tree == self.repository.tree(state.start):
+            return  # Nothing is new, and a later job may rely on the ref as it is.
+        commit = self._commit(tree, UNFINISHED)
+        unfinished = None if commit in state.parents else commit
+        self.branch.keep_unfinished(unfinished, state.unfinished)
 
     def _commit(self, tree: str, message: str) -> str:
         """With nothing new, that is the parent itself."""
@@ -164,10 +173,21 @@ def left_out_folder(repository: Repository, key: str) -> Path:
     return job_folders.private_folder(repository, "left-out") / quote(key, safe="").replace(".", "%2E")
 
 
-def rescue(repository: Repository, reported: Reported, taken_over: str | None = None) -> None:
+class Takeover(NamedTuple):
+    """The caller's right to an issue: as this `job`, or with none, as a person."""
+
+    issue: str
+    job: int | None = None
+
+    def ends(self, state: _State) -> bool:
+        """Only earlier jobs end. A runner that wakes from a suspension may have been taken over itself."""
+        return state.issue == self.issue and (self.job is None or state.job < self.job)
+
+
+def rescue(repository: Repository, reported: Reported, takeover: Takeover | None = None) -> None:
     """Keep the work of the jobs whose runner has died, and remove their folders.
 
-    The caller has the turn of the issue `taken_over`, so a job of that issue is ended even if its runner lives.
+    A `takeover` also ends the earlier jobs of its issue whose runner lives.
     """
     for folder in job_folders.recorded(repository):
         try:
@@ -175,11 +195,12 @@ def rescue(repository: Repository, reported: Reported, taken_over: str | None = 
         except FileNotFoundError:
             continue
         is_abandoned = folder.claim()
+        is_taken_over = takeover and takeover.ends(state)
         try:
-            if is_abandoned or state.issue == taken_over:
+            if is_abandoned or is_taken_over:
                 _rescue(Work(repository, folder, state), reported(state.issue), is_abandoned)
         except (GitError, OSError) as error:
-            if state.issue == taken_over and folder.has_work:
+            if is_taken_over and folder.has_work:
                 raise GitError(f"An earlier agent's work in {state.top} could not be read: {error}") from None
         finally:
             if is_abandoned:

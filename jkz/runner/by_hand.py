@@ -21,6 +21,7 @@ from jkz.issues.inspection import Inspection
 from jkz.issues.status import Entry
 from jkz.issues.wording import explained
 from jkz.jobs import job_folders, leases, work
+from jkz.jobs.work import Takeover
 from jkz.pipeline import moves, roles, steering
 from jkz.pipeline.contributions import Contribution
 from jkz.pipeline.issue import PERSON, Issue
@@ -140,12 +141,12 @@ def _stop_agents(repository: Repository, key: str, say: Callable[[str], None]) -
         if not (has_job and any(job_folders.recorded(repository))):
             break
         time.sleep(POLL_SECONDS)
-    preparation.gather_work(repository, say, taken_over=key)
+    preparation.gather_work(repository, say, Takeover(key))
 
 
 def _about(start: starts.Start) -> list[str]:
     notes = []
-    if start.has_unfinished_work:
+    if start.unfinished:
         notes.append("What its agent had not reported is staged: `git diff --cached` shows it.")
     if start.conflicts:
         notes.append(f"A merge is under way, with conflicts in {first_few(sorted(start.conflicts))}.")

@@ -124,16 +124,24 @@ class Job:
         if not roles.get(self.turn.role).writes_code:
             preparation.for_reading(clone, issue)
             return self._run_program(clone, self._install_program(clone), None, [])
+        job = self.turn.lease.job
         branch = IssueBranch(self._repository, issue.key)
-        start, notes = preparation.for_writing(clone, branch, issue, self._say)
+        start, notes = preparation.for_writing(clone, branch, issue, job, self._say)
         launch = self._install_program(clone)
-        work = Work.begin(branch, clone, start, [self._repository.prefix + name for name in launch.files])
+        self._check_lease()
+        work = Work.begin(branch, clone, start, job, [self._repository.prefix + name for name in launch.files])
         try:
             return self._run_program(clone, launch, work, notes)
         finally:
             work.keep()
             if kept := branch.unfinished():
                 self._has_left_work = self._repository.tree(kept) != self._repository.tree(start.commit)
+
+    def _check_lease(self) -> None:
+        """A runner that was suspended while it made the folder ready may have lost its turn."""
+        with self.workspace.store.read() as tx:
+            if not agent_jobs.is_running(tx, *self.turn.lease):
+                raise OSError("Another runner has taken the job over.")
 
     def _install_program(self, clone: Clone) -> Launch:
         """It comes before the snapshot, so what it writes in the clone is not taken for the agent's work."""
@@ -154,6 +162,7 @@ class Job:
         clone.secrets.add_variables(passed, chosen=turn.agent.env)
         identity = {"JKZ_ISSUE": turn.issue.key, "JKZ_ROLE": turn.role, "JKZ_JOB": str(clone.inside(clone.channel))}
         brief = briefs.brief(self.workspace, turn.issue.key, turn.role, job=True, notes=notes)
+        self._check_lease()  # From here on a runner that takes over finds this job's record, and ends it.
         started = time.monotonic()
         with self._attending(clone, work):
             outcome = clone.run(

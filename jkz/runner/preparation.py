@@ -8,6 +8,7 @@ from jkz.git.repository import Repository
 from jkz.git.starts import Start
 from jkz.jobs import job_folders, prepared_copies, work
 from jkz.jobs.clones import Clone, SetupFailed
+from jkz.jobs.work import Takeover
 from jkz.pipeline.issue import Issue
 from jkz.pipeline.table import JUDGED
 from jkz.store import reported_commits
@@ -31,16 +32,16 @@ def clear_up(repository: Repository, say: Callable[[str], None]) -> None:
     prepared_copies.clear_old(job_folders.private_folder(repository, "cache/prepared"))
 
 
-def gather_work(repository: Repository, say: Callable[[str], None], taken_over: str | None = None) -> None:
+def gather_work(repository: Repository, say: Callable[[str], None], takeover: Takeover | None = None) -> None:
     """Keep the work that lies in folders which no runner has any more, and remove them."""
 
     def reported(key: str) -> Collection[str]:
         with repository.workspace.store.read() as tx:
             return reported_commits.of_issue(tx, key)
 
-    work.rescue(repository, reported, taken_over)
+    work.rescue(repository, reported, takeover)
     for key, top in old_worktrees.find(repository):
-        if taken_over in (None, key):
+        if not takeover or takeover.issue == key:
             for sentence in old_worktrees.take_over(repository, key, top):
                 say(f"Issue {key}: {sentence}")
 
@@ -58,17 +59,19 @@ def for_reading(clone: Clone, issue: Issue) -> None:
         raise OSError(_failure(error)) from None
 
 
-def for_writing(clone: Clone, branch: IssueBranch, issue: Issue, say: Callable[[str], None]) -> tuple[Start, list[str]]:
+def for_writing(
+    clone: Clone, branch: IssueBranch, issue: Issue, job: int, say: Callable[[str], None]
+) -> tuple[Start, list[str]]:
     """Returns where the job starts, and the notes for its brief."""
     repository = clone.repository
-    gather_work(repository, say, taken_over=issue.key)
+    gather_work(repository, say, Takeover(issue.key, job))
     start = starts.work_out(branch, issue)
     notes = []
     if start.has_earlier_work:
         said = f"{branch.name} has earlier work, which {repository.base.label} lacks."
         say(f"Issue {issue.key}: {said} Its agent goes on from it.")
         notes.append(f"{said} Read it with `git log`, and undo what does not serve this issue.")
-    if start.has_unfinished_work:
+    if start.unfinished:
         notes.append(UNFINISHED)
     if start.conflicts:
         notes += [CONFLICTS, quoted("\n".join(sorted(start.conflicts)[:LISTED_FILES]), indent="")]

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from jkz.git import leftovers
+from tests import processes
 from tests.jkz.crew import setup
 from tests.jkz.driver import ends, only
 from tests.jkz.shop import codes
@@ -268,6 +269,33 @@ def test_a_suspended_runners_agent_is_ended_by_the_one_that_takes_over(crew, lin
         assert first.wait() == 0, first.log
     assert crew.turns() == ["builder lost", "builder done", "judge done"]
     assert ever_committed(crew) == {"builder-1.txt", "half.txt"}
+    assert (crew.job_folders(), crew.git("for-each-ref", "refs/jkz/unfinished")) == ([], "")
+
+
+@on_sqlite
+@slow
+def test_a_runner_that_wakes_after_a_takeover_starts_no_agent_and_ends_none(crew, line):
+    port = line.getsockname()[1]
+    once = f"os.path.exists(mark := {str(crew.stage / 'waited')!r}) or (open(mark, 'w'), call().recv(1))"
+    crew.hire(setup(f"import os, socket; call = lambda: socket.create_connection(('127.0.0.1', {port})); {once}"))
+    crew.plays(builder=[f"write('half.txt', ''); hold({port}); report()", "write('stale.txt', '')"])
+    crew.add()
+    with crew.running() as stale:
+        setting_up = line.accept()[0]
+        crew.suspend(stale)
+        setting_up.close()
+        crew.age_leases()
+        with crew.running() as second:
+            try:
+                agent = line.accept()[0]
+            finally:
+                stale.process.send_signal(signal.SIGCONT)
+            processes.until(lambda: "with another runner" in stale.log, "the end of the stale job")
+            agent.close()
+            assert (second.wait(), stale.wait()) == (0, 0), second.log + stale.log
+    assert crew.turns() == ["builder lost", "builder done", "judge done"]
+    assert [each["role"] for each in crew.notes()] == ["builder", "judge"]
+    assert ever_committed(crew) == {"half.txt"}
     assert (crew.job_folders(), crew.git("for-each-ref", "refs/jkz/unfinished")) == ([], "")
 
 

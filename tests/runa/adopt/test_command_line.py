@@ -247,8 +247,13 @@ def test_runa_testing_and_middleware_work_on_an_adopted_app(surface):
 
 
 def test_a_command_that_cannot_be_described_leaves_the_others_served():
+    class Odd(typer.core.TyperCommand):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            self.help = b"Not text."
+
     cli = program_with("one")
-    cli.command("two", context_settings={"allow_extra_args": True})(lambda extra_args="": None)
+    cli.command("two", cls=Odd)(lambda: None)
     assert list(App.from_typer(cli).commands) == ["one"]
 
 
