@@ -1,6 +1,7 @@
 """The MCP projection. Import this package before FastMCP, which reads its environment as it is imported."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -25,4 +26,14 @@ def import_without_dotenv(name: str) -> Any:
                 os.environ[variable] = value
 
 
+def _defer_wire_models() -> None:
+    """Have pydantic build each of the SDK's wire models at its first use. Building all takes a fifth of a start."""
+    with suppress(ImportError, AttributeError):  # The hook is private, and only saves time.
+        wire_model = import_without_dotenv("mcp_types._wire_base").WireModel
+        version = tuple(map(int, import_module("pydantic").VERSION.split(".")[:2]))
+        if version >= (2, 14):  # Before that, two threads could not safely build one model.
+            wire_model.model_config["defer_build"] = True
+
+
+_defer_wire_models()
 import_without_dotenv("fastmcp.server.server")

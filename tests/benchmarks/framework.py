@@ -145,8 +145,11 @@ def _listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _load(client, calls=240):
-    """Seconds a call, with eight in flight. Raw sockets keep the client's share of the machine small."""
+def _load(client, calls=1000):
+    """Seconds a call, with eight in flight. Raw sockets keep the client's share of the machine small.
+
+    With fewer calls, only some turns would include a server's full garbage collection.
+    """
     params = {"name": "hello", "arguments": {"name": "Ada"}}
     body = json.dumps(client.message("tools/call", params))
     headers = client.headers("tools/call", params) | {"Host": "127.0.0.1", "Content-Length": len(body)}

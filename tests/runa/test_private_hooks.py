@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import inspect
+import sys
 
 import pytest
 import typer
@@ -12,7 +13,7 @@ from typer._click import termui
 from typer.main import get_command
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from tests.processes import text_of
+from tests.processes import run, text_of
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,21 @@ def test_a_call_does_not_load_the_state_store(work):
     with work.stdio(env={"PYTHONPROFILEIMPORTTIME": 1}) as server:
         assert text_of(server.call("count", {"to": 1})) == "counted"
     assert ("fastmcp.server.context" in server.log, "key_value.aio.stores.memory" in server.log) == (True, False)
+
+
+@pytest.mark.parametrize("module", ["_v2025_11_25", "_v2026_07_28"])
+def test_a_wire_model_is_built_at_its_first_use_where_pydantic_does_that_safely(module):
+    script = f"""
+import runa.mcp, pydantic.main
+from mcp_types.{module} import ListToolsResult as model
+print(model.__pydantic_complete__ != hasattr(pydantic.main, "_rebuild_lock"))
+try:
+    model.model_validate({{"tools": 1}})
+except pydantic.ValidationError:
+    print(model.__pydantic_complete__)
+"""
+    done = run([sys.executable, "-c", script])
+    assert done.stdout.split() == ["True", "True"], done.stderr
 
 
 def test_typer_still_has_what_adoption_patches():
