@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -225,7 +226,9 @@ def _words(parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]) ->
 def _spelled(parameter: Parameter, value: Any, *, many: bool) -> Sequence[str]:
     items = value if many and isinstance(value, list | tuple) else [value]
     words = [item if isinstance(item, str) else json.dumps(item) for item in items]
-    return ["@" + word if parameter.param.file and word.startswith("@") else word for word in words]
+    if parameter.param.file:  # There a leading `@` is written twice.
+        return [re.sub("^@", "@@", word) for word in words]
+    return words
 
 
 def _over_mcp(

@@ -79,7 +79,9 @@ def _hunks(patch: Iterable[bytes]) -> Iterator[Hunk]:
                 hunk = Hunk(path, hunk.first_line + MOST_LINES - 1, hunk.lines[-1:])  # A private key spans two lines.
         elif line.startswith("+++ "):
             name = line.removeprefix("+++ ").removesuffix("\t")
-            path = (ast.literal_eval(name) if name.startswith('"') else name).removeprefix("b/")
+            if name.startswith('"'):  # git quotes an unusual name as C does.
+                name = ast.literal_eval(name)
+            path = name.removeprefix("b/")
         elif start := _HUNK.match(line):
             hunk = Hunk(path, int(start[1]), [])
     if hunk:

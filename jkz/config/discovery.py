@@ -76,7 +76,9 @@ class Project:
 
 
 def find(project_setting: str | None, *, server: bool) -> Project:
-    given = project_setting or (os.environ.get("CLAUDE_PROJECT_DIR") if server else None)
+    given = project_setting
+    if server and not given:
+        given = os.environ.get("CLAUDE_PROJECT_DIR")
     start = Path(os.path.expanduser(given or ".")).resolve()  # noqa: PTH111 (pathlib would raise on an unknown user)
     if not start.is_dir():
         raise invalid(
@@ -87,7 +89,8 @@ def find(project_setting: str | None, *, server: bool) -> Project:
     if layout := next(filter(None, map(layouts.at, upward)), None):
         return _in_repository(layout, start, bool(project_setting))
     marked = (folder for folder in upward if (folder / FILE).is_file() or _has_dot_jkz(folder))
-    return Project(start if given else next(marked, start), is_named=bool(project_setting))
+    root = start if given else next(marked, start)
+    return Project(root, is_named=bool(project_setting))
 
 
 def is_home_or_root(folder: Path) -> bool:

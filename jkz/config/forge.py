@@ -51,8 +51,10 @@ def propose(root: Path, remote: str = "origin") -> dict[str, str] | None:
         return None
     if re.fullmatch(r"(\w+\.)?github\.com(-.*)?|github(-[^.]*)?", host):  # The suffixes are usual in SSH aliases.
         return {"kind": kind, "repo": repo}
-    if parts.scheme.startswith("http"):
-        site = f"{parts.scheme}://{host}{f':{port}' if port else ''}"
-    else:
+    if not parts.scheme.startswith("http"):
         site = f"https://{host}"
+    elif port:
+        site = f"{parts.scheme}://{host}:{port}"
+    else:
+        site = f"{parts.scheme}://{host}"
     return {"kind": kind, "repo": repo, "url": "/".join([site, *folders[:-2]])}

@@ -20,7 +20,9 @@ def slo(name: str, measured: Slo) -> tuple[str, str]:
         return "\N{EN DASH}", target
     if is_time and actual < min(1, goal * 0.9):
         return format_duration(actual), target
-    shown = f"{_rounded(actual * scale, 0 if is_rate else 1, marks=(0, goal, 100)):g}{unit}"
+    digits = 0 if is_rate else 1
+    rounded = _rounded(actual * scale, digits, marks=(0, goal, 100))
+    shown = f"{rounded:g}{unit}"
     if shown == target and measured["status"] == "violation":
         shown = f"< {shown}" if is_rate else f"> {shown}"
     return shown, target

@@ -67,6 +67,8 @@ def _coloured(lines: Sequence[Line], lexer: Lexer | None) -> dict[Line, str]:
     html = []
     for _, kind, text in tokens:
         style = next((style for parent, style in _STYLES.items() if kind[: len(parent)] == parent), None)
-        pieces = (f'<i class="{style}">{escape(each)}</i>' if style else escape(each) for each in text.split("\n"))
+        pieces: list[str] = [escape(piece) for piece in text.split("\n")]
+        if style:
+            pieces = [f'<i class="{style}">{piece}</i>' for piece in pieces]
         html.append("\n".join(pieces))
     return dict(zip(lines, "".join(html).split("\n"), strict=False))

@@ -121,7 +121,8 @@ def _compare(run: Pass, tx: Transaction, items: Sequence[Any]) -> _News:
         except ValidationError:
             number = item.get("number") if isinstance(item, dict) else None
             problem = f"{run.forge.name} gave it in a form that jkz cannot read. Edit it there to try again."
-            news.problems[str(number) if isinstance(number, int) else NO_NUMBER] = problem
+            key = str(number) if isinstance(number, int) else NO_NUMBER
+            news.problems[key] = problem
     rows = forge_rows.links_with_numbers(tx, [found.number for found in readable])
     by_number = {number: row for row in rows for number in (row["number"], row["pull"])}
     for found in readable:
@@ -223,10 +224,12 @@ def _values(found: replies.Issue) -> dict[str, Any]:
     words = [name.lower().strip() for name in names]
     kinds = [TYPES[match[1]] for word in words if (match := _TYPE.fullmatch(word)) and match[1] in TYPES]
     levels = [match[1] or match[2] for word in words if (match := _PRIORITY.fullmatch(word))]
-    marker = _PART.match(found.body)
+    body = found.body
+    if marker := _PART.match(body):
+        body = body[marker.end() :]
     fields = Fields(
         title=found.title.strip() or f"Issue {found.number}",
-        description=found.body[marker.end() if marker else 0 :].replace("\r\n", "\n"),
+        description=body.replace("\r\n", "\n"),
         issue_type=min(kinds, key=TYPE_PRECEDENCE.index, default="feature"),
         priority=min((PRIORITIES[level] for level in levels if level in PRIORITIES), default=DEFAULT_PRIORITY),
         labels=sorted(name[: limits.LABEL] for name in names)[: limits.LABELS],

@@ -114,9 +114,14 @@ def last_status(tx: Transaction, commit: str) -> Status | None:
 
 
 def remember_status(tx: Transaction, commit: str, status: Status | None) -> None:
-    if status != last_status(tx, commit):
-        note = {"status": None if status == statuses.UNKNOWN else status}
-        forge_rows.remember(tx, f"status {commit}", note if status else {})
+    if status == last_status(tx, commit):
+        return
+    note: dict[str, Status | None] = {}
+    if status == statuses.UNKNOWN:
+        note["status"] = None
+    elif status:
+        note["status"] = status
+    forge_rows.remember(tx, f"status {commit}", note)
 
 
 def is_withdrawal_unsent(tx: Transaction, policy: Policy, forge: Forge, key: str) -> bool:

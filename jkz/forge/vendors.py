@@ -236,4 +236,5 @@ def connect(forge: Forge, token: str | None, cached: Mapping[str, Any], cancelle
         problem = "has a space or a character that no token has" if token else "is not set"
         hint = f"Set it to a token for {forge.repo} on {forge.name}. Work here goes on without it."
         raise CommandError(f"JKZ_FORGE_TOKEN {problem}.", code="disabled", hint=hint)
-    return (GitHub if forge.kind == "github" else Gitea)(forge, token, cached, cancelled)
+    vendor = GitHub if forge.kind == "github" else Gitea
+    return vendor(forge, token, cached, cancelled)

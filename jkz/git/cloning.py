@@ -114,8 +114,9 @@ def _share_history(repository: Repository, history: Path) -> str:
     history.mkdir(parents=True, exist_ok=True)
     base = repository.base.head
     packed = sorted(path.name for path in history.iterdir() if not path.name.startswith("."))
-    for commit in filter(None, repository.commits(*packed) if packed else ()):
-        if repository.contains(base, commit):
+    commits = repository.commits(*packed) if packed else []
+    for commit in commits:
+        if commit and repository.contains(base, commit):
             return commit
     with tempfile.TemporaryDirectory(dir=history, prefix=".draft-") as draft:
         (Path(draft) / "objects/pack").mkdir(parents=True)

@@ -69,7 +69,8 @@ def summarise(repository: Repository, start: str, end: str) -> Summary:
     entries = git.stream(folder, *DIFF, *RENAMES, "--raw", "--numstat", "-z", start, end, variables=variables)
     for entry in entries:
         if entry.startswith(":"):  # --raw gives a file's modes and hashes, and then its path, or a rename's two
-            paths = islice(entries, 2 if entry.split()[-1].startswith("R") else 1)
+            is_rename = entry.split()[-1].startswith("R")
+            paths = islice(entries, 2 if is_rename else 1)
             edits.update("".join(f"{field}\0" for field in (entry, *paths)).encode())
             continue
         file = read_numstat(entry, entries)

@@ -96,7 +96,8 @@ def open_up(top: Path) -> None:
     for folder, folders, files in os.walk(top):
         for path in (Path(folder, name) for name in (*folders, *files)):
             if not path.is_symlink():
-                path.chmod(path.stat().st_mode | (0o700 if path.is_dir() else 0o400))
+                needed = 0o700 if path.is_dir() else 0o400
+                path.chmod(path.stat().st_mode | needed)
 
 
 @contextmanager

@@ -58,7 +58,9 @@ def work_out(branch: IssueBranch, issue: Issue) -> Start:
 
 def unresolved(repository: Repository, tree: str, start: str, issue: Issue) -> list[str]:
     """The files of a tree that still have a marker of a merge of jkz's. The base or a report may have examples."""
-    settled = [repository.base.head, *([issue.change["commit"]] if issue.change else [])]
+    settled = [repository.base.head]
+    if issue.change:
+        settled.append(issue.change["commit"])
     if start in settled or not (markers := {line for _, line in _markers(repository, start)}):
         return []
     for commit in settled:

@@ -65,7 +65,8 @@ def _url(git_folder: Path, url: str) -> str:
     start = remote_url(git_folder) or str(git_folder.parent)
     if start.startswith("."):
         start = str(git_folder.parent / start)
-    host, colon, path = start.partition("://" if "://" in start else ":")
+    separator = "://" if "://" in start else ":"
+    host, colon, path = start.partition(separator)
     if not colon:
         return posixpath.normpath(f"{start}/{url}")
     return host + colon + posixpath.normpath(f"{path}/{url}")

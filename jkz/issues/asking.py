@@ -27,7 +27,9 @@ def transition(
         try:
             return _ask(workspace, write, move, ctx, dialog)
         except CommandError as error:
-            raise refused if error.code == "confirmation_required" else error from None
+            if error.code == "confirmation_required":
+                raise refused from None
+            raise error from None
 
 
 def _ask(workspace: Workspace, write: Write, move: Move, ctx: Context, dialog: Callable[[people.Story], str]) -> Entry:

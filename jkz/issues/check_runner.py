@@ -119,7 +119,8 @@ def _request(workspace: Workspace, key: str, actor: Actor, again: bool) -> str:
         if not issue.change:
             hint = "A builder or doctor reports one with set_agent."
             raise CommandError(f"Issue {key} has no commit to check.", code="not_ready", hint=hint)
-        last = {check: jobs[0]["status"] if jobs else None for check, jobs in checks.runs(tx, policy, issue).items()}
+        runs = checks.runs(tx, policy, issue)
+        last = {check: jobs[0]["status"] if jobs else None for check, jobs in runs.items()}
         to_run = {None, "error"}
         if again:
             to_run.add("failed" if "failed" in last.values() else "passed")

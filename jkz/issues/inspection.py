@@ -141,7 +141,9 @@ class Inspection:
                 head = reported_change.rewritten_head(repository, change, reported)
             return head, None
         except GitError as error:
-            return None, str(error) if repository.exists else f"{error} {reported_change.NEEDS_CLONE}"
+            if repository.exists:
+                return None, str(error)
+            return None, f"{error} {reported_change.NEEDS_CLONE}"
 
     def _protected(self, issue: Issue, change: Change) -> tuple[str, ...]:
         stored = changes.summary(self.tx, issue)

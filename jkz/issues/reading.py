@@ -131,7 +131,10 @@ def _shorten(holder: Any, row_id: int, rooms: dict[str, int], start: int | None 
 
 
 def _first(items: list[Any], room: int, at_least_one: bool) -> list[Any]:
-    return paging.fitting(items, room) or (items[:1] if at_least_one else [])
+    fitting = paging.fitting(items, room)
+    if at_least_one and not fitting:
+        return items[:1]
+    return fitting
 
 
 def _rest(tx: Transaction, result: Any, row_id: int, field: str, start: int) -> State:

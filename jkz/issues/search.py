@@ -77,8 +77,9 @@ def _with_words(tx: Transaction, terms: list[str], conditions: list[Condition], 
 def candidates_for(tx: Transaction, role: Role, rules: Rules) -> Iterator[Record]:
     """Every issue that is due for the role, among some that are not. The most urgent comes first."""
     traits = roles.get(role)
+    phases = [traits.phase] if traits.phase else JUDGING_PHASES
     walks = []
-    for phase in [traits.phase] if traits.phase else JUDGING_PHASES:
+    for phase in phases:
         for route in issue_lists.queued_routes(tx, phase):
             queue = issue_lists.queue_of_route(phase, route)
             walks.append(issue_lists.walk(tx, queue, [issue_lists.may_be_due_for(role)]))

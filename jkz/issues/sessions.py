@@ -167,7 +167,10 @@ def _part(whole: Result, number: int, first: int = 0, offset: int = 0) -> Result
         if place > first and (is_cut or room < 0):
             page["next_cursor"] = f"{number}:{place}:0"
             break
-        page[name] += shown if name == "summary" else [shown]
+        if name == "summary":
+            page[name] += shown
+        else:
+            page[name].append(shown)
         room -= paging.size(shown) + 2
         if is_cut:
             page |= {"continued": name, "next_cursor": f"{number}:{place}:{start + len(shown)}"}

@@ -74,8 +74,10 @@ def accept(workspace: Workspace, proposal: Proposal, actor: Actor, *, asked: boo
 def _lines(declared: Declared, base: str | None) -> list[str]:
     if not declared:
         return []
-    fixed = {name: policy.Policy._field_defaults[name] for name in ("strict", *policy.FIXED_SETTINGS)}
-    return list(_flatten("", fixed | ({"base": base} if base else {}) | declared))
+    implied = {name: policy.Policy._field_defaults[name] for name in ("strict", *policy.FIXED_SETTINGS)}
+    if base:
+        implied["base"] = base
+    return list(_flatten("", implied | declared))
 
 
 def _flatten(prefix: str, table: dict[str, Any]) -> Iterator[str]:

@@ -19,7 +19,9 @@ def as_command(step: Step) -> str:
         return "jkz brief {issue} --role {role}".format(**step["arguments"])
     words = ["jkz", step["tool"].replace("_", "-")]
     for name, value in step["arguments"].items():
-        words += [shlex.quote(str(value))] if name in POSITIONAL else [f"--{name}", shlex.quote(str(value))]
+        if name not in POSITIONAL:
+            words.append(f"--{name}")
+        words.append(shlex.quote(str(value)))
     return " ".join([*words, *(f"--{name} {name.upper()}" for name in step["needs"])])
 
 

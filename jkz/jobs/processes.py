@@ -71,7 +71,9 @@ def run(
     orders["streams"] = streams
     if keep:
         orders["kept"] = keep
-    orders |= {"tail": str(tail.path), "kept": tail.size} if tail else {}
+    if tail:
+        orders["tail"] = str(tail.path)
+        orders["kept"] = tail.size
     command = [sys.executable, "-I", "-S", str(SUPERVISOR)]
     with tempfile.TemporaryFile() as report:
         supervisor: Any = subprocess.Popen(

@@ -131,7 +131,8 @@ def adopt_descendants() -> None:
         kernel32.CreateJobObjectW.restype = kernel32.GetCurrentProcess.restype = handle
         job = handle(kernel32.CreateJobObjectW(None, None))
         # JOBOBJECT_EXTENDED_LIMIT_INFORMATION (class 9), whose fifth 32-bit word is LimitFlags.
-        limits = (ctypes.c_uint32 * (36 if ctypes.sizeof(handle) == 8 else 28))()
+        word_count = 36 if ctypes.sizeof(handle) == 8 else 28
+        limits = (ctypes.c_uint32 * word_count)()
         limits[4] = 0x2000  # JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
         if not (
             kernel32.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))

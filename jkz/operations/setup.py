@@ -124,7 +124,9 @@ def _create_missing(workspace: Workspace, name: str) -> tuple[dict[str, bool], l
         made[".mcp.json entry"] = servers.declare_pipeline(workspace.project.root)
     except CommandError as error:  # The file is the user's, and jkz is of use without it.
         return made, [f"jkz-pipeline was not added to .mcp.json. {error.message} {error.hint or ''}".strip()]
-    return made, [warning] if (warning := servers.path_warning()) else []
+    if warning := servers.path_warning():
+        return made, [warning]
+    return made, []
 
 
 def first_settings(workspace: Workspace, name: str) -> str:

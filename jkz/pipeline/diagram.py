@@ -14,15 +14,18 @@ def diagram() -> str:
 
 def _arrows(row: Row) -> Iterator[str]:
     """A row with many ends is drawn as one arrow, to or from a box that lists them."""
-    label = ", ".join(
-        [*([f"a person's {row.action}"] if row.action else []), *(GUARDS[need].label for need in row.needs)]
-    )
+    needs = [GUARDS[need].label for need in row.needs]
+    if row.action:
+        needs.insert(0, f"a person's {row.action}")
+    label = f": {', '.join(needs)}" if needs else ""
     box = f"{row.action or row.targets[0]}_phases"
     if many := next((ends for ends in (row.sources, row.targets) if len(ends) > 2), None):
         yield f'state "{", ".join(many)}" as {box}'
-    for source in [box] if row.sources is many else row.sources:
-        for target in [box] if row.targets is many else row.targets:
-            yield f"{source} --> {target}" + (f": {label}" if label else "")
+    sources = [box] if row.sources is many else row.sources
+    targets = [box] if row.targets is many else row.targets
+    for source in sources:
+        for target in targets:
+            yield f"{source} --> {target}{label}"
 
 
 if __name__ == "__main__":

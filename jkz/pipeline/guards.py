@@ -125,7 +125,9 @@ def _is_no_epic(issue: Issue, ask: Ask) -> Refusal:
 
 
 def some_keys(keys: list[str]) -> str:
-    return ", ".join(keys[:10]) + (f" and {len(keys) - 10} more" if len(keys) > 10 else "")
+    if len(keys) <= 10:
+        return ", ".join(keys)
+    return f"{', '.join(keys[:10])} and {len(keys) - 10} more"
 
 
 GUARDS: dict[Need, Guard] = {

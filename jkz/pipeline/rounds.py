@@ -76,9 +76,9 @@ def checks_in(issue: Issue, *statuses: CheckStatus) -> list[str]:
 def fail_by_check(issue: Issue, name: str) -> str | None:
     """Fail the round. Returns the finding's id, or None if the round has that finding already or takes none."""
     finding = f"check-{issue.round}.{name}"
-    if issue.phase not in ("reviewing", "qa") or finding in (
-        issue.work[CHECKS]["findings"] if CHECKS in issue.work else ()
-    ):
+    if issue.phase not in ("reviewing", "qa"):
+        return None
+    if CHECKS in issue.work and finding in issue.work[CHECKS]["findings"]:
         return None
     work = issue.work.setdefault(CHECKS, Work(verdict="fail", findings=[], false_positives=[], digest=""))
     work["findings"].append(finding)

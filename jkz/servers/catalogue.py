@@ -22,13 +22,16 @@ def select(words: Iterable[str], names: Collection[str]) -> list[str]:
     meanings = {"all": list(names)}
     for name, offer in catalogue().items():
         if "group" in offer:
-            meanings.setdefault(offer["group"], []).extend([name] if name in names else [])
+            members = meanings.setdefault(offer["group"], [])
+            if name in names:
+                members.append(name)
     meanings |= {name.lower(): [name] for name in names} | {name: [name] for name in names}
     selected = []
     for word in words:
-        if word not in meanings and word.lower() not in meanings:
+        spelling = word if word in meanings else word.lower()
+        if spelling not in meanings:
             raise unknown(word, meanings)
-        selected += meanings[word if word in meanings else word.lower()]
+        selected += meanings[spelling]
     return list(dict.fromkeys(selected))
 
 

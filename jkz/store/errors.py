@@ -5,9 +5,9 @@ from runa import CommandError
 
 def not_initialized(what: str, restore: str | None = None) -> CommandError:
     hint = "Call init_project (`jkz init-project`), or name the project's folder with --project or JKZ_PROJECT."
-    return CommandError(
-        what, code="not_initialized", hint=f"{restore} Or start with an empty store. {hint}" if restore else hint
-    )
+    if restore:
+        hint = f"{restore} Or start with an empty store. {hint}"
+    return CommandError(what, code="not_initialized", hint=hint)
 
 
 def unavailable(message: str, hint: str) -> CommandError:

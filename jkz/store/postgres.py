@@ -170,7 +170,9 @@ class Postgres(Dialect):
         """Nothing to do: the server reports damage or a full disk when a statement runs into it."""
 
     def explain(self, error: BaseException) -> CommandError:
-        cause = mask(str(error.args[0] if error.args else error).strip().partition("\n")[0])
+        message = str(error.args[0] if error.args else error)
+        first_line = message.strip().partition("\n")[0]
+        cause = mask(first_line)
         if self._password:
             cause = cause.replace(self._password, "***")
         hint = "Check the database and JKZ_DATABASE_URL, then call again. With a request_id, a repeated write is safe."

@@ -31,7 +31,9 @@ def uri(path: PurePath, mode: str) -> str:
     """The mode "rw", unlike "rwc", fails on a missing file, and puts no empty one in its place."""
     rest = path.as_uri().removeprefix("file://")
     # SQLite refuses a host in a URI, so the server of a Windows UNC path has to be part of the URI's path.
-    return f"file://{rest if rest.startswith('/') else '//' + rest}?mode={mode}"
+    if not rest.startswith("/"):
+        rest = f"//{rest}"
+    return f"file://{rest}?mode={mode}"
 
 
 class Sqlite(Dialect):

@@ -25,7 +25,8 @@ class _Folding(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         bare = _ACCENTS_AND_VARIATION_SELECTORS.sub("", unicodedata.normalize("NFD", chr(code).casefold()))
-        kept = (char if unicodedata.category(char)[0] in "LMN" else " " for char in unicodedata.normalize("NFC", bare))
+        composed = unicodedata.normalize("NFC", bare)
+        kept = (char if unicodedata.category(char)[0] in "LMN" else " " for char in composed)
         return self.setdefault(code, "".join(kept))
 
 

@@ -157,8 +157,10 @@ def format_verification(found: Verification) -> str:
 
 
 def format_proposal(shown: Trusted) -> str:
-    kept = [f"{'+' if each in shown['added'] else ' '} {visible(each)}" for each in shown["policy"]]
-    lines = [*(f"- {visible(each)}" for each in shown["removed"]), *kept]
+    lines = [f"- {visible(each)}" for each in shown["removed"]]
+    for each in shown["policy"]:
+        sign = "+" if each in shown["added"] else " "
+        lines.append(f"{sign} {visible(each)}")
     return paragraphs("The policy in jkz.toml, against the one in force", "\n".join(lines), *map(line, shown["notes"]))
 
 

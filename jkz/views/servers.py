@@ -33,8 +33,9 @@ def _edit(result: Added | Removed, lines: dict[str, list[str]]) -> list[str]:
 
 
 def format_added(result: Added) -> str:
+    added = "Would add {}." if result["dry_run"] else "Added {}."
     lines = {
-        "Would add {}." if result["dry_run"] else "Added {}.": result["added"],
+        added: result["added"],
         "Already there: {}.": result["unchanged"],
         "Kept your own entry for {}; --force replaces it.": result["kept"],
     }
@@ -42,8 +43,9 @@ def format_added(result: Added) -> str:
 
 
 def format_removed(result: Removed) -> str:
+    removed = "Would remove {}." if result["dry_run"] else "Removed {}."
     lines = {
-        "Would remove {}." if result["dry_run"] else "Removed {}.": result["removed"],
+        removed: result["removed"],
         "Kept (remove these by name): {}.": result["kept"],
     }
     return "\n".join(_edit(result, lines))

@@ -46,9 +46,9 @@ def format_tried(tried: Tried) -> None:
 
 
 def routes_section(routes: Sequence[ShownRoute]) -> str | None:
-    rows = [
-        (f"{route['name']} (default)" if route["default"] else route["name"], route["runs"], ", ".join(route["roles"]))
-        for route in routes
-    ]
+    rows = []
+    for route in routes:
+        name = f"{route['name']} (default)" if route["default"] else route["name"]
+        rows.append((name, route["runs"], ", ".join(route["roles"])))
     title = "Routes, with the agent runs of a feature that passes each round. Choose with --route or default_route."
     return section(title, columns(rows, "  "))

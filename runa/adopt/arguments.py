@@ -170,7 +170,8 @@ class Argument:
         """Only what `--help` shows too."""
         default = self.param.default
         many = isinstance(default, list | tuple)
-        items = [_plain(each) for each in (default if many else [default])]
+        items = default if many else [default]
+        items = [_plain(each) for each in items]
         if self.shows_default and items and all(type(each) in (str, int, float, bool) for each in items):
             return published_default(default, items if many else items[0])
         return None

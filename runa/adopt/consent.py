@@ -60,7 +60,8 @@ def _reached_from(function: FunctionType, names: set[str]) -> Iterator[FunctionT
     for holder in [*values, *function.__globals__.values()]:
         if type(holder) is ModuleType and _is_the_programs(holder.__name__):
             values += [value for name, value in vars(holder).items() if name in names]
-        for kind in (holder if issubclass(type(holder), type) else type(holder)).__mro__:
+        holder_class = holder if issubclass(type(holder), type) else type(holder)
+        for kind in holder_class.__mro__:
             if _is_the_programs(kind.__module__):
                 values += [value for name, value in vars(kind).items() if name in names]
     for value in values:

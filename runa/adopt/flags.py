@@ -45,8 +45,9 @@ def run_locally(app: Definition, line: Line) -> Result:
         Step(name, context.command, context.command.params, values, extra)
         for name, context, values, extra in line.levels
     ]
+    capture = capturing_stderr() if "--json" in line.flags else nullcontext()
     try:
-        with capturing_stderr() if "--json" in line.flags else nullcontext(), click_as_typer():
+        with capture, click_as_typer():
             return Returns(Any).result(run(steps))
     except (typer.TyperException, typer.Abort) as error:
         raise failure(error) from None
@@ -69,8 +70,7 @@ def run_remotely(app: Definition, program: Program, line: Line, url: str) -> Res
     for depth, level in enumerate(line.levels):
         given |= _given(app, tool, depth, level)
     arguments = [(each, level) for level, own in zip(line.levels, tool.arguments, strict=True) for each in own]
-    answers = [(each, level.values.get(each.param.name)) for each, level in arguments]
-    agreed = any(value if each.question else value in each.consent_values for each, value in answers)
+    agreed = any(_agrees(each, level.values.get(each.param.name)) for each, level in arguments)
     runtime = Runtime(app, yes=agreed or "--yes" in line.flags)
     terminal = Terminal(runtime)
     try:
@@ -120,3 +120,10 @@ def _as_text(value: Any, argument: Argument) -> Any:
     if argument.reads_file:
         return value.read()
     return str(getattr(value, "value", value))
+
+
+def _agrees(argument: Argument, value: object) -> bool:
+    """Whether the value answers the argument's question with yes, or is one that skips a question."""
+    if argument.question:
+        return bool(value)
+    return value in argument.consent_values

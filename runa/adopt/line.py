@@ -54,7 +54,9 @@ def _skip_runa_flags(root: Any, words: list[str]) -> list[str]:
     """The words without any of runa's flags at their start."""
     free = {*SWITCHES, "--remote"} - flags_of(root)
     while words and words[0].partition("=")[0] in free:
-        words = words[2 if words[0] == "--remote" else 1 :]
+        flag, *words = words
+        if flag == "--remote":  # Its URL is the next word.
+            words = words[1:]
     return words
 
 

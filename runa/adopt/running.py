@@ -48,7 +48,8 @@ def _prepared(steps: Sequence[Step]) -> Any:
     step, *below = steps
     node = copy(step.node)
     node.parse_args = partial(_fill, step, [each.name for each in below[:1]])
-    node.context_settings = {key: copy(v) if type(v) is dict else v for key, v in node.context_settings.items()}
+    tables = {key: copy(value) for key, value in node.context_settings.items() if type(value) is dict}
+    node.context_settings = {**node.context_settings, **tables}
     node.callback = _own_wrapper(node.callback)
     if below:
         node.resolve_command = lambda *_: (below[0].name, _prepared(below), [])

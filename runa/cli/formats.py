@@ -78,9 +78,9 @@ class RowWriter:
 
     def _declared_columns(self) -> list[str]:
         shape = self._returns.shape
-        rows = [child(option, 0) if option.get("type") == "array" else option for option in shape.options]
         columns: list[str] = []
-        for row in rows:
+        for result in shape.options:
+            row = child(result, 0) if result.get("type") == "array" else result
             for option in branches(row, shape.definitions):
                 columns += option.get("properties", ())
         return columns

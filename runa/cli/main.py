@@ -85,7 +85,9 @@ def _run(
     data: Mapping[str, Any],
 ) -> int:
     options = line.values(GLOBAL)
-    command = line.command or (SERVE if "mcp" in options else None)
+    command = line.command
+    if command is None and "mcp" in options:
+        command = SERVE
     if command is None or options.keys() & {"help", "version"}:
         return _show_information(app, line, options)
     reader = ArgumentReader(sys.stdin if terminal is Terminal else None)  # A test's arguments are all data.
@@ -123,7 +125,8 @@ def _run(
 
 
 def _format(options: dict[str, Any]) -> str:
-    form: str = options.get("format", "json" if "json" in options else "table")
+    default = "json" if "json" in options else "table"
+    form: str = options.get("format", default)
     if form not in FORMATS:
         raise invalid(f"--format: expected one of {', '.join(FORMATS)}")
     if "json" in options and form != "json":

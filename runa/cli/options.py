@@ -142,8 +142,11 @@ def _label(parameter: Parameter, *, repeated: bool = True) -> str:
         return "<key=value|json>"
     words: list[str] = []
     for option in parameter.word_schemas():
-        kind = option.get("format") or option.get("type") or "value"
-        words += [as_word(value) for value in option["enum"]] if "enum" in option else [_LABELS.get(kind, kind)]
+        if "enum" in option:
+            words += map(as_word, option["enum"])
+        else:
+            kind = option.get("format") or option.get("type") or "value"
+            words.append(_LABELS.get(kind, kind))
     return f"<{'|'.join(dict.fromkeys(words))}>"
 
 

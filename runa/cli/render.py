@@ -28,7 +28,8 @@ def show(result: Result, view: Callable[[Any], object] | None, *, wrapped: bool)
     elif hasattr(result.value, "__rich__") or hasattr(result.value, "__rich_console__"):
         _print(result.value)
     else:
-        for indent, block in _blocks(result.data["result"] if wrapped else result.data, ""):
+        data = result.data["result"] if wrapped else result.data
+        for indent, block in _blocks(data, ""):
             _print(block, indent, unbounded=True)
 
 
@@ -96,8 +97,10 @@ def _blocks(data: Any, indent: str) -> Iterator[tuple[str, object]]:
     elif isinstance(data, list) and data and all(isinstance(row, dict) and row for row in data):
         yield indent, _table(data)
     else:
-        for item in data if isinstance(data, list) and data else [data]:
-            yield indent, "(none)" if item in ([], {}) else _cell(item)
+        items = data if isinstance(data, list) and data else [data]
+        for item in items:
+            text = "(none)" if item in ([], {}) else _cell(item)
+            yield indent, text
 
 
 def _nests(value: Any) -> bool:

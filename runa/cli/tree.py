@@ -203,7 +203,8 @@ class Group(_Node, TyperGroup):
         found = self.get_command(ctx, args[0])
         if found is None and not ctx.resilient_parsing:
             ctx.fail(f"No such command {args[0]!r}; {suggestion(args[0], self.list_commands(ctx))}")
-        return found.name if found else None, found, args[1:]
+        name = found.name if found else None
+        return name, found, args[1:]
 
     def invoke(self, ctx: Any) -> Any:
         final = any(ctx.params.get(GLOBAL + name) for name in ("help", "version"))

@@ -189,7 +189,9 @@ class _Document:
 
     def _indent_unit(self) -> str:
         members = self._members(self.root_start)
-        return (self._indent(members[0].start) if members else "") or "  "
+        if members and (indent := self._indent(members[0].start)):
+            return indent
+        return "  "
 
     def _render(self, value: Any, indent: str) -> str:
         return json.dumps(value, indent=self._indent_unit(), ensure_ascii=False).replace("\n", self.newline + indent)

@@ -79,7 +79,9 @@ class Client:
             # Without `required`, Codex waits one second and then takes its first turn without the tools. With it, a
             # server that misses the time limit stops Codex, and a first start can be slow.
             entry |= {"required": True, "startup_timeout_sec": 60}
-            return entry | ({"env_vars": variables} if variables else {})
+            if variables:
+                entry["env_vars"] = variables
+            return entry
         if not variables:
             return entry
         hint = "Leave out --env, and give the app its settings as flags after `--`."

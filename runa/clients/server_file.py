@@ -132,14 +132,16 @@ class ServerFile:
             if name.lower() in _SECTION_NAMES:
                 found += [(self.key, name, *keys) for keys in _find_servers(section[name], 1) if keys]
         if self.key not in data:
-            found += _find_servers(others, 4 if only_servers else 1)
+            depth = 4 if only_servers else 1
+            found += _find_servers(others, depth)
         elif only_servers:  # People keep the servers that they have switched off in a second section.
             found += _find_servers(others, 1)
         for keys in found:
-            place = "directly under" if self.key in keys else "under"
-            cause = f'"{".".join(keys)}" is a server, but it is not {place} "{self.key}"'
             hint = f'Put each server under "{self.key}", by its name. The file was not changed.'
-            raise self._invalid(cause if keys else "it holds one server with no name", hint)
+            if not keys:
+                raise self._invalid("it holds one server with no name", hint)
+            place = "directly under" if self.key in keys else "under"
+            raise self._invalid(f'"{".".join(keys)}" is a server, but it is not {place} "{self.key}"', hint)
 
     def _read(self) -> str:
         if not self.path.exists():

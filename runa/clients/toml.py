@@ -76,7 +76,9 @@ def remove_entry(text: str, key: str, name: str) -> str:
     was_the_last_table = text.startswith(left) and left.endswith(newline * 2)
     if not was_the_last_table:
         return left
-    return left.removesuffix(newline if text.endswith("\n") else newline * 2)
+    if text.endswith("\n"):
+        return left.removesuffix(newline)
+    return left.removesuffix(newline * 2)
 
 
 def _statements(text: str) -> Iterator[str]:

@@ -212,7 +212,9 @@ class Decoder:
         closed = OPEN not in schema and schema.get("additionalProperties", False) is False
         aliases = schema.get(ALIASES) or {key: [[key]] for key in properties}
         given = {alias_path[0] for key in value for alias_path in aliases.get(key, ())}
-        serialized_names = schema.get(WRITTEN, {}) if self._repair or not has_before_validator else {}
+        serialized_names = {}
+        if self._repair or not has_before_validator:
+            serialized_names = schema.get(WRITTEN, {})
         decoded: dict[str, Any] = {}
         for key, item in value.items():
             alias_paths = aliases.get(key)
@@ -300,8 +302,7 @@ def _matching_tags(options: list[Schema], value: dict[str, Any], location: Locat
         is_required = any(name in option.get("required", ()) for option in options)
         if item in (None, "") and not is_required:  # It may stand for leaving the field out.
             continue
-        fields = [{} if RUNS_FIRST in option else child(option, name) for option in options]
-        tags = [None if RUNS_FIRST in field else field.get("enum") for field in fields]
+        tags = [_tag_values(option, name) for option in options]
         options = [option for option, tag in zip(options, tags, strict=True) if not tag or str(item) in map(str, tag)]
         if not options:
             choices = [each for tag in tags for each in tag or ()]
@@ -324,3 +325,13 @@ def _parse_json(value: Any, opening: str, location: Location, *, has_before_vali
 
 def missing(location: Location, options: list[Schema]) -> Problem:
     return Problem(location, f"missing; expected {in_words(options)}", "missing")
+
+
+def _tag_values(option: Schema, name: str) -> Any:
+    """The values that a union's member allows for a field. There is no telling if a validator can change it first."""
+    if RUNS_FIRST in option:
+        return None
+    field = child(option, name)
+    if RUNS_FIRST in field:
+        return None
+    return field.get("enum")

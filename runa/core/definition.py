@@ -93,7 +93,9 @@ class Definition:
     def _read(self, command: Command) -> Signature:
         injectable = {Context, TokenStore, self.settings, *self.resources, *self.per_call}
         signature = Signature(command, injectable)
-        for name in _YIELDING_OPTIONS if command.built_in else ():
+        if not command.built_in:
+            return signature
+        for name in _YIELDING_OPTIONS:
             if name in signature.parameters and signature.parameters[name].flag in self._taken:
                 del signature.parameters[name]  # An app's own setting keeps its flag.
         return signature

@@ -88,8 +88,10 @@ class Dependencies:
     def close(self, error: BaseException | None = None) -> None:
         """Close in reverse order. `error` is raised at each factory's `yield`, and none of them can swallow it."""
         try:
-            failure: Any = (type(error), error, error.__traceback__) if error else (None, None, None)
-            self._closers.__exit__(*failure)
+            if error:
+                self._closers.__exit__(type(error), error, error.__traceback__)
+            else:
+                self._closers.close()
         finally:
             for kind in self._factories:
                 self._open.pop(kind, None)
@@ -113,7 +115,9 @@ class Dependencies:
         value = factory(**self.arguments(factory, context))
         if inspect.iscoroutine(value):
             self._async_kinds.add(kind)
-            return self._loop().open(value, context if self._parent else Context(context.surface))
+            if not self._parent:  # A shared resource outlives the call that opens it.
+                context = Context(context.surface)
+            return self._loop().open(value, context)
         if inspect.isgenerator(value):
             return self._enter(contextmanager(lambda: value)())
         if inspect.isasyncgen(value):
@@ -129,7 +133,8 @@ class Dependencies:
 
     def _enter_async(self, kind: Any, manager: Any, context: Context) -> Any:
         self._async_kinds.add(kind)
-        return self._enter(self._loop().entered(manager, context if self._parent else None))
+        call_context = context if self._parent else None
+        return self._enter(self._loop().entered(manager, call_context))
 
     def _enter(self, manager: Any) -> Any:
         value = manager.__enter__()

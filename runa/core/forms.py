@@ -61,7 +61,10 @@ def received_form(name: str, schema: Schema) -> Form:
     def annotation(field: Schema) -> Any:
         if "enum" in field:
             return cast(Any, Literal)[tuple(field["enum"])]
-        kind: Any = GenericAlias(list, annotation(field["items"])) if "items" in field else _TYPES[field["type"]]
+        if "items" in field:
+            kind: Any = GenericAlias(list, annotation(field["items"]))
+        else:
+            kind = _TYPES[field["type"]]
         limits = {limit: field[key] for key, limit in _LIMITS.items() if key in field}
         return Annotated[kind, Field(**limits)]
 

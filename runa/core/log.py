@@ -46,7 +46,8 @@ def log_call(
             logger.warning("%s", text, extra=fields)
         return
     if crash:
-        log_failure(f"{tool}: error id {crash.id}" if surface == "http" else tool, crash)
+        what = f"{tool}: error id {crash.id}" if surface == "http" else tool
+        log_failure(what, crash)
     if surface == "http":
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         stderr.write(f"{moment} {_call_line(caller, tool, outcome, seconds)}\n", wait=False)

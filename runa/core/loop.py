@@ -101,14 +101,17 @@ class CommandLoop:
         wait([opened, closed], return_when=FIRST_COMPLETED)
         try:
             value, variables = opened.result() if opened.done() else closed.result()
-            with _applied(variables if context else contextvars.Context()):
+            if not context:
+                variables = contextvars.Context()
+            with _applied(variables):
                 yield value
         except BaseException as error:
             failure = error
             raise
         finally:
             leave.set_result(failure)
-            closed.result(None if context else CLOSE_SECONDS)
+            timeout = None if context else CLOSE_SECONDS
+            closed.result(timeout)
 
     def _submit(self, awaitable: Awaitable[Any]) -> Future[Any]:
         outcome: Future[Any] = Future()

@@ -49,18 +49,22 @@ def _backport_typed_dicts(annotation: Any, seen: set[Any]) -> None:
 
 def _backport(record: Any) -> None:
     body = {key: vars(record)[key] for key in ("__module__", "__doc__", "__pydantic_config__") if key in vars(record)}
-    body["__annotations__"] = {
-        name: hint if required else typing.NotRequired[hint] for name, (hint, required) in record_fields(record).items()
-    }
+    body["__annotations__"] = {}
+    for name, (hint, required) in record_fields(record).items():
+        body["__annotations__"][name] = hint if required else typing.NotRequired[hint]
     generic: Any = typing.Generic
     if getattr(record, "__parameters__", ()):
         bases = [generic[record.__parameters__]]
     else:
         bases = []
     twin: Any = types.new_class(record.__name__, (typing_extensions.TypedDict, *bases), {}, lambda it: it.update(body))
-    record.__get_pydantic_core_schema__ = lambda source, handler: handler.generate_schema(
-        twin[get_args(source)] if get_args(source) else twin
-    )
+
+    def schema_of_twin(source: Any, handler: Any) -> Any:
+        if type_arguments := get_args(source):
+            return handler.generate_schema(twin[type_arguments])
+        return handler.generate_schema(twin)
+
+    record.__get_pydantic_core_schema__ = schema_of_twin
 
 
 class SchemaGenerator(GenerateJsonSchema):
@@ -116,7 +120,8 @@ class SchemaGenerator(GenerateJsonSchema):
                 computed_key = each.get("alias", each["property_name"])
             written[computed_key] = None
         for name, field in fields.items():
-            paths = _paths(field.get("validation_alias", name) if by_alias else name)
+            read_as = field.get("validation_alias", name) if by_alias else name
+            paths = _paths(read_as)
             public_key = next((path[0] for path in paths if len(path) == 1), name)
             if public_key not in found.get("properties", ()):
                 public_key = name
@@ -124,7 +129,8 @@ class SchemaGenerator(GenerateJsonSchema):
                 paths.append([name])
             for key, *steps in paths:
                 aliases.setdefault(key, []).append([public_key, *steps])
-            for key in (public_key, name if names_written else field.get("serialization_alias", name)):
+            written_as = name if names_written else field.get("serialization_alias", name)
+            for key in (public_key, written_as):
                 written[key] = [public_key, name]
         note: Schema = {ALIASES: aliases, WRITTEN: written}
         if self.config.get("extra_fields_behavior") in ("allow", "ignore"):

@@ -63,7 +63,9 @@ class Runtime:
         from runa.core.roots import Roots
 
         folders = self.app.roots
-        return Roots(self.inject(folders, Context("http")) if callable(folders) else folders)
+        if callable(folders):
+            return Roots(self.inject(folders, Context("http")))
+        return Roots(folders)
 
     def _tokens(self) -> Any:
         from runa.core.token_file import TokenFile
@@ -133,7 +135,8 @@ class Runtime:
             if dependencies is self.dependencies or not dependencies.opened:
                 return value
             try:  # Before a transaction commits.
-                result = _result(signature, value if is_last else exhaust_nested(value))
+                whole = value if is_last else exhaust_nested(value)
+                result = _result(signature, whole)
             except InvalidResult as error:
                 error.written = None  # The work is undone, so nobody may be shown its result.
                 raise
@@ -173,7 +176,10 @@ class Runtime:
             if context.cancelled:  # A command that notices may return early, and half of its work must not commit.
                 raise CommandError("The call was cancelled.", code="cancelled")
         except BaseException as error:
-            own.close(None if exit_succeeds and _is_clean_exit(error) else error)
+            if exit_succeeds and _is_clean_exit(error):
+                own.close()
+            else:
+                own.close(error)
             raise
         own.close()
 
@@ -215,8 +221,9 @@ class Runtime:
             return InternalError(error, lambda text: without_url_secrets(redact(text)))
         error.message = redact(str(error.message))
         error.hint = error.hint and redact(error.hint)
-        for problem in error.problems if isinstance(error, InvalidArguments) else ():
-            problem.text = redact(problem.text)
+        if isinstance(error, InvalidArguments):
+            for problem in error.problems:
+                problem.text = redact(problem.text)
         return error
 
     def _redacted(self, secrets: list[str], text: str) -> str:

@@ -124,9 +124,10 @@ def public_schema(schema: Schema, *, inputs: bool, keep_null: bool = False) -> S
     if inputs and "properties" in schema:
         properties = schema["properties"]
         required = [name for name in schema.pop("required", ()) if not nullable(properties[name])]
-        schema["properties"] = {
-            name: inner if keep_null and nullable(inner) else _without_null(inner) for name, inner in properties.items()
-        }
+        schema["properties"] = dict(properties)
+        for name, inner in properties.items():
+            if not (keep_null and nullable(inner)):
+                schema["properties"][name] = _without_null(inner)
         if required:
             schema["required"] = required
     return schema

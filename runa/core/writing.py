@@ -23,7 +23,8 @@ _NOT_SCHEMAS = ("config", "default", "expected", "members", "metadata")
 def write_plain(value: Any, *, typed: bool) -> Any:
     """`typed` says that no part of the type is `Any`, so that the value needs no walk as a rule."""
     try:
-        return to_jsonable_python(value if typed else _writable(value), inf_nan_mode="constants")
+        writable = value if typed else _writable(value)
+        return to_jsonable_python(writable, inf_nan_mode="constants")
     except ValueError:
         if not typed:
             raise
@@ -118,7 +119,7 @@ class Writer:
         config = node.get("config", config)
         if kind in ("model-fields", "typed-dict") and config.get("extra_fields_behavior") == "allow":
             node = {"extras_schema": {"type": "any"}} | node
-        node = {key: inner if key in _NOT_SCHEMAS else self._adjusted(inner, config) for key, inner in node.items()}
+        node = node | {key: self._adjusted(inner, config) for key, inner in node.items() if key not in _NOT_SCHEMAS}
         if config.get("serialize_by_alias") is False:
             alias_key = "alias" if kind == "computed-field" else "serialization_alias"
             if node.pop(alias_key, None):

@@ -40,7 +40,8 @@ class Grants(NamedTuple):
             value: Any = claims
             for key in place:
                 value = value.get(key) if isinstance(value, Mapping) else None
-            for word in value if isinstance(value, list) else [value]:
+            words = value if isinstance(value, list) else [value]
+            for word in words:
                 if isinstance(word, str):
                     yield word.removeprefix("/")  # Keycloak writes a group as a path.
 

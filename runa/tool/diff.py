@@ -223,7 +223,8 @@ def _spelling(name: str, old: Spelling, new: Spelling, before: Schema, after: Sc
     if old["variable"] and old["variable"] != new["variable"]:
         yield f"the variable {old['variable']} of {name} is gone"
     if old.get("file") != new.get("file"):
-        yield f"{name} {'now reads' if new.get('file') else 'no longer reads'} a file for @path"
+        change = "now reads" if new.get("file") else "no longer reads"
+        yield f"{name} {change} a file for @path"
     if old["flags"] and before.get("type") == "boolean" and after.get("type") != "boolean":
         yield f"{old['flags'][0]} was a switch, and now takes a value"
 

@@ -131,7 +131,8 @@ def _local(client: Client, target: Target, flags: list[str], variables: list[str
         if client.starts_in_subfolder:
             argv = _started_from_the_root(argv, relative_flag)
     variables = list(dict.fromkeys([*variables, *_withheld_settings(client, target)]))
-    return client.stdio_entry([*argv, *flags, "--mcp"], variables), [note] if note else []
+    notes = [note] if note else []
+    return client.stdio_entry([*argv, *flags, "--mcp"], variables), notes
 
 
 def _folder_warning(client: Client, target: Target, flags: list[str], relative_flag: str | None) -> str | None:

@@ -116,8 +116,10 @@ def _alternatives(schema: Schema, root: Schema) -> list[Schema]:
     for branch in branches(schema, root.get("$defs", {})):
         if "enum" in branch:
             found += [{"type": kind_of(value), "enum": [value]} for value in branch["enum"]]
+        elif "type" in branch:
+            found.append(branch)
         else:
-            found += [branch] if "type" in branch else [branch | {"type": kind} for kind in _KINDS]
+            found += [branch | {"type": kind} for kind in _KINDS]
     return found
 
 
@@ -139,7 +141,8 @@ def _numbers_fit(narrow: Schema, wide: Schema) -> bool:
         return False
     if "multipleOf" not in wide:
         return True
-    step = narrow.get("multipleOf", 1 if narrow["type"] == "integer" else None)
+    implied_step = 1 if narrow["type"] == "integer" else None
+    step = narrow.get("multipleOf", implied_step)
     if step is None:
         return False
     return Fraction(str(step)) % Fraction(str(wide["multipleOf"])) == 0  # With floats, 0.5 % 0.1 is not 0.

@@ -132,8 +132,9 @@ def _from_module(source: str, attribute: str) -> Target:
         module = import_module(inner)
         attribute = ""
     name, app = _find(module, attribute, source)
-    script = _script(app.name, package)
-    return Target(app, (script,) if script else _by_import(module.__name__, name, folder))
+    if script := _script(app.name, package):
+        return Target(app, (script,))
+    return Target(app, _by_import(module.__name__, name, folder))
 
 
 def _apps(module: ModuleType) -> dict[str, App]:
@@ -142,7 +143,8 @@ def _apps(module: ModuleType) -> dict[str, App]:
 
 def _find(module: ModuleType, attribute: str, source: str) -> tuple[str, App]:
     apps = _apps(module)
-    name = attribute or (next(iter(apps)) if len(apps) == 1 else "app")
+    default = next(iter(apps)) if len(apps) == 1 else "app"
+    name = attribute or default
     if name in apps:
         return name, apps[name]
     if apps:

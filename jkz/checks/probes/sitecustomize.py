@@ -86,7 +86,9 @@ def write_report(started, result):
     unloaded = "unittest.loader._FailedTest."
     with open(os.path.join(REPORTS, new_name() + ".jsonl"), "w") as report:
         for name, status in statuses.items():
-            case = [name[len(unloaded) :], "unloaded"] if name.startswith(unloaded) else [name, status]
+            case = [name, status]
+            if name.startswith(unloaded):
+                case = [name[len(unloaded) :], "unloaded"]
             report.write(json.dumps(case) + "\n")
 
 

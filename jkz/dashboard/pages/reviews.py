@@ -142,6 +142,7 @@ def _passages_about(finding_id: str, reports: Sequence[str]) -> str | None:
         parts = _PASSAGE_BREAK.split(report)
         for index, part in enumerate(parts):
             if names_it.search(part):
-                is_heading = part.startswith("#") and "\n" not in part
-                said += parts[index : index + 2] if is_heading else [part]
+                said.append(part)
+                if part.startswith("#") and "\n" not in part:  # A heading needs the passage under it.
+                    said += parts[index + 1 : index + 2]
     return "\n\n".join(said) or None

@@ -138,7 +138,8 @@ def _both(when: str, tool: str, arguments: Arguments) -> str:
     words = ["jkz", tool.replace("_", "-")]
     for name, value in arguments.items():
         flag = f"--{name.replace('_', '-')}"
-        for item in value if isinstance(value, list) else [value]:
+        items = value if isinstance(value, list) else [value]
+        for item in items:
             text = item if isinstance(item, str) else _json(item)
             if name not in POSITIONAL:
                 words.append(flag)

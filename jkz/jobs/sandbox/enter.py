@@ -186,7 +186,9 @@ def closing_the_gaps(version: int) -> list[Instruction]:
     if version < HAS_TRUNCATE:
         program += refuse(numbers["truncate"], errno.EACCES) + refuse(numbers["openat2"], errno.ENOSYS)
         for name, flags in (("open", 1), ("openat", 2)):
-            for mode in (os.O_RDONLY, os.O_ACCMODE) if name in numbers else ():
+            if name not in numbers:  # Arm64 has no `open`.
+                continue
+            for mode in (os.O_RDONLY, os.O_ACCMODE):
                 program += refuse_argument(numbers[name], flags, os.O_TRUNC | os.O_ACCMODE, os.O_TRUNC | mode)
     return [*program, (RETURN, 0, 0, ALLOW)]
 

@@ -42,8 +42,12 @@ def _pieces(line: str) -> Iterator[str]:
     start = 0
     while len(line) - start > LONGEST:
         space = line.rfind(" ", start + LONGEST // 2, start + LONGEST)
-        yield line[start : space if space > 0 else start + LONGEST]
-        start = space + 1 if space > 0 else start + LONGEST - words.LONGEST_WORD
+        if space > 0:
+            yield line[start:space]
+            start = space + 1
+        else:
+            yield line[start : start + LONGEST]
+            start += LONGEST - words.LONGEST_WORD
     yield line[start:]
 
 

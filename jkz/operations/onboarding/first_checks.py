@@ -51,7 +51,8 @@ def candidates(files: ProjectFiles, declared: Declared) -> Candidates:
     for language, each in guesses.by_language(files).items():
         if "setup" in declared:
             each = list(dict.fromkeys(guess._replace(setup=tuple(declared["setup"])) for guess in each))
-        found[f"{TESTS}-{language}" if found else TESTS] = each
+        check_name = f"{TESTS}-{language}" if found else TESTS
+        found[check_name] = each
     test_files = guesses.test_files(files)
     notes = files.malformed()
     if not found and test_files:

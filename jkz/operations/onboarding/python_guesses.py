@@ -165,7 +165,8 @@ def _pip_arguments(files: ProjectFiles, name_pattern: str, *, every_extra: bool 
     wanted = []
     if _is_package(files):
         extras = _extras(files) if every_extra else _matching(_extras(files), name_pattern)
-        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+        project = f".[{','.join(extras)}]" if extras else "."
+        wanted += ["-e", project]
     for group in _matching(files.table(PYPROJECT, "dependency-groups"), name_pattern):
         wanted += ["--group", group]
     return wanted + _requirement_options(files, name_pattern)
