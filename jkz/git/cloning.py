@@ -11,7 +11,7 @@ from pathlib import Path
 
 from jkz.config import git
 from jkz.config.git import GitError
-from jkz.git import files, submodules
+from jkz.git import files, scratch, submodules
 from jkz.git.repository import Repository
 from jkz.git.work_trees import SECONDS, WorkTree
 from jkz.text.names import first_few
@@ -48,8 +48,8 @@ def clone(repository: Repository, commit: str, top: Path, history: Path) -> None
 
 def lay_over(repository: Repository, commit: str, names: Iterable[str], top: Path) -> None:
     """Give these files of a clone the commit's version. One that the commit lacks is removed."""
-    with tempfile.TemporaryDirectory(prefix="jkz-files-") as scratch:
-        source = WorkTree(repository.common, Path(scratch, "files"), Path(scratch, "index"))
+    with repository.scratch_folder() as folder:
+        source = WorkTree(repository.common, folder / "files", folder / "index")
         source.folder.mkdir()
         source.git("read-tree", commit)
         wanted = set(names)
@@ -118,11 +118,11 @@ def _share_history(repository: Repository, history: Path) -> str:
     for commit in commits:
         if commit and repository.contains(base, commit):
             return commit
-    with tempfile.TemporaryDirectory(dir=history, prefix=".draft-") as draft:
-        (Path(draft) / "objects/pack").mkdir(parents=True)
-        _pack(repository.common, [base], Path(draft, "objects"))
+    with scratch.folder(history) as draft:
+        (draft / "objects/pack").mkdir(parents=True)
+        _pack(repository.common, [base], draft / "objects")
         with suppress(OSError):  # Another job was quicker.
-            Path(draft, "objects").rename(history / base)
+            (draft / "objects").rename(history / base)
     return base
 
 
@@ -133,6 +133,7 @@ def _pack(git_folder: Path, revisions: Iterable[str], objects: Path, *, with_his
     listed = git.run(git_folder, "rev-list", "--objects", walk, "--stdin", stdin=given, timeout=SECONDS)
     options = ["--quiet", "--non-empty", "--delta-base-offset"]
     # git writes a pack beside the objects that it reads, and cannot move it to another disk.
+    # With this prefix, `git gc` removes what a killed process leaves there.
     with tempfile.TemporaryDirectory(dir=git_folder / "objects", prefix="tmp_jkz_") as draft:
         git.run(git_folder, "pack-objects", *options, f"{draft}/pack", stdin=listed, timeout=SECONDS)
         for path in Path(draft).iterdir():

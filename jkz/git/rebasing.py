@@ -1,7 +1,5 @@
 """Whether a change still fits its base, and moving it off dropped commits, which a merge would bring back."""
 
-import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
 from jkz.config import git
@@ -90,8 +88,8 @@ def base_side_where_unmarked(repository: Repository, merged: MergedTree, base: s
         base_mode, _, base_hash, _, _ = entry.removeprefix(":").split()
         if path in unmarked:
             restored.append(f"{base_mode} {base_hash}\t{path}\0")  # The mode 0 removes the file.
-    with tempfile.TemporaryDirectory() as folder:
-        index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+    with repository.scratch_folder() as folder:
+        index = {"GIT_INDEX_FILE": str(folder / "index")}
         git.run(top, "read-tree", "--no-sparse-checkout", merged.tree, variables=index)
         git.run(top, "update-index", "-z", "--index-info", stdin="".join(restored), variables=index)
         return git.run(top, "write-tree", "--missing-ok", variables=index).strip()

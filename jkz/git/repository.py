@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from jkz.config import git, layouts
 from jkz.config.git import GitError
 from jkz.config.policy import Policy
 from jkz.config.workspace import Workspace
+from jkz.git import scratch
 
 USUAL_BASES = ("main", "master", "trunk", "develop")
 FETCH_SECONDS = 60
@@ -62,6 +64,16 @@ class Repository:
         if not (layout := layouts.at(self.top)):
             raise GitError("The project is not a git repository.")
         return layout.common
+
+    def private_folder(self, name: str) -> Path:
+        """A folder in `.git/jkz`, which only its owner can enter."""
+        location = self.workspace.store.location
+        location.make_folder()
+        (location.folder / name).mkdir(parents=True, exist_ok=True)
+        return location.folder / name
+
+    def scratch_folder(self) -> AbstractContextManager[Path]:
+        return scratch.folder(self.private_folder("scratch"))
 
     def git(self, *arguments: str, stdin: str = "") -> str:
         if not self.exists:

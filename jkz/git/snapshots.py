@@ -6,7 +6,6 @@ jkz takes only the files. It copies those that changed to a folder of its own, a
 import hashlib
 import os
 import stat
-import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -71,8 +70,8 @@ def apply(
     """The commit's tree with these files changed. `present` has all that are there, and `made` those from before."""
     if not (written or deleted):
         return Difference(repository.tree(commit), [])
-    with tempfile.TemporaryDirectory(prefix="jkz-files-") as scratch:
-        stage = WorkTree(repository.common, Path(scratch, "files"), Path(scratch, "index"))
+    with repository.scratch_folder() as folder:
+        stage = WorkTree(repository.common, folder / "files", folder / "index")
         stage.folder.mkdir()
         stage.git("read-tree", commit)
         tracked = stage.entries()

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from jkz.config import git
@@ -75,12 +74,12 @@ def with_files(repository: Repository, commit: str, files: Mapping[str, Entry | 
     if not files:
         return commit
     absent = Entry("0", "0" * len(commit))
-    with tempfile.TemporaryDirectory(prefix="jkz-index-") as folder, tempfile.TemporaryFile() as orders:
+    with repository.scratch_folder() as folder, tempfile.TemporaryFile() as orders:
         for path in sorted(files, key=lambda path: files[path] is not None):  # A file may take a folder's place.
             entry = files[path] or absent
             orders.write(os.fsencode(f"{entry.mode} {entry.hash}\t{path}\0"))
         orders.seek(0)
-        variables = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        variables = {"GIT_INDEX_FILE": str(folder / "index")}
         whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
         git.run(repository.top, *whole, "read-tree", commit, variables=variables)
         git.run(repository.top, *whole, "update-index", "-z", "--index-info", stdin=orders, variables=variables)

@@ -101,7 +101,7 @@ class Clone:
         self._cache = cache
         self._own_packages = self._path / "packages"
         self._has_only_merged_code = False
-        self._history = job_folders.private_folder(repository, "cache/history")
+        self._history = repository.private_folder("cache/history")
         self._inherited = variables.inherited(repository.policy.sandbox.env)
         self._port = processes.free_port()
         self.secrets.add_variables(self._inherited, chosen=repository.policy.sandbox.env)
@@ -247,7 +247,7 @@ class Clone:
 
     def _packages(self, cache: CacheName) -> Path:
         """Code that is not merged yet gets a copy of the checks' cache, so that it cannot sway a later check."""
-        lasting = job_folders.private_folder(self.repository, f"cache/{cache}")
+        lasting = self.repository.private_folder(f"cache/{cache}")
         homes.furnish_cache(lasting)
         if cache == "agents" or self.kind.name == "none":
             return lasting

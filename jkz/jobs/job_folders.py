@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from jkz.git import files
+from jkz.git import files, scratch
 from jkz.git.repository import Repository
 
 LASTING_TEMPORARY = "/var/tmp"  # A restart empties /tmp, and would take an agent's unreported work with it.
@@ -34,7 +34,7 @@ class JobFolder:
     @classmethod
     def create(cls, repository: Repository) -> "JobFolder":
         name = PREFIX + os.urandom(6).hex()
-        folder = cls(private_folder(repository, "jobs") / name)
+        folder = cls(repository.private_folder("jobs") / name)
         folder._lock.acquire()
         folder.record.mkdir()
         (folder.record / "path").write_bytes(os.fsencode(_temporary() / name))
@@ -76,20 +76,13 @@ class JobFolder:
             self._lock.release()
 
 
-def private_folder(repository: Repository, name: str) -> Path:
-    """A folder in `.git/jkz`, which only its owner can enter."""
-    location = repository.workspace.store.location
-    location.make_folder()
-    (location.folder / name).mkdir(parents=True, exist_ok=True)
-    return location.folder / name
-
-
 def recorded(repository: Repository) -> Iterator[JobFolder]:
-    return (JobFolder(path) for path in sorted(private_folder(repository, "jobs").iterdir()) if path.is_dir())
+    return (JobFolder(path) for path in sorted(repository.private_folder("jobs").iterdir()) if path.is_dir())
 
 
 def clear_abandoned(repository: Repository) -> None:
     """Remove the folders that killed processes have left, but for those with an agent's work."""
+    scratch.clear_abandoned(repository.private_folder("scratch"))
     for folder in recorded(repository):
         if not folder.has_work and folder.claim():
             folder.close()

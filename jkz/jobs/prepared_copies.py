@@ -10,7 +10,6 @@ from pathlib import Path
 
 from jkz.git import copies, files
 from jkz.git.repository import Repository
-from jkz.jobs.job_folders import private_folder
 
 MOST_KEPT = 8
 KEPT_SECONDS = 6 * 3600  # Dependencies that are not pinned move on.
@@ -24,7 +23,7 @@ def place(repository: Repository, commit: str, env: Mapping[str, str]) -> Path:
     for source, name in copies.sources(repository):
         info = source.lstat()
         digest.update(ascii((name, info.st_size, info.st_ctime_ns)).encode())
-    return private_folder(repository, "cache/prepared") / digest.hexdigest()[:32]
+    return repository.private_folder("cache/prepared") / digest.hexdigest()[:32]
 
 
 def restore(kept: Path, job: Path, *, without: Collection[str] = ()) -> bool:

@@ -170,7 +170,7 @@ class Work:
 
 def left_out_folder(repository: Repository, key: str) -> Path:
     """Where the work is kept that no commit holds. The issue's next builder or doctor starts with it."""
-    return job_folders.private_folder(repository, "left-out") / quote(key, safe="").replace(".", "%2E")
+    return repository.private_folder("left-out") / quote(key, safe="").replace(".", "%2E")
 
 
 class Takeover(NamedTuple):

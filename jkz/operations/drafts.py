@@ -3,27 +3,21 @@
 import os
 import shutil
 import signal
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from jkz import limits
+from jkz.git import scratch
 from jkz.jobs.signals import ending_signals
-
-PREFIX = ".jkz-draft-"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that only its owner can read, which takes the path's place once it is on disk."""
-    from filelock import FileLock
-
     try:
-        _remove_abandoned(path.parent)
-        # A folder, so that the draft's lock and SQLite's side files go with it.
-        folder = Path(tempfile.mkdtemp(dir=path.parent, prefix=PREFIX))
-        with _finally(lambda: shutil.rmtree(folder, ignore_errors=True)), FileLock(folder / "lock"):
+        # A folder, so that SQLite's side files go with the draft.
+        with scratch.folder(path.parent) as folder, _finally(lambda: shutil.rmtree(folder.parent, ignore_errors=True)):
             draft = folder / "draft"
             draft.touch(0o600)
             yield draft
@@ -34,17 +28,6 @@ def replacing(path: Path) -> Iterator[Path]:
         raise limits.invalid(
             f"{path} cannot be written: {error.strerror}.", "Check the folder and its free space."
         ) from None
-
-
-def _remove_abandoned(parent: Path) -> None:
-    """The drafts of processes that were killed, which no longer hold their locks."""
-    from filelock import FileLock
-
-    for draft in list(parent.glob(f"{PREFIX}*/draft")):
-        with suppress(OSError):
-            with FileLock(draft.with_name("lock"), blocking=False):
-                pass
-            shutil.rmtree(draft.parent)
 
 
 @contextmanager

@@ -106,7 +106,7 @@ def _place_of(workspace: Workspace, key: str, command: str) -> Iterator[_Place]:
     try:
         branches.check_key(key)
         repository.resolve(repository.base.head)
-        record = job_folders.private_folder(repository, "taken") / f"{work.left_out_folder(repository, key).name}.json"
+        record = repository.private_folder("taken") / f"{work.left_out_folder(repository, key).name}.json"
         with FileLock(record.with_suffix(".lock"), timeout=LOCK_SECONDS):
             yield _Place(IssueBranch(repository, key), record)
     except Timeout:

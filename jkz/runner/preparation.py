@@ -29,7 +29,7 @@ SETUP_FAILED = "The project's set-up failed in your folder, perhaps because of t
 def clear_up(repository: Repository, say: Callable[[str], None]) -> None:
     gather_work(repository, say)
     job_folders.clear_abandoned(repository)
-    prepared_copies.clear_old(job_folders.private_folder(repository, "cache/prepared"))
+    prepared_copies.clear_old(repository.private_folder("cache/prepared"))
 
 
 def gather_work(repository: Repository, say: Callable[[str], None], takeover: Takeover | None = None) -> None:

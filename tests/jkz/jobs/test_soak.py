@@ -76,3 +76,4 @@ def test_no_work_is_lost_and_nothing_is_left(crew, kind, tmp_path):
         assert written <= set(crew.git("ls-tree", "--name-only", f"jkz/{key}").split())
     assert processes_with(env["SOAK"]) == []
     assert (list(temporary.iterdir()), list((crew.root / ".git/jkz/jobs").iterdir())) == ([], [])
+    assert list(crew.root.glob(".git/jkz/scratch/*/draft")) == []
