@@ -16,6 +16,7 @@ from runa.adopt.running import Step, failure, run
 from runa.adopt.tool import EXTRA, Tool
 from runa.cli import render
 from runa.cli.terminal import Terminal
+from runa.core import sdk_models
 from runa.core.definition import Definition
 from runa.core.errors import CommandError, InvalidArguments, invalid, local_only_error
 from runa.core.output import stdout_to_stderr
@@ -59,6 +60,7 @@ def run_locally(app: Definition, line: Line) -> Result:
 
 
 def run_remotely(app: Definition, program: Program, line: Line, url: str) -> Result:
+    sdk_models.build_at_first_use()
     from runa.cli.remote import call_remote
 
     name = name_of([(level.name, level.context.command) for level in line.levels])

@@ -15,7 +15,7 @@ from runa.cli import builtins, render
 from runa.cli.inputs import ArgumentReader
 from runa.cli.terminal import Terminal
 from runa.cli.tree import FIELD, FORMATS, GLOBAL, OWN, SETTING, Group, ParsedLine, deprecation
-from runa.core import redirection
+from runa.core import redirection, sdk_models
 from runa.core.command import Command
 from runa.core.definition import Definition
 from runa.core.errors import CommandError, DefinitionError, InternalError, InvalidArguments, invalid
@@ -144,6 +144,7 @@ def _call(context: Terminal, command: Command, given: dict[str, Any], url: str |
         if url is None:
             url = os.environ.get(f"{runtime.app.prefix}_REMOTE")
         if url:
+            sdk_models.build_at_first_use()
             from runa.cli.remote import call_remote
 
             return call_remote(runtime, url, command, given, context)

@@ -1,9 +1,11 @@
 """The MCP projection. Import this package before FastMCP, which reads its environment as it is imported."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
+
+from runa.core import sdk_models
 
 _WHILE_IMPORTING = {
     "FASTMCP_ENV_FILE": os.devnull,  # By default it reads ./.env, and can crash on that.
@@ -12,12 +14,13 @@ _WHILE_IMPORTING = {
 }
 
 
-def import_without_dotenv(name: str) -> Any:
-    """Import a module of FastMCP with no regard for a `.env` file."""
+@contextmanager
+def without_dotenv() -> Iterator[None]:
+    """A module of FastMCP that is imported in this block has no regard for a `.env` file."""
     before = {variable: os.environ.get(variable) for variable in _WHILE_IMPORTING}
     os.environ.update(_WHILE_IMPORTING)
     try:
-        return import_module(name)
+        yield
     finally:
         for variable, value in before.items():
             if value is None:
@@ -26,14 +29,6 @@ def import_without_dotenv(name: str) -> Any:
                 os.environ[variable] = value
 
 
-def _defer_wire_models() -> None:
-    """Have pydantic build each of the SDK's wire models at its first use. Building all takes a fifth of a start."""
-    with suppress(ImportError, AttributeError):  # The hook is private, and only saves time.
-        wire_model = import_without_dotenv("mcp_types._wire_base").WireModel
-        version = tuple(map(int, import_module("pydantic").VERSION.split(".")[:2]))
-        if version >= (2, 14):  # Before that, two threads could not safely build one model.
-            wire_model.model_config["defer_build"] = True
-
-
-_defer_wire_models()
-import_without_dotenv("fastmcp.server.server")
+with without_dotenv():
+    sdk_models.build_at_first_use()
+    import_module("fastmcp.server.server")

@@ -1,6 +1,7 @@
 """`@command(task=True)`, through FastMCP's extension for tasks. Only a server that has such a command imports this."""
 
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import fastmcp
@@ -10,7 +11,7 @@ from fastmcp.utilities.tasks import TaskConfig
 from pydantic import Field
 
 from runa.core.errors import DefinitionError
-from runa.mcp import import_without_dotenv
+from runa.mcp import without_dotenv
 from runa.mcp.components import CommandTool
 
 _CURRENT_CONTEXT = CurrentContext()
@@ -28,7 +29,8 @@ class TaskTool(CommandTool):
 
 def add_extension(server: fastmcp.FastMCP[Any], name: str) -> None:
     try:
-        module = import_without_dotenv("fastmcp_tasks")
+        with without_dotenv():
+            module = import_module("fastmcp_tasks")
     except ModuleNotFoundError:
         raise DefinitionError("task=True needs FastMCP's extension for tasks. Install runa-jkz[tasks].") from None
     extension = module.TasksExtension()
