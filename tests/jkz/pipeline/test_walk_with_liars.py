@@ -258,7 +258,7 @@ def test_under_strict_only_the_checked_and_reviewed_commit_is_approved_and_there
 @pytest.mark.outside
 @only("sqlite")
 def test_the_referee_finds_no_fault_on_the_seeds_that_it_tries_with_a_guard_removed(shop, monkeypatch):
-    for seed in SEEDS:
+    for seed in SEEDS[1:]:  # The test above has the first.
         Walk(shop, monkeypatch, seed).run()
 
 
