@@ -22,6 +22,7 @@ for _ in range(4):
 subprocess.Popen(["sleep", "600"], start_new_session=True)
 succeed()
 """
+NEVER_ENDS = WRITES.replace("succeed()", "note(waits=True); time.sleep(600)")
 
 
 def processes_with(text):
@@ -40,7 +41,8 @@ def test_no_work_is_lost_and_nothing_is_left(crew, kind, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     env = {"TMPDIR": temporary, "SOAK": f"soak in {tmp_path}"}
     crew.hire(sandbox=f'{kind}env = ["SOAK"]')
-    crew.plays(builder=[WRITES] * 99)
+    # The upsets may all miss the other jobs, but one of them or the last kill must hit this one.
+    crew.plays({"1 builder": [NEVER_ENDS, *[WRITES] * 99]}, builder=[WRITES] * 99)
     keys = [crew.add() for _ in range(ISSUES)]
 
     with ExitStack() as stack:
@@ -49,6 +51,8 @@ def test_no_work_is_lost_and_nothing_is_left(crew, kind, tmp_path):
             return stack.enter_context(processes.Process([*JKZ, "run", "--watch"], env=env, cwd=crew.root))
 
         runners = [start(), start()]
+        processes.until((crew.stage / "notes.jsonl").exists, "the first job")
+        processes.until(lambda: crew.notes("waits"), "the job that never ends")
         for _ in range(UPSETS):
             time.sleep(choose.uniform(0.5, 2.5))
             index = choose.randrange(2)
