@@ -112,6 +112,9 @@ async def _check(server: str, response: httpx2.Response) -> None:
     match body:
         case {"error": {"message": str(message), "data": {"hint": str(hint)}}} if response.status_code == 403:
             raise CommandError(message.removeprefix("insufficient_scope: "), code="insufficient_scope", hint=hint)
+        case {"error": "invalid_token", "error_description": str(message)}:
+            hint = "Ask the server's operator for a new token."
+            raise CommandError(f"{server} refused the call. {message}", code="invalid_token", hint=hint)
         case {"error": str(code), "error_description": str(message)}:
             raise CommandError(f"{server} refused the call. {message}", code=code)
     hint = "Check that this is the server's /mcp address. If it is, the call may still have run."

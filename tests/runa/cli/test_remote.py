@@ -54,6 +54,7 @@ def test_the_call_runs_on_the_server_as_the_tokens_holder(cases, cases_http):
 def test_a_bad_token_is_one_error_that_does_not_show_it(cases, cases_http, token, code):
     done = cases("--remote", cases_http.url, "whoami", "--json", env={"CASES_TOKEN": token})
     assert failure(done)[0] == code
+    assert "operator" in json.loads(done.stderr)["error"]["hint"]
     assert "hunter22" not in done.stderr
 
 
